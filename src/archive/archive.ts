@@ -1,9 +1,9 @@
 import type { Caches } from "../caches.js";
 import { InputError } from "../errors.js";
 import { type Checkpoint, checkpointId } from "../history/checkpoint.js";
-import { blankConversation } from "../store/conversations.js";
+import { blankConversation, type Conversation } from "../history/conversation.js";
 import type { MemoryFiles } from "../store/memory-files.js";
-import type { Conversation, Tables } from "../store/schema.js";
+import type { Tables } from "../store/schema.js";
 import type { Store } from "../store/store.js";
 import { checkpointNamed, exportOf, type Selection } from "./exports.js";
 import { newConversation, storeBranch } from "./import.js";
@@ -13,12 +13,12 @@ const iso = (time: number) => new Date(time).toISOString();
 
 /** A conversation as the API and the CLI show it. */
 export function describeConversation(conversation: Conversation) {
-  const { id, tenant, model, length, generation, received, sent, window, branchedFrom, restartedAs } = conversation;
+  const { id, tenant, model, head, generation, received, sent, window, branchedFrom, restartedAs } = conversation;
   return {
     id,
     tenant,
     model,
-    messages: length,
+    messages: head.length,
     compactions: generation,
     tokensReceived: received,
     tokensSent: sent,
@@ -94,7 +94,7 @@ export class Archive {
   async expire(conversation: Conversation): Promise<void> {
     const { tenant, id, dialect, restartedAs } = conversation;
     await this.erase(conversation);
-    if (restartedAs === null || !(await this.store.conversations.get(tenant, restartedAs))?.length) return;
+    if (restartedAs === null || !(await this.store.conversations.get(tenant, restartedAs))?.head.length) return;
     await this.store.recorder.record({
       conversation: blankConversation(tenant, id),
       changes: { restartedAs },

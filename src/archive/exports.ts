@@ -31,7 +31,7 @@ export function checkpointNamed({ checkpoints, branch }: Transcript, name: strin
 
 export function exportOf(transcript: Transcript, imported: readonly ImportedLine[], { at, json }: Selection): string {
   const { conversation, branch, lead } = transcript;
-  if (branch.length < conversation.length)
+  if (branch.length < conversation.head.length)
     throw new ApiError(
       409,
       "nothing_stored",

@@ -1,9 +1,8 @@
 import { z } from "zod";
 import { InputError } from "../errors.js";
-import { type Checkpoint, checkpointId } from "../history/checkpoint.js";
+import { type Checkpoint, checkpointId, PART_KINDS } from "../history/checkpoint.js";
+import { blankConversation, type Conversation, prefixOf } from "../history/conversation.js";
 import { shortHash } from "../history/identity.js";
-import { blankConversation, storableModel } from "../store/conversations.js";
-import type { Conversation } from "../store/schema.js";
 import type { Store } from "../store/store.js";
 import { branchTo } from "../store/transcripts.js";
 import { count, countOne } from "../tokens/counter.js";
@@ -28,6 +27,7 @@ const exported = z.object({
   allowance: z.number(),
   successor: z.string().optional(),
   bound: z.boolean(),
+  parts: z.array(z.tuple([z.enum(PART_KINDS), whole, whole])).optional(),
 });
 
 export async function newConversation(store: Store, tenant: string, id: string): Promise<Conversation> {
@@ -45,17 +45,13 @@ export function storeBranch(
   branch: readonly Storable[],
   lead: Saved["lead"],
 ) {
-  const [first, last] = [branch[0], branch.at(-1)];
-  const asked = branch.findLast(({ role }) => role !== "assistant");
   const changes = {
-    dialect: last?.dialect ?? conversation.dialect,
-    root: first?.hash ?? "",
-    opening: 1,
-    head: last?.hash ?? "",
-    length: branch.length,
-    asked: asked?.hash ?? "",
-    askedLength: (asked?.position ?? -1) + 1,
-    lead: lead ? shortHash(lead.body) : "",
+    dialect: branch.at(-1)?.dialect ?? conversation.dialect,
+    firstMessageHash: branch[0]?.hash ?? "",
+    firstRequestLength: 1,
+    head: prefixOf(branch),
+    lastRequest: prefixOf(branch.slice(0, branch.findLastIndex(({ role }) => role !== "assistant") + 1)),
+    systemHash: lead ? shortHash(lead.body) : "",
   };
   return store.recorder.record({
     conversation,
@@ -78,7 +74,7 @@ export async function importSaved(store: Store, saved: Saved, tenant: string, id
   const latest = checkpoints.findLast(({ cut, hash }) => active[cut - 1]?.hash === hash);
   const conversation = {
     ...blank,
-    model: storableModel(model),
+    model,
     seed: seed.replaceAll("\0", ""),
     generation: latest?.generation ?? 0,
     createdAt: saved.createdAt ?? blank.createdAt,

@@ -1,6 +1,6 @@
 import type { Routes } from "../config/settings.js";
+import type { Conversation } from "../history/conversation.js";
 import type { Totals } from "../store/conversations.js";
-import type { Conversation } from "../store/schema.js";
 import { costOf, NOMINAL_PRICE, priceOf } from "../upstream/prices.js";
 import { routeModel } from "../upstream/target.js";
 
@@ -15,20 +15,16 @@ export interface Savings {
   dollars: number | undefined;
 }
 
-export function savingsOf(
-  { model, spentInput, spentOutput }: Conversation,
-  totals: Totals | undefined,
-  routes: Routes,
-): Savings {
+export function savingsOf({ model, spent }: Conversation, totals: Totals | undefined, routes: Routes): Savings {
   const { turns = 0, received = 0, sent = 0, cacheable = 0, cacheableUnchanged = 0 } = totals ?? {};
   const known = priceOf(routeModel(routes, model));
   const price = known ?? NOMINAL_PRICE;
   const unchanged = costOf(price, { read: received, cached: cacheableUnchanged, written: 0 });
-  const saved = unchanged - costOf(price, { read: sent + spentInput, cached: cacheable, written: spentOutput });
+  const saved = unchanged - costOf(price, { read: sent + spent.input, cached: cacheable, written: spent.output });
   return {
     turns,
     tokensNotSent: received - sent,
-    summaryTokens: spentInput + spentOutput,
+    summaryTokens: spent.input + spent.output,
     share: unchanged > 0 ? saved / unchanged : 0,
     dollars: known && saved,
   };

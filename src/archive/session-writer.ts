@@ -62,24 +62,14 @@ class Lines {
 
   /** With nothing kept, OpenClaw has the entry point at itself. */
   compaction(checkpoint: Checkpoint, parentId: string | null, firstKept: string | undefined): string {
-    const { kind, trigger, generation, summary, summarised, notes, window, allowance, successor } = checkpoint;
-    return this.add("compaction", markOf(checkpoint), parentId, checkpoint.createdAt, (id) => ({
+    const { id, kind, trigger, generation, summary, summarised, notes, window, allowance, successor, parts } =
+      checkpoint;
+    const facts = { id, kind, trigger, generation, summary, summarised, notes, window, allowance, successor };
+    return this.add("compaction", markOf(checkpoint), parentId, checkpoint.createdAt, (entryId) => ({
       summary: checkpoint.text,
-      firstKeptEntryId: firstKept ?? id,
+      firstKeptEntryId: firstKept ?? entryId,
       tokensBefore: Math.round(checkpoint.tokensBefore),
-      pleat: {
-        id: checkpoint.id,
-        kind,
-        trigger,
-        generation,
-        summary,
-        summarised,
-        notes,
-        window,
-        allowance,
-        successor,
-        bound: checkpoint.boundTo !== undefined,
-      },
+      pleat: { ...facts, bound: checkpoint.boundTo !== undefined, parts },
     }));
   }
 
@@ -119,7 +109,7 @@ export function sessionOf(transcript: Transcript, imported: readonly ImportedLin
       tips.set(hash, lines.compaction(checkpoint, tips.get(hash) ?? null, entries.get(firstKept)));
   }
 
-  const targetId = tips.get(conversation.head);
+  const targetId = tips.get(conversation.head.hash);
   if (targetId && targetId !== lines.last)
     lines.add("leaf", targetId, targetId, conversation.updatedAt, () => ({ targetId }));
   const header = { id: sessionIdOf(transcript), timestamp: iso(conversation.createdAt) };

@@ -1,9 +1,10 @@
 import { storedContent } from "../dialects/index.js";
 import type { Checkpoint } from "../history/checkpoint.js";
+import type { Conversation } from "../history/conversation.js";
 import { groupStarts } from "../history/groups.js";
 import type { Content } from "../history/message.js";
 import { paced } from "../pace.js";
-import type { Conversation, Entry } from "../store/schema.js";
+import type { Entry } from "../store/schema.js";
 import type { Store } from "../store/store.js";
 import { branchTo } from "../store/transcripts.js";
 
@@ -38,7 +39,7 @@ export async function loadTranscript(store: Store, conversation: Conversation): 
     conversation,
     lead: await store.transcripts.lead(conversation),
     messages,
-    branch: branchTo(messages, conversation.head),
+    branch: branchTo(messages, conversation.head.hash),
     checkpoints: await store.checkpoints.of(conversation),
   };
 }

@@ -6,8 +6,8 @@ import { readSaved } from "../archive/saved-file.js";
 import { searchMessages } from "../archive/search.js";
 import { saidIn } from "../archive/transcript.js";
 import { InputError, whyUnreadable } from "../errors.js";
+import type { Conversation } from "../history/conversation.js";
 import { MemoryFiles } from "../store/memory-files.js";
-import type { Conversation } from "../store/schema.js";
 import { ANONYMOUS, tenantWritten } from "../store/tenants.js";
 import type { Options } from "./options.js";
 import { withStore } from "./store.js";
@@ -121,7 +121,7 @@ export async function importFile(file: string, options: Given): Promise<void> {
     show(
       options,
       describeConversation(made),
-      `Imported ${figure(made.length)} messages as "${made.id}", for the tenant ${made.tenant}.${caveat}`,
+      `Imported ${figure(made.head.length)} messages as "${made.id}", for the tenant ${made.tenant}.${caveat}`,
     );
   });
 }
@@ -130,7 +130,7 @@ export function branch(id: string, checkpoint: string | undefined, options: Give
   return withArchive(options, async (archive) => {
     const source = await named(archive, id, options);
     const made = await archive.branch(source, checkpoint ?? options.at ?? "latest", options.id ?? freshId("branch"));
-    const text = `Branched "${made.id}" with ${figure(made.length)} messages. Go on with the headers x-conversation-id: ${made.id} and x-pleat-history: stored.`;
+    const text = `Branched "${made.id}" with ${figure(made.head.length)} messages. Go on with the headers x-conversation-id: ${made.id} and x-pleat-history: stored.`;
     show(options, describeConversation(made), text);
   });
 }

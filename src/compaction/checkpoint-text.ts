@@ -1,5 +1,6 @@
 import { splitTurnStart } from "../context/cut.js";
 import { inert, recordText, SPEAKERS } from "../context/markup.js";
+import type { Checkpoint, CheckpointPart } from "../history/checkpoint.js";
 import type { History } from "../history/message.js";
 import { clipText, oneLine } from "../history/text.js";
 import { type Count, countOne } from "../tokens/counter.js";
@@ -24,38 +25,34 @@ export interface Makings {
 
 const BYTES_PER_TOKEN = 3.6;
 const MOST_FACT_BYTES = 8000;
+const NOTES_HEADING = "## Notes";
 
-/** The text that replaces the folded messages, and its tokens. */
-export async function checkpointText(makings: Makings, count: Count): Promise<{ text: string; tokens: number }> {
+/** The text that replaces the folded messages. */
+export async function checkpointText(
+  makings: Makings,
+  count: Count,
+): Promise<Pick<Checkpoint, "text" | "tokens" | "parts">> {
   const requestAt = splitTurnStart(makings.history, makings.cut);
   const request = splitTurnRequest(makings, requestAt);
   const sections = sectionsOf(makings, requestAt);
   const render = async (room: number) => {
-    const text = recordText(fillSections(sections, room - bytes(recordText([]))));
-    return { text, tokens: await countOne(count, text) };
+    const filled = fillSections(sections, room - bytes(recordText([])));
+    const text = recordText(filled.map((part) => part.text));
+    return { filled, text, tokens: await countOne(count, text) };
   };
   // Bytes per token depend on the text, so the first rendering serves to measure them.
   let record = await render(makings.allowance * BYTES_PER_TOKEN);
   for (let pass = 0; pass < 3 && (pass === 0 || record.tokens > makings.allowance); pass++) {
     record = await render((makings.allowance * bytes(record.text) * (0.98 - pass * 0.05)) / record.tokens);
   }
-  if (!request) return record;
-  return { text: `${record.text}\n\n${request}`, tokens: record.tokens + (await countOne(count, request)) };
-}
-
-/** A checkpoint's text sorted back into what a model wrote and what code kept, for people to read. */
-export function partsOf(text: string): Record<"summary" | "notes" | "ledger", string> {
-  const parts = { summary: "", notes: "", ledger: "" };
-  const own =
-    /^(?:## (?:Other things|Extracts from|Recent turns|Files, newest|Tool failures|Identifiers seen)|The user's (?:opening|standing)|The messages after)/;
-  let part: keyof typeof parts = "summary";
-  for (const block of text.split("\n\n").slice(1)) {
-    if (own.test(block)) part = "ledger";
-    else if (block.startsWith("## Notes\n")) part = "notes";
-    if (block !== "</conversation-record>") parts[part] += `${block.replace(/^## Notes\n/, "")}\n\n`;
-    if (block.endsWith("</user-task>")) part = "summary";
-  }
-  return { summary: parts.summary.trim(), notes: parts.notes.trim(), ledger: parts.ledger.trim() };
+  const text = request ? `${record.text}\n\n${request}` : record.text;
+  const parts = record.filled.map(({ section: { kind }, text: own }): CheckpointPart => {
+    const from = text.indexOf(own);
+    return [kind ?? "ledger", from + (kind === "notes" ? NOTES_HEADING.length + 1 : 0), from + own.length];
+  });
+  if (!request) return { text, tokens: record.tokens, parts };
+  parts.push(["ledger", text.length - request.length, text.length]);
+  return { text, tokens: record.tokens + (await countOne(count, request)), parts };
 }
 
 function splitTurnRequest({ history, requestAllowance }: Makings, index: number): string {
@@ -85,8 +82,8 @@ function sectionsOf(makings: Makings, requestAt: number): Section[] {
   );
   return [
     taskSection(4, task),
-    proseSection(8, inert(makings.summary)),
-    listSection(2, ["## Notes"], notes),
+    { ...proseSection(8, inert(makings.summary)), kind: "summary" },
+    { ...listSection(2, [NOTES_HEADING], notes), kind: "notes" },
     listSection(5, ["## Other things that the user said"], quoted(ledger.facts), MOST_FACT_BYTES),
     digestFrom < cut
       ? listSection(

@@ -88,7 +88,7 @@ export class CheckpointMaker {
       allowance: Math.min(budget.checkpoint, budget.room * 0.75 - request, worthwhile),
       requestAllowance,
     };
-    const { text, tokens } = await checkpointText(makings, this.deps.count);
+    const { text, tokens, parts } = await checkpointText(makings, this.deps.count);
     const blank = this.#blank(order, earlier, cut);
     return {
       ...blank,
@@ -96,6 +96,7 @@ export class CheckpointMaker {
       kind: earlier.summarised >= cut ? "summary" : "digest",
       text,
       tokens: tokens + 4,
+      parts,
       successor: compaction.truncateAfterCompaction ? randomUUID() : undefined,
     };
   }

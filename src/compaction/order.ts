@@ -1,8 +1,8 @@
 import type { Budget } from "../context/budget.js";
 import type { Dialect } from "../dialects/dialect.js";
 import type { Checkpoint, Trigger } from "../history/checkpoint.js";
+import type { Conversation } from "../history/conversation.js";
 import type { History } from "../history/message.js";
-import type { Conversation } from "../store/schema.js";
 import type { Target } from "../upstream/target.js";
 
 /** One compaction to carry out. */

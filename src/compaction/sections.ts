@@ -3,6 +3,8 @@ import { sliceText } from "../history/text.js";
 import type { Identifier } from "./ledger/identifiers.js";
 
 export interface Section {
+  /** Unset, it is part of the ledger. */
+  kind?: "summary" | "notes";
   /** Its claim on the room, beside the others'. */
   weight: number;
   /** Its text within `room`, or nothing. It may leave out what the sections above it have `shown`. */
@@ -19,7 +21,7 @@ export interface Line {
 export const bytes = (text: string) => Buffer.byteLength(text);
 
 /** Modest sections are served first, and what they leave goes to the rest. */
-export function fillSections(sections: readonly Section[], room: number): string[] {
+export function fillSections(sections: readonly Section[], room: number): { section: Section; text: string }[] {
   const parts = sections.map((section) => ({ section, text: section.fill(room, "") }));
   let [left, weights] = [room, sections.reduce((sum, { weight }) => sum + weight, 0)];
   for (const part of parts.toSorted((a, b) => bytes(a.text) / a.section.weight - bytes(b.text) / b.section.weight)) {
@@ -36,7 +38,7 @@ export function fillSections(sections: readonly Section[], room: number): string
     shown += `\n${part.text}`;
     left -= bytes(part.text);
   }
-  return parts.map(({ text }) => text).filter(Boolean);
+  return parts.filter(({ text }) => text !== "");
 }
 
 /** Takes lines from the front while they fit, and shows them by `order`. */

@@ -1,10 +1,10 @@
 import type { LRUCache } from "lru-cache";
 import { type Caches, tenantKey } from "../caches.js";
 import type { Checkpoint } from "../history/checkpoint.js";
+import type { Conversation } from "../history/conversation.js";
 import { hasPrefix } from "../history/identity.js";
 import type { History } from "../history/message.js";
 import type { StoreGuard } from "../store/guard.js";
-import type { Conversation } from "../store/schema.js";
 
 interface Listing {
   revision: number;

@@ -1,13 +1,8 @@
 import type { PruningSettings } from "../config/settings.js";
+import type { Pruning } from "../history/conversation.js";
 import { pairResults } from "../history/groups.js";
 import { type History, type Message, messageOf, tokensBetween } from "../history/message.js";
 import { sliceText } from "../history/text.js";
-
-/** Tool results before `trimmed` keep only their head and end. Those before `cleared` are gone. */
-export interface Pruning {
-  trimmed: number;
-  cleared: number;
-}
 
 const NOTE_TOKENS = 30;
 

@@ -2,10 +2,10 @@ import type { Child } from "hono/jsx";
 import type { Savings } from "../archive/savings.js";
 import { searchMessages } from "../archive/search.js";
 import { branchOf, branchThrough, type Transcript } from "../archive/transcript.js";
-import { partsOf } from "../compaction/checkpoint-text.js";
-import type { Checkpoint } from "../history/checkpoint.js";
+import { type Checkpoint, PART_KINDS } from "../history/checkpoint.js";
+import type { Conversation } from "../history/conversation.js";
 import { hasPrefix } from "../history/identity.js";
-import type { Conversation, TurnRow } from "../store/schema.js";
+import type { TurnRow } from "../store/schema.js";
 import { Chart } from "./chart.js";
 import { counted, Moment, money, percent, short, Tile } from "./figures.js";
 import { Notice, Page, type Visit } from "./layout.js";
@@ -75,7 +75,7 @@ export function ConversationPage(
 ) {
   const { visit, transcript, turns, savings, chosen } = props;
   const { conversation, checkpoints, branch } = transcript;
-  const { sent, received, window, generation, length } = conversation;
+  const { sent, received, window, generation, head } = conversation;
   const path = pathOf(visit, conversation);
   const inUse = checkpoints.findLast(
     (made) => made.generation <= generation && (branch.length === 0 || hasPrefix(branch, made.cut, made.hash)),
@@ -90,7 +90,7 @@ export function ConversationPage(
           {short(sent)} of {short(window)} tokens
         </Tile>
         <Tile name="Whole history" value={short(received)}>
-          tokens in {counted(length, "message")}
+          tokens in {counted(head.length, "message")}
         </Tile>
         <Tile name="Compactions" value={String(generation)}>
           {short(savings.summaryTokens)} tokens of summary calls
@@ -125,7 +125,7 @@ export function ConversationPage(
 
       <h2>{inUse ? "Kept word for word after the checkpoint" : "Messages"}</h2>
       <div class="card">
-        {branch.length < length ? (
+        {branch.length < head.length ? (
           "No messages are stored, as transcripts are off."
         ) : (
           <Messages messages={tail} path={path} />
@@ -139,10 +139,14 @@ function Fold({ transcript, checkpoint, path }: { transcript: Transcript; checkp
   const branch = branchOf(transcript, checkpoint);
   const from =
     transcript.checkpoints.findLast(({ cut, hash }) => cut < checkpoint.cut && hasPrefix(branch, cut, hash))?.cut ?? 0;
+  const { text: whole, parts } = checkpoint;
+  const textOf = (name: string) =>
+    parts?.flatMap(([kind, start, end]) => (kind === name ? whole.slice(start, end) : []));
+  const sections = parts ? PART_KINDS.map((name) => [name, textOf(name)?.join("\n\n")]) : [["text", whole]];
   return (
     <div class="pair">
       <div class="card stack">
-        {Object.entries(partsOf(checkpoint.text)).map(
+        {sections.map(
           ([name, text]) =>
             text && (
               <section>
@@ -197,8 +201,8 @@ export function DeletePage({ visit, conversation }: { visit: Visit; conversation
   return (
     <Notice visit={visit} title={`Delete ${conversation.id}?`}>
       <p>
-        This erases its {counted(conversation.length, "message")}, its checkpoints and its memory files, and cannot be
-        undone.
+        This erases its {counted(conversation.head.length, "message")}, its checkpoints and its memory files, and cannot
+        be undone.
       </p>
       <form class="row" method="post" action={`${path}/delete`}>
         <button type="submit" class="danger">

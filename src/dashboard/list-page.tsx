@@ -1,5 +1,5 @@
 import type { Savings } from "../archive/savings.js";
-import type { Conversation } from "../store/schema.js";
+import type { Conversation } from "../history/conversation.js";
 import { counted, Fill, Moment, money, percent, short } from "./figures.js";
 import { Notice, Page, type Visit } from "./layout.js";
 
@@ -41,12 +41,12 @@ export function ListPage({ visit, rows, page, more }: Rows) {
           </thead>
           <tbody>
             {rows.map(
-              ({ conversation: { key, id, model, tenant, length, sent, window, generation, updatedAt }, savings }) => (
+              ({ conversation: { key, id, model, tenant, head, sent, window, generation, updatedAt }, savings }) => (
                 <tr>
                   <th scope="row">
                     <a href={`${visit.home}/c/${key}`}>{id}</a>
                     <div class="soft">
-                      {[model, counted(length, "message"), severalTenants && tenant].filter(Boolean).join(" · ")}
+                      {[model, counted(head.length, "message"), severalTenants && tenant].filter(Boolean).join(" · ")}
                     </div>
                   </th>
                   <td>

@@ -3,6 +3,9 @@ import { shortHash } from "./identity.js";
 /** Why a checkpoint was made. */
 export type Trigger = "ahead" | "threshold" | "overflow" | "bytes" | "manual" | "upgrade";
 
+export const PART_KINDS = ["summary", "notes", "ledger"] as const;
+export type CheckpointPart = readonly [kind: (typeof PART_KINDS)[number], from: number, to: number];
+
 /** The folded part of a history. Immutable, so the provider's prompt cache keeps working. */
 export interface Checkpoint {
   id: string;
@@ -23,6 +26,8 @@ export interface Checkpoint {
   /** What the model gets in place of the messages. */
   text: string;
   tokens: number;
+  /** Which stretches of `text` a model wrote, and which code kept. Older and foreign checkpoints do not say. */
+  parts?: readonly CheckpointPart[] | undefined;
   /** The model's window, and the tokens set aside for the text, when it was made. */
   window: number;
   allowance: number;

@@ -3,7 +3,7 @@ import { bodyLimit } from "hono/body-limit";
 import { describeConversation } from "../archive/archive.js";
 import { asObject, asText, parseJson } from "../dialects/json.js";
 import { ApiError } from "../errors.js";
-import type { Conversation } from "../store/schema.js";
+import type { Conversation } from "../history/conversation.js";
 import { tenantWritten } from "../store/tenants.js";
 import { compactStored } from "../turn/compact-stored.js";
 import type { Identity } from "./access.js";

@@ -9,7 +9,7 @@ import { EmptyPage, ListPage } from "../dashboard/list-page.js";
 import { STYLE } from "../dashboard/style.js";
 import { asText } from "../dialects/json.js";
 import { ApiError } from "../errors.js";
-import type { Conversation } from "../store/schema.js";
+import type { Conversation } from "../history/conversation.js";
 import { accountOf } from "../store/tenants.js";
 import { asApiError, DASHBOARD, type Deps, type Env } from "./context.js";
 import { type Viewer, Viewers } from "./viewers.js";

@@ -1,4 +1,4 @@
-import type { Conversation } from "../store/schema.js";
+import type { Conversation } from "../history/conversation.js";
 import type { Session } from "./api.js";
 
 export function sessionOf({ key, tenant, id }: Conversation): Session {

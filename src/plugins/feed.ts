@@ -1,9 +1,9 @@
 import type { LRUCache } from "lru-cache";
 import { type Caches, tenantKey } from "../caches.js";
 import type { Request } from "../dialects/request.js";
+import type { Conversation } from "../history/conversation.js";
 import { chain, fingerprintOf, hasPrefix } from "../history/identity.js";
 import type { Content } from "../history/message.js";
-import type { Conversation } from "../store/schema.js";
 import type { ContextEngine, Session } from "./api.js";
 import { agentMessagesOf } from "./assembly.js";
 
@@ -41,12 +41,14 @@ export class Feed {
     else if (known < messages.length) await engine.ingestBatch({ ...session, messages: messages.slice(known) });
   }
 
-  async #toldOf(session: Session, { tenant, head, length }: Conversation, { history }: Request): Promise<Set<string>> {
+  async #toldOf(session: Session, { tenant, head }: Conversation, { history }: Request): Promise<Set<string>> {
     const key = tenantKey(tenant, session.sessionId);
     const known = this.#told.get(key);
     if (known) return known;
     // What was stored before a restart was told then.
-    const told = new Set(hasPrefix(history, length, head) ? history.slice(0, length).map(({ hash }) => hash) : []);
+    const told = new Set(
+      hasPrefix(history, head.length, head.hash) ? history.slice(0, head.length).map(({ hash }) => hash) : [],
+    );
     this.#told.set(key, told);
     await this.engine.bootstrap?.(session);
     return told;

@@ -1,12 +1,12 @@
 import type { Checkpoint } from "../history/checkpoint.js";
+import type { Conversation } from "../history/conversation.js";
 import { hashesFromEnd } from "./batches.js";
-import type { Conversation, Database } from "./schema.js";
+import { decodeCheckpoint, encodeCheckpoint } from "./codec.js";
+import type { Database } from "./schema.js";
 import type { Transact } from "./transactions.js";
 
 /** Enough for the one in use, one made ahead, their digests, and the finished chunks of the next. */
 const NEWEST = 6;
-
-const parse = ({ body }: { body: string }) => JSON.parse(body) as Checkpoint;
 
 export class Checkpoints {
   constructor(
@@ -27,7 +27,7 @@ export class Checkpoints {
         .orderBy("cut", "desc")
         .execute();
       for (const row of rows) {
-        found.push(parse(row));
+        found.push(decodeCheckpoint(row));
         if (found.length >= NEWEST && found.filter(({ kind }) => kind !== "draft").length >= NEWEST / 2) return found;
       }
     }
@@ -50,17 +50,9 @@ export class Checkpoints {
         .where("conversation", "=", key)
         .executeTakeFirst();
       if (!original) return false;
-      const row = {
-        id,
-        tenant,
-        hash,
-        cut,
-        boundTo: boundTo ?? null,
-        body: JSON.stringify(checkpoint),
-      };
       await db
         .insertInto("checkpoints")
-        .values(row)
+        .values({ id, tenant, hash, cut, boundTo: boundTo ?? null, body: encodeCheckpoint(checkpoint) })
         .onConflict((conflict) => conflict.doNothing())
         .execute();
       return true;
@@ -78,7 +70,7 @@ export class Checkpoints {
       .where((where) => where.or([where("boundTo", "is", null), where("boundTo", "=", id)]))
       .execute();
     return rows
-      .map(parse)
+      .map(decodeCheckpoint)
       .filter(({ kind }) => kind !== "draft")
       .sort((a, b) => a.cut - b.cut || a.createdAt - b.createdAt);
   }

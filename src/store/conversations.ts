@@ -1,26 +1,9 @@
 import { type Expression, sql } from "kysely";
-import { shortHash } from "../history/identity.js";
+import { type Conversation, conversationKey } from "../history/conversation.js";
 import { hashesFromEnd } from "./batches.js";
+import { decodeConversation } from "./codec.js";
 import { compiled } from "./compiled.js";
-import type { Conversation, Database, TurnRow } from "./schema.js";
-
-function conversationKey(tenant: string, id: string): string {
-  return shortHash(`${tenant}\n${id}`);
-}
-
-/** A conversation that is not stored yet. */
-export function blankConversation(tenant: string, id: string, now = Date.now()): Conversation {
-  // biome-ignore format: a field a line would hide that this only lists them
-  return {
-    key: conversationKey(tenant, id), tenant, id, dialect: "chat", model: "",
-    seed: "", root: "", opening: 0, head: "", length: 0, asked: "", askedLength: 0,
-    generation: 0, revision: 0, received: 0, sent: 0, window: 0, spentInput: 0, spentOutput: 0, trimmed: 0, cleared: 0,
-    lead: "", restartedAs: null, branchedFrom: null, textless: 0, createdAt: now, updatedAt: now,
-  };
-}
-
-/** PostgreSQL takes no NUL in a text. */
-export const storableModel = (name: string) => name.slice(0, 200).replaceAll("\0", "");
+import type { Database, TurnRow } from "./schema.js";
 
 const SUMMED = ["received", "sent", "cacheable", "cacheableUnchanged"] as const;
 
@@ -42,11 +25,11 @@ export class Conversations {
   }
 
   async byKey(key: string): Promise<Conversation | undefined> {
-    return (await this.#byKey(this.db, { key })).rows[0];
+    return (await this.#byKey(this.db, { key })).rows.map(decodeConversation)[0];
   }
 
   /** Most recently active first. Without a tenant, everyone's. */
-  list(filter: {
+  async list(filter: {
     tenant?: string | undefined;
     /** A tenant with all its scopes. */
     account?: string | undefined;
@@ -62,12 +45,12 @@ export class Conversations {
     if (filter.id !== undefined) query = query.where("id", "=", filter.id);
     if (filter.idleSince !== undefined) query = query.where("updatedAt", "<", filter.idleSince);
     if (filter.limit !== undefined) query = query.limit(filter.limit).offset(filter.offset ?? 0);
-    return query.execute();
+    return (await query.execute()).map(decodeConversation);
   }
 
   /** The conversation whose active branch ends at this message. Of twins, the older has likelier been abandoned. */
   async endingAt(tenant: string, hash: string): Promise<Conversation | undefined> {
-    return (await this.#endingAt(this.db, { tenant, hash })).rows[0];
+    return (await this.#endingAt(this.db, { tenant, hash })).rows.map(decodeConversation)[0];
   }
 
   /** The conversation that shares the longest prefix with a chain, and that prefix's length. */
@@ -85,12 +68,12 @@ export class Conversations {
         .limit(1)
         .executeTakeFirst();
       if (!deepest) continue;
-      const conversation = await this.#holding(tenant, deepest.hash)
+      const row = await this.#holding(tenant, deepest.hash)
         .orderBy(sql`case when asked = ${deepest.hash} then 0 else 1 end`)
         .orderBy("updatedAt", "desc")
         .limit(1)
         .executeTakeFirst();
-      return conversation && { conversation, shared: deepest.position + 1 };
+      return row && { conversation: decodeConversation(row), shared: deepest.position + 1 };
     }
     return undefined;
   }

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { sql } from "kysely";
-import type { Conversation, Database, Tables } from "./schema.js";
+import type { Conversation } from "../history/conversation.js";
+import type { Database, Tables } from "./schema.js";
 import type { Transact } from "./transactions.js";
 
 /** How long a replica may be cut off and still hear of an erasure. */

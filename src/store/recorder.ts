@@ -1,8 +1,10 @@
 import { setImmediate } from "node:timers/promises";
-import { shortHash } from "../history/identity.js";
+import type { Conversation } from "../history/conversation.js";
+import { hasPrefix, shortHash } from "../history/identity.js";
 import { hashesFromEnd } from "./batches.js";
+import { encodeConversation } from "./codec.js";
 import { compiled } from "./compiled.js";
-import type { Conversation, Database, Entry, StoredContent, TurnRow } from "./schema.js";
+import type { ConversationRow, Database, Entry, StoredContent, TurnRow } from "./schema.js";
 import type { Transact } from "./transactions.js";
 
 export interface Link {
@@ -30,7 +32,7 @@ const STEP = 500;
 
 /** Writes conversations. */
 export class Recorder {
-  readonly #update = compiled(({ key, createdAt, ...row }: Partial<Conversation> & { key: string }) => {
+  readonly #update = compiled(({ key, createdAt, ...row }: Partial<ConversationRow> & { key: string }) => {
     const query = this.db.updateTable("conversations").set(row).where("key", "=", key);
     return createdAt === undefined ? query : query.where("createdAt", "=", createdAt);
   });
@@ -62,7 +64,7 @@ export class Recorder {
   /** Stores what is new in a chain, unless its conversation was erased since it was read. A usual turn is one transaction. */
   async record(recording: Recording): Promise<void> {
     const { conversation, chain, textOf } = recording;
-    let from: number | undefined = textOf && conversation.textless ? 0 : await this.#storedLength(conversation, chain);
+    let from: number | undefined = textOf && conversation.lacksText ? 0 : await this.#storedLength(conversation, chain);
     for (;;) {
       const start: number = from;
       from = await this.transact(conversation.tenant, "adding", (db) => this.#step(db, recording, start));
@@ -75,21 +77,22 @@ export class Recorder {
   async #step(db: Database, recording: Recording, start: number): Promise<number | undefined> {
     const { conversation, changes, chain, textOf } = recording;
     const { key, createdAt } = conversation;
-    const wasStored = conversation.root !== "";
+    const wasStored = conversation.firstMessageHash !== "";
     const last = chain.length - start <= STEP;
-    // The mark goes once a whole branch has been written with its text.
-    const textless = textOf
-      ? last && changes.head
-        ? 0
-        : conversation.textless
-      : conversation.textless || Number(chain.length > 0);
-    const row = { updatedAt: Date.now(), textless, ...(last && changes) };
+    // Text stops lacking once a whole branch has been written with it.
+    const lacksText = textOf
+      ? conversation.lacksText && !(last && changes.head?.hash)
+      : conversation.lacksText || chain.length > 0;
+    const row = encodeConversation({ updatedAt: Date.now(), lacksText, ...(last && changes) });
     let from = start;
     if (!(await this.#update(db, { ...row, key, ...(wasStored && { createdAt }) })).numAffectedRows) {
       if (wasStored) return undefined;
       await db
         .insertInto("conversations")
-        .values({ ...conversation, root: chain[0]?.hash ?? "", lead: "", ...row })
+        .values({
+          ...encodeConversation({ ...conversation, firstMessageHash: chain[0]?.hash ?? "", systemHash: "" }),
+          ...row,
+        })
         .onConflict((conflict) => conflict.column("key").doUpdateSet(row))
         .execute();
       from = 0;
@@ -102,8 +105,8 @@ export class Recorder {
   }
 
   /** How much of the chain the conversation has already. */
-  async #storedLength({ key, head, length }: Conversation, chain: readonly Link[]): Promise<number> {
-    if (length > 0 && chain[length - 1]?.hash === head) return length;
+  async #storedLength({ key, head }: Conversation, chain: readonly Link[]): Promise<number> {
+    if (hasPrefix(chain, head.length, head.hash)) return head.length;
     for (const hashes of hashesFromEnd(chain)) {
       const rows = await this.db
         .selectFrom("entries")

@@ -1,5 +1,6 @@
+import type { Conversation } from "../history/conversation.js";
 import { batches } from "./batches.js";
-import type { Conversation, Database, Entry } from "./schema.js";
+import type { Database, Entry } from "./schema.js";
 
 export type StoredMessage = Entry & { dialect: string | null; body: string | null };
 

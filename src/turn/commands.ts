@@ -33,7 +33,7 @@ export async function answerCommand(turn: Turn, command: Command, outlet: Outlet
   const result = command.name === "compact" ? await compactOnCommand(turn, command.focus) : undefined;
   const prepared = await turn.services.engine.inspect(turn);
   // The new messages before the command are the client's only copy.
-  if (turn.call.stored && result?.outcome !== "compacted" && history.length > turn.conversation.length)
+  if (turn.call.stored && result?.outcome !== "compacted" && history.length > turn.conversation.head.length)
     await recordGeneration(
       turn,
       prepared.generation,

@@ -1,7 +1,7 @@
 import { dialectNamed } from "../dialects/index.js";
 import { joinList, withMembers } from "../dialects/json-bytes.js";
 import { ApiError } from "../errors.js";
-import type { Conversation } from "../store/schema.js";
+import type { Conversation } from "../history/conversation.js";
 import { compactOnCommand } from "./commands.js";
 import type { ManualResult } from "./engine.js";
 import { identify } from "./identify.js";

@@ -1,9 +1,8 @@
 import { randomBytes } from "node:crypto";
 import type { Request } from "../dialects/request.js";
+import { blankConversation, type Conversation } from "../history/conversation.js";
 import { shortHash } from "../history/identity.js";
 import type { History } from "../history/message.js";
-import { blankConversation } from "../store/conversations.js";
-import type { Conversation } from "../store/schema.js";
 import type { Store } from "../store/store.js";
 import { routeModel } from "../upstream/target.js";
 import { permittedTarget } from "./targets.js";
@@ -30,7 +29,10 @@ export async function identify(services: Services, call: Call, request: Request,
     found?.value ??
     blankConversation(call.caller.tenant, label ?? `chat-${tag(history.slice(0, 2).at(-1)?.hash ?? request.seed)}`);
   const aside =
-    conversation.root !== "" && history[0]?.hash !== conversation.root && !hasReply(history) && !request.command;
+    conversation.firstMessageHash !== "" &&
+    history[0]?.hash !== conversation.firstMessageHash &&
+    !hasReply(history) &&
+    !request.command;
   const deadline = Date.now() + settings.compaction.timeoutMs;
   return {
     services,
@@ -66,12 +68,12 @@ async function recognise(store: Store, tenant: string, { history, seed }: Reques
   // An id that follows from the history is the same for requests that arrive together.
   const basis = lastReply ? history.at(-1)?.hash : seed;
   const derived = basis ? await named(store, tenant, `chat-${tag(basis)}`) : undefined;
-  return derived && (lastReply || derived.root === "") ? derived : blankConversation(tenant, randomId());
+  return derived && (lastReply || derived.firstMessageHash === "") ? derived : blankConversation(tenant, randomId());
 }
 
 /** Sharing a greeting or a set of examples is not enough: the history must go past the other's first request. */
 function continues(history: History, other: Conversation, shared: number): boolean {
-  if (shared > other.opening || shared >= SURELY_SHARED) return true;
-  const unanswered = other.asked === history[shared - 1]?.hash && history.length > shared;
-  return shared === other.opening && (unanswered || hasReply(history, shared));
+  if (shared > other.firstRequestLength || shared >= SURELY_SHARED) return true;
+  const unanswered = other.lastRequest.hash === history[shared - 1]?.hash && history.length > shared;
+  return shared === other.firstRequestLength && (unanswered || hasReply(history, shared));
 }

@@ -2,8 +2,9 @@ import { setImmediate } from "node:timers/promises";
 import type { Order } from "../compaction/order.js";
 import type { Budget } from "../context/budget.js";
 import { manualCut, type Plan, plan, type Situation, viewSize } from "../context/plan.js";
-import { type Pruning, prune, pruneStep } from "../context/prune.js";
+import { prune, pruneStep } from "../context/prune.js";
 import type { Checkpoint, Trigger } from "../history/checkpoint.js";
+import type { Pruning } from "../history/conversation.js";
 import { pinnedBefore } from "../history/groups.js";
 import { type History, readingStart, tokensBetween } from "../history/message.js";
 import type { ModelLimits } from "../upstream/models.js";
@@ -122,17 +123,14 @@ async function planAsIs(turn: Turn, pressure: Pressure | undefined, fresh: boole
   };
 
   const stance = pressure ? "refused" : compaction.enabled ? automatic : "idle";
-  let planned = planWith(
-    turn.aside ? { trimmed: 0, cleared: 0 } : { trimmed: conversation.trimmed, cleared: conversation.cleared },
-    stance,
-  );
+  let planned = planWith(turn.aside ? { trimmed: 0, cleared: 0 } : conversation.pruning, stance);
   // A server that truncates never refuses, so not fitting is its refusal.
   if (stance === "idle" && limits.silent && planned.size > budget.limit) return planWith(planned.pruning, "refused");
   if (rules) {
     // A step breaks the prompt cache. It is taken when that has expired anyway, or where it puts off a compaction.
     const cut = planned.checkpoint?.cut ?? 0;
     const rest = planned.size - tokensBetween(planned.shown, cut);
-    const cold = conversation.length === 0 || Date.now() - conversation.updatedAt >= rules.ttlMs;
+    const cold = conversation.head.length === 0 || Date.now() - conversation.updatedAt >= rules.ttlMs;
     if (cold || planned.size > budget.ahead) {
       const stepped = planWith(
         pruneStep(request.history, cut, rest, budget.window / budget.ratio, planned.pruning, rules),

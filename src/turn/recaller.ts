@@ -4,9 +4,9 @@ import type { Budget } from "../context/budget.js";
 import { recallText, SPEAKERS } from "../context/markup.js";
 import { RecallIndex } from "../context/recall.js";
 import type { Checkpoint } from "../history/checkpoint.js";
+import type { Conversation } from "../history/conversation.js";
 import { type History, lastUserIndex, type Message, readingStart } from "../history/message.js";
 import { paced } from "../pace.js";
-import type { Conversation } from "../store/schema.js";
 
 export interface Recalled {
   text: string;

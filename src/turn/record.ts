@@ -1,10 +1,9 @@
 import { joinList } from "../dialects/json-bytes.js";
 import { wholeItem } from "../dialects/request.js";
+import { type Conversation, prefixOf } from "../history/conversation.js";
 import { chain, fingerprintOf, hasPrefix, shortHash } from "../history/identity.js";
 import { type Content, type History, tokensBetween } from "../history/message.js";
-import { storableModel } from "../store/conversations.js";
 import type { Link, Recording } from "../store/recorder.js";
-import type { Conversation } from "../store/schema.js";
 import type { Report } from "./report.js";
 import type { Prepared, Turn } from "./turn.js";
 
@@ -13,7 +12,7 @@ export async function recordHistory(turn: Turn, length: number): Promise<boolean
   const { conversation, request } = turn;
   const { history } = request;
   // A new conversation must be recognisable by its next request, even if this one is never answered.
-  const fresh = conversation.root === "" && !turn.call.stored;
+  const fresh = conversation.firstMessageHash === "" && !turn.call.stored;
   return write(
     turn,
     { chain: fresh ? history : history.slice(0, length), changes: fresh ? placeOf(turn, history) : {} },
@@ -50,7 +49,7 @@ export async function recordTurn(
   };
   const recording = {
     chain: links,
-    changes: aside ? {} : { ...placeOf(turn, links), ...figures, ...prepared.pruning },
+    changes: aside ? {} : { ...placeOf(turn, links), ...figures, pruning: prepared.pruning },
     items: reply.flatMap(({ content: { itemId }, hash }) => (itemId ? [{ id: itemId, hash }] : [])),
     turn: aside ? undefined : row,
   };
@@ -65,7 +64,7 @@ export async function recordTurn(
 /** After a command, which is no turn. */
 export async function recordGeneration(turn: Turn, generation: number, sent: number, window: number): Promise<void> {
   const { history } = turn.request;
-  const place = hasPrefix(history, history.length, turn.conversation.head) ? {} : placeOf(turn, history);
+  const place = hasPrefix(history, history.length, turn.conversation.head.hash) ? {} : placeOf(turn, history);
   await write(turn, { chain: history, changes: { ...place, generation, sent, window } }, []);
 }
 
@@ -73,23 +72,24 @@ function placeOf({ conversation, request }: Turn, links: readonly Link[]): Parti
   const { history, dialect, fields } = request;
   return {
     dialect: dialect.name,
-    model: storableModel(fields.model),
+    model: fields.model,
     seed: request.seed,
-    root: history[0]?.hash ?? "",
-    opening: conversation.opening || history.length,
-    head: links.at(-1)?.hash ?? "",
-    length: links.length,
-    asked: history.at(-1)?.hash ?? "",
-    askedLength: history.length,
+    firstMessageHash: history[0]?.hash ?? "",
+    firstRequestLength: conversation.firstRequestLength || history.length,
+    head: prefixOf(links),
+    lastRequest: prefixOf(history),
   };
 }
 
 /** How much of this turn's prompt a provider's cache could serve: as sent, and had Pleat changed nothing. */
 function cacheable(before: Conversation, history: History, { budget, pruning }: Prepared, report: Report) {
-  if (!hasPrefix(history, before.askedLength, before.asked)) return { cacheable: 0, cacheableUnchanged: 0 };
-  const added = Math.round(tokensBetween(history, before.askedLength) * budget.ratio);
+  if (!hasPrefix(history, before.lastRequest.length, before.lastRequest.hash))
+    return { cacheable: 0, cacheableUnchanged: 0 };
+  const added = Math.round(tokensBetween(history, before.lastRequest.length) * budget.ratio);
   const samePrefix =
-    report.generation === before.generation && pruning.trimmed === before.trimmed && pruning.cleared === before.cleared;
+    report.generation === before.generation &&
+    pruning.trimmed === before.pruning.trimmed &&
+    pruning.cleared === before.pruning.cleared;
   return {
     cacheable: samePrefix ? Math.max(0, report.sent - added) : Math.round(budget.fixed * budget.ratio),
     cacheableUnchanged: Math.max(0, report.received - added),
@@ -110,12 +110,12 @@ async function write(
     return body === undefined ? undefined : { dialect: dialect.name, body };
   };
   const leadText =
-    transcripts && part.changes.head && request.lead.length > 0
+    transcripts && part.changes.head?.hash && request.lead.length > 0
       ? joinList(request.lead.map(({ bytes }) => bytes)).toString()
       : undefined;
-  const leadHash = leadText === undefined ? conversation.lead : shortHash(leadText);
-  const lead = leadHash === conversation.lead ? undefined : leadText;
-  const changes = lead === undefined ? part.changes : { ...part.changes, lead: leadHash };
+  const leadHash = leadText === undefined ? conversation.systemHash : shortHash(leadText);
+  const lead = leadHash === conversation.systemHash ? undefined : leadText;
+  const changes = lead === undefined ? part.changes : { ...part.changes, systemHash: leadHash };
   const recording = {
     ...part,
     changes,

@@ -27,7 +27,7 @@ export function reportOf(turn: Turn, prepared: Prepared, pressure: Pressure | un
   };
   const degradations = (["digest", "clipped", "store", "engine"] as const).filter((cause) => causes[cause]);
   const readied =
-    checkpoint?.trigger === "ahead" && turn.conversation.length > 0 && generation > turn.conversation.generation;
+    checkpoint?.trigger === "ahead" && turn.conversation.head.length > 0 && generation > turn.conversation.generation;
   const switched = foreign?.compacted || (checkpoint !== undefined && (turn.waited || readied));
   const usual = pressure
     ? "recovered"

@@ -4,9 +4,8 @@ import { leadAs, storedAs } from "../dialects/index.js";
 import { encode, joinBytes } from "../dialects/json-bytes.js";
 import { bytesOf, type Request, textContent } from "../dialects/request.js";
 import { ApiError } from "../errors.js";
-import { blankConversation } from "../store/conversations.js";
+import { blankConversation, type Conversation } from "../history/conversation.js";
 import type { Release } from "../store/leaser.js";
-import type { Conversation } from "../store/schema.js";
 import type { Store } from "../store/store.js";
 import { branchTo } from "../store/transcripts.js";
 import { labelAfter } from "./identify.js";
@@ -102,7 +101,7 @@ export async function storedItems(
   conversation: Conversation,
   dialect: Dialect,
 ): Promise<{ lead: Buffer[]; messages: Buffer[] }> {
-  const branch = branchTo(await store.transcripts.messages(conversation), conversation.head);
+  const branch = branchTo(await store.transcripts.messages(conversation), conversation.head.hash);
   if (branch.some(({ body }) => body === null))
     throw new ApiError(
       409,

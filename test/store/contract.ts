@@ -1,6 +1,6 @@
 // What the Store does, on whichever database.
 import { expect, onTestFinished, test } from "vitest";
-import { blankConversation } from "../../src/store/conversations.js";
+import { blankConversation } from "../../src/history/conversation.js";
 import { hashOfKey } from "../../src/store/keys.js";
 import { Store } from "../../src/store/store.js";
 import { branchTo } from "../../src/store/transcripts.js";
@@ -30,14 +30,14 @@ async function record(store, tenant, id, texts, extra = {}) {
     chain,
     textOf,
     dialect: "chat",
-    changes: { head: chain.at(-1).hash, length: chain.length },
+    changes: { head: { hash: chain.at(-1).hash, length: chain.length } },
     ...extra,
   });
   return store.conversations.get(tenant, id);
 }
 
 const textsOf = async (store, conversation) =>
-  branchTo(await store.transcripts.messages(conversation), conversation.head).map(({ body }) => JSON.parse(body));
+  branchTo(await store.transcripts.messages(conversation), conversation.head.hash).map(({ body }) => JSON.parse(body));
 
 /** `newPlace` gives the settings of an empty database. */
 export function storeContract(newPlace: () => Promise<object>) {
@@ -70,10 +70,10 @@ export function storeContract(newPlace: () => Promise<object>) {
       conversation: { id: "c" },
       shared: 2,
     });
-    expect((await store.conversations.endingAt("t", head)).id).toBe("c");
+    expect((await store.conversations.endingAt("t", head.hash)).id).toBe("c");
     expect([
       await store.conversations.closest("u", linksOf(["a"])),
-      await store.conversations.endingAt("u", head),
+      await store.conversations.endingAt("u", head.hash),
     ]).toEqual([undefined, undefined]);
   });
 
@@ -123,7 +123,7 @@ export function storeContract(newPlace: () => Promise<object>) {
       received: 4e9,
       sent: 10,
     });
-    expect(await store.conversations.byKey(conversation.key)).toMatchObject({ spentInput: 4e9, spentOutput: 2 });
+    expect(await store.conversations.byKey(conversation.key)).toMatchObject({ spent: { input: 4e9, output: 2 } });
   });
 
   test("erasing takes all that is a conversation's alone, and leaves one that shares its prefix whole", async () => {

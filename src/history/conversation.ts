@@ -1,0 +1,70 @@
+import { shortHash } from "./identity.js";
+
+/** The first `length` messages of a history, by the chain hash of the last. */
+export interface Prefix {
+  hash: string;
+  length: number;
+}
+
+export const prefixOf = (chain: readonly { hash: string }[]): Prefix => ({
+  hash: chain.at(-1)?.hash ?? "",
+  length: chain.length,
+});
+
+/** Tool results before `trimmed` keep only their head and end in the view. Those before `cleared` are gone from it. */
+export interface Pruning {
+  trimmed: number;
+  cleared: number;
+}
+
+/** A label on a tree of messages, with the state of its latest turn. */
+export interface Conversation {
+  /** A hash of tenant and id. */
+  key: string;
+  tenant: string;
+  id: string;
+  dialect: string;
+  model: string;
+  /** What its chain starts from: not empty after `/new`. */
+  seed: string;
+  /** Empty until a message has been stored. */
+  firstMessageHash: string;
+  firstRequestLength: number;
+  /** The active branch: with the latest reply, and without. */
+  head: Prefix;
+  lastRequest: Prefix;
+  /** Compactions behind the latest view. */
+  generation: number;
+  /** Rises with each checkpoint saved. */
+  revision: number;
+  /** Of the latest turn. */
+  received: number;
+  sent: number;
+  window: number;
+  /** What its summary and memory calls have read and written. */
+  spent: { input: number; output: number };
+  pruning: Pruning;
+  /** Of the stored system messages. */
+  systemHash: string;
+  /** The id that `/new` led to, and the id that this one was branched from. */
+  restartedAs: string | null;
+  branchedFrom: string | null;
+  /** Some of its messages were recorded with transcripts off. */
+  lacksText: boolean;
+  createdAt: number;
+  updatedAt: number;
+}
+
+export const conversationKey = (tenant: string, id: string) => shortHash(`${tenant}\n${id}`);
+
+/** A conversation that is not stored yet. */
+export function blankConversation(tenant: string, id: string, now = Date.now()): Conversation {
+  // biome-ignore format: a list of fields reads better in rows
+  return {
+    key: conversationKey(tenant, id), tenant, id, dialect: "chat", model: "", seed: "",
+    firstMessageHash: "", firstRequestLength: 0, head: prefixOf([]), lastRequest: prefixOf([]),
+    generation: 0, revision: 0, received: 0, sent: 0, window: 0, spent: { input: 0, output: 0 },
+    pruning: { trimmed: 0, cleared: 0 }, systemHash: "", restartedAs: null, branchedFrom: null, lacksText: false,
+    createdAt: now, updatedAt: now,
+  };
+}

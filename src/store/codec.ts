@@ -1,0 +1,54 @@
+// The only place that knows the stored names of fields, so that renaming one in the code changes nothing on disk.
+import type { Checkpoint } from "../history/checkpoint.js";
+import type { Conversation } from "../history/conversation.js";
+import type { ConversationRow } from "./schema.js";
+
+/** Each field's key in a checkpoint's JSON. A released key never changes. */
+// biome-ignore format: a list of fields reads better in rows
+const CHECKPOINT_KEYS = Object.entries({
+  id: "id", kind: "kind", cut: "cut", hash: "hash", trigger: "trigger", boundTo: "boundTo", generation: "generation",
+  summary: "summary", summarised: "summarised", notes: "notes", text: "text", tokens: "tokens", window: "window",
+  allowance: "allowance", historyLength: "historyLength", tokensBefore: "tokensBefore", flushFailed: "flushFailed",
+  fleeting: "fleeting", successor: "successor", createdAt: "createdAt", parts: "parts",
+} satisfies Record<keyof Checkpoint, string>);
+
+export function encodeCheckpoint(checkpoint: Checkpoint): string {
+  const entries = CHECKPOINT_KEYS.map(([field, key]) => [key, Reflect.get(checkpoint, field)]);
+  return JSON.stringify(Object.fromEntries(entries));
+}
+
+export function decodeCheckpoint({ body }: { body: string }): Checkpoint {
+  const stored: Record<string, unknown> = JSON.parse(body);
+  return Object.fromEntries(CHECKPOINT_KEYS.map(([field, key]) => [field, stored[key]])) as unknown as Checkpoint;
+}
+
+/** The columns of the fields that are given. */
+export function encodeConversation(whole: Conversation): ConversationRow;
+export function encodeConversation(changes: Partial<Conversation>): Partial<ConversationRow>;
+export function encodeConversation(c: Partial<Conversation>): Partial<ConversationRow> {
+  // biome-ignore format: a list of fields reads better in rows
+  const row = {
+    key: c.key, tenant: c.tenant, id: c.id, dialect: c.dialect, seed: c.seed,
+    // PostgreSQL takes no NUL in a text.
+    model: c.model?.slice(0, 200).replaceAll("\0", ""),
+    root: c.firstMessageHash, opening: c.firstRequestLength, head: c.head?.hash, length: c.head?.length,
+    asked: c.lastRequest?.hash, askedLength: c.lastRequest?.length, generation: c.generation, revision: c.revision,
+    received: c.received, sent: c.sent, window: c.window, spentInput: c.spent?.input, spentOutput: c.spent?.output,
+    trimmed: c.pruning?.trimmed, cleared: c.pruning?.cleared, lead: c.systemHash, restartedAs: c.restartedAs,
+    branchedFrom: c.branchedFrom, textless: c.lacksText === undefined ? undefined : Number(c.lacksText),
+    createdAt: c.createdAt, updatedAt: c.updatedAt,
+  } satisfies Record<keyof ConversationRow, unknown>;
+  return Object.fromEntries(Object.entries(row).filter(([, value]) => value !== undefined));
+}
+
+export function decodeConversation(row: ConversationRow): Conversation {
+  // biome-ignore format: a list of fields reads better in rows
+  return {
+    key: row.key, tenant: row.tenant, id: row.id, dialect: row.dialect, model: row.model, seed: row.seed,
+    firstMessageHash: row.root, firstRequestLength: row.opening, head: { hash: row.head, length: row.length },
+    lastRequest: { hash: row.asked, length: row.askedLength }, generation: row.generation, revision: row.revision,
+    received: row.received, sent: row.sent, window: row.window, spent: { input: row.spentInput, output: row.spentOutput },
+    pruning: { trimmed: row.trimmed, cleared: row.cleared }, systemHash: row.lead, restartedAs: row.restartedAs,
+    branchedFrom: row.branchedFrom, lacksText: row.textless > 0, createdAt: row.createdAt, updatedAt: row.updatedAt,
+  };
+}
