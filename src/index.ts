@@ -6,7 +6,7 @@ import { loadSettings } from "./config/load.js";
 import { assemble } from "./pleat.js";
 import { createLog } from "./telemetry/log.js";
 
-export type { AgentMessage, ContentBlock } from "./dialects/openclaw.js";
+export type { AgentMessage, ContentBlock } from "./openclaw/messages.js";
 export type * from "./plugins/api.js";
 export { definePluginEntry, delegateCompactionToRuntime } from "./plugins/sdk.js";
 

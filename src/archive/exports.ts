@@ -1,11 +1,11 @@
-import { chat } from "../dialects/chat.js";
+import { chat } from "../dialects/chat/index.js";
 import { leadAs, storedAs } from "../dialects/index.js";
-import { encode, joinList, withMembers } from "../dialects/json-bytes.js";
 import { ApiError } from "../errors.js";
 import type { Checkpoint } from "../history/checkpoint.js";
+import { encode, joinList, withMembers } from "../json/bytes.js";
+import { foldedSessionOf, sessionOf } from "../openclaw/session-writer.js";
+import { successorTail } from "../openclaw/successors.js";
 import type { ImportedLine } from "../store/schema.js";
-import { foldedSessionOf, sessionOf } from "./session-writer.js";
-import { successorTail } from "./successors.js";
 import { messagesAt, type Transcript } from "./transcript.js";
 
 export interface Selection {

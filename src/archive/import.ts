@@ -3,11 +3,11 @@ import { InputError } from "../errors.js";
 import { type Checkpoint, checkpointId, PART_KINDS } from "../history/checkpoint.js";
 import { blankConversation, type Conversation, prefixOf } from "../history/conversation.js";
 import { shortHash } from "../history/identity.js";
+import { markOf } from "../openclaw/session-writer.js";
 import type { Store } from "../store/store.js";
 import { branchTo } from "../store/transcripts.js";
 import { count, countOne } from "../tokens/counter.js";
 import type { Saved, SavedCompaction, SavedMessage } from "./saved.js";
-import { markOf } from "./session-writer.js";
 
 type Storable = Omit<SavedMessage, "at"> & { at?: number | undefined };
 

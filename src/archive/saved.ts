@@ -1,7 +1,7 @@
 import type { Dialect } from "../dialects/dialect.js";
-import { parseJson } from "../dialects/json.js";
 import { chain, fingerprintOf } from "../history/identity.js";
 import type { Content } from "../history/message.js";
+import { parseJson } from "../json/values.js";
 
 /** A message in a file, at its place in the tree. */
 export interface SavedMessage extends Content {

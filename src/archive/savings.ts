@@ -1,7 +1,7 @@
 import type { Routes } from "../config/settings.js";
 import type { Conversation } from "../history/conversation.js";
+import { costOf, NOMINAL_PRICE, priceOf } from "../models/prices.js";
 import type { Totals } from "../store/conversations.js";
-import { costOf, NOMINAL_PRICE, priceOf } from "../upstream/prices.js";
 import { routeModel } from "../upstream/target.js";
 
 /** Against sending every history whole, with prompt caching on both sides, and after paying for summaries. */

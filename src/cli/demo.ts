@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { request } from "undici";
 import { loadSettings } from "../config/load.js";
-import { asObject, asText } from "../dialects/json.js";
+import { asObject, asText } from "../json/values.js";
 import { DEMO_RULE, DEMO_SYSTEM, DEMO_TICKET, DEMO_TURNS, demoSummary } from "../replay/demo-script.js";
 import { Meter, type Part } from "../replay/meter.js";
-import { openStage } from "../replay/stage.js";
+import { openStage } from "../replay/sandbox.js";
 import { createLog } from "../telemetry/log.js";
 import { untilSignalled } from "./serve.js";
 import { bar, figure } from "./table.js";

@@ -1,12 +1,12 @@
 import { describeSettings } from "../config/describe.js";
 import { loadSettings } from "../config/load.js";
 import type { ModelRef, Settings, Upstream } from "../config/settings.js";
-import { isObject } from "../dialects/json.js";
 import { InputError } from "../errors.js";
+import { isObject } from "../json/values.js";
+import { type Checkup, examine } from "../models/checkup.js";
 import { loadPlugins } from "../plugins/loader.js";
 import { Store } from "../store/store.js";
 import { createLog } from "../telemetry/log.js";
-import { type Checkup, examine } from "../upstream/checkup.js";
 import { routeModel } from "../upstream/target.js";
 import type { Options } from "./options.js";
 import { figure, show, table } from "./table.js";

@@ -1,10 +1,10 @@
-import { readSaved } from "../archive/saved-file.js";
+import { readSaved } from "../archive/import-file.js";
 import { loadSettings } from "../config/load.js";
 import type { ModelRef, Settings } from "../config/settings.js";
 import { InputError } from "../errors.js";
+import { NOMINAL_PRICE, type Price, priceOf } from "../models/prices.js";
 import { replay, type Scorecard } from "../replay/replay.js";
 import type { Score } from "../replay/tally.js";
-import { NOMINAL_PRICE, type Price, priceOf } from "../upstream/prices.js";
 import { routeModel } from "../upstream/target.js";
 import type { Options } from "./options.js";
 import { bar, figure, show, table } from "./table.js";

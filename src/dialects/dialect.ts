@@ -1,5 +1,5 @@
 import type { Content } from "../history/message.js";
-import type { JsonObject } from "./json.js";
+import type { JsonObject } from "../json/values.js";
 
 /** What a request says beside its messages. */
 export interface Fields {

@@ -1,9 +1,9 @@
 import type { Content } from "../history/message.js";
-import { chat } from "./chat.js";
+import { encode, listBytes } from "../json/bytes.js";
+import { parseJson } from "../json/values.js";
+import { chat } from "./chat/index.js";
 import type { Dialect } from "./dialect.js";
-import { parseJson } from "./json.js";
-import { encode, listBytes } from "./json-bytes.js";
-import { responses } from "./responses.js";
+import { responses } from "./responses/index.js";
 
 export const dialects: readonly Dialect[] = [chat, responses];
 

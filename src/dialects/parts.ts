@@ -1,8 +1,8 @@
 // Message content: a string or a list of parts, which both dialects share but for the type names.
 import { shortHash } from "../history/identity.js";
 import type { Content, Media } from "../history/message.js";
-import { asList, asObject, asText, type JsonObject } from "./json.js";
-import { encode, joinList, listBytes, memberBytes, parseBytes, withMembers } from "./json-bytes.js";
+import { encode, joinList, listBytes, memberBytes, parseBytes, withMembers } from "../json/bytes.js";
+import { asList, asObject, asText, type JsonObject } from "../json/values.js";
 
 const TEXT_TYPES = new Set<unknown>(["text", "input_text", "output_text"]);
 const THINKING_TYPES = new Set<unknown>(["thinking", "redacted_thinking"]);

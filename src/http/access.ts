@@ -7,7 +7,7 @@ import { ApiError } from "../errors.js";
 import { shortHash } from "../history/identity.js";
 import type { StoreGuard } from "../store/guard.js";
 import { hashOfKey, KEY_PREFIX } from "../store/keys.js";
-import { ADMIN, ANONYMOUS, namedTenant } from "../store/tenants.js";
+import { ADMIN, ANONYMOUS, namedTenant } from "../tenants.js";
 import type { Caller } from "../turn/turn.js";
 import { type Headers, single } from "../upstream/headers.js";
 

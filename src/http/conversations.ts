@@ -1,10 +1,10 @@
 import { type Context, Hono } from "hono";
 import { bodyLimit } from "hono/body-limit";
 import { describeConversation } from "../archive/archive.js";
-import { asObject, asText, parseJson } from "../dialects/json.js";
 import { ApiError } from "../errors.js";
 import type { Conversation } from "../history/conversation.js";
-import { tenantWritten } from "../store/tenants.js";
+import { asObject, asText, parseJson } from "../json/values.js";
+import { tenantWritten } from "../tenants.js";
 import { compactStored } from "../turn/compact-stored.js";
 import type { Identity } from "./access.js";
 import type { Deps, Env } from "./context.js";

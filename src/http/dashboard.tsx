@@ -7,10 +7,10 @@ import { ConversationPage, DeletePage, TranscriptPage } from "../dashboard/conve
 import { LoginPage, Notice, type Visit } from "../dashboard/layout.js";
 import { EmptyPage, ListPage } from "../dashboard/list-page.js";
 import { STYLE } from "../dashboard/style.js";
-import { asText } from "../dialects/json.js";
 import { ApiError } from "../errors.js";
 import type { Conversation } from "../history/conversation.js";
-import { accountOf } from "../store/tenants.js";
+import { asText } from "../json/values.js";
+import { accountOf } from "../tenants.js";
 import { asApiError, DASHBOARD, type Deps, type Env } from "./context.js";
 import { type Viewer, Viewers } from "./viewers.js";
 

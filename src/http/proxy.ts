@@ -15,8 +15,8 @@ import type { Place } from "../upstream/target.js";
 import { credentialIn } from "./access.js";
 import { Bodies, type Claim } from "./body.js";
 import { asApiError, type Deps, type Env } from "./context.js";
-import { NodeOutlet } from "./outlet.js";
 import { RateLimit } from "./rate.js";
+import { NodeOutlet } from "./response-writer.js";
 
 const LABEL_HEADERS = ["x-conversation-id", "x-session-id", "x-thread-id", "x-session-affinity", "x-openwebui-chat-id"];
 const LONGEST_LABEL = 256;

@@ -1,5 +1,5 @@
 // OpenClaw's plugin interfaces, as far as they bear on compaction. All of this is public.
-import type { AgentMessage } from "../dialects/openclaw.js";
+import type { AgentMessage } from "../openclaw/messages.js";
 
 type Eventually<T> = T | Promise<T>;
 

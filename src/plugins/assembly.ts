@@ -1,10 +1,10 @@
 // Carries a view to a context engine in OpenClaw's shape, and the engine's answer back.
-import { chat } from "../dialects/chat.js";
-import { parseJson } from "../dialects/json.js";
-import { type AgentMessage, chatItemOf, toAgentMessages } from "../dialects/openclaw.js";
-import { bytesOf, type Request, textContent, type View } from "../dialects/request.js";
+import { chat } from "../dialects/chat/index.js";
 import { pairResults } from "../history/groups.js";
 import type { Content, Message } from "../history/message.js";
+import { parseJson } from "../json/values.js";
+import { type AgentMessage, chatItemOf, toAgentMessages } from "../openclaw/messages.js";
+import { bytesOf, type Request, textContent, type View } from "../request/request.js";
 
 type Shown = Message | Content;
 

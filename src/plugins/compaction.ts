@@ -1,11 +1,11 @@
 // Where plugins meet the built-in compaction: a provider writes its prose, and hooks are told of it.
 import type { Logger } from "pino";
-import type { Watcher } from "../compaction/compactor.js";
-import { summaryRules } from "../compaction/prompts.js";
-import type { PluginSummariser } from "../compaction/summariser.js";
+import type { Watcher } from "../compaction/jobs/compactor.js";
+import { summaryRules } from "../compaction/summary/prompts.js";
+import type { PluginSummariser } from "../compaction/summary/summariser.js";
 import type { CompactionSettings } from "../config/settings.js";
-import { toAgentMessages } from "../dialects/openclaw.js";
 import { causeOf } from "../errors.js";
+import { toAgentMessages } from "../openclaw/messages.js";
 import type { CompactionProvider } from "./api.js";
 import { bounded, sessionOf } from "./calls.js";
 import type { Plugins } from "./loader.js";

@@ -2,7 +2,7 @@ import { existsSync, readdirSync, statSync } from "node:fs";
 import { basename, extname, join, resolve } from "node:path";
 import { ConfigError } from "../config/error.js";
 import { readJson5 } from "../config/file.js";
-import { asList, asObject, asText } from "../dialects/json.js";
+import { asList, asObject, asText } from "../json/values.js";
 
 export interface Candidate {
   file: string;

@@ -1,9 +1,9 @@
 import type { LRUCache } from "lru-cache";
 import { type Caches, tenantKey } from "../caches.js";
-import type { Request } from "../dialects/request.js";
 import type { Conversation } from "../history/conversation.js";
 import { chain, fingerprintOf, hasPrefix } from "../history/identity.js";
 import type { Content } from "../history/message.js";
+import type { Request } from "../request/request.js";
 import type { ContextEngine, Session } from "./api.js";
 import { agentMessagesOf } from "./assembly.js";
 

@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import type { Logger } from "pino";
 import { ConfigError } from "../config/error.js";
 import type { Settings } from "../config/settings.js";
-import { asText } from "../dialects/json.js";
+import { asText } from "../json/values.js";
 import type { CompactionProvider, ContextEngineFactory, Hook, HookName, PluginApi } from "./api.js";
 import { pluginsAt } from "./discovery.js";
 import { definePluginEntry, delegateCompactionToRuntime } from "./sdk.js";

@@ -1,5 +1,5 @@
 // A made-up conversation for `pleat demo`: a long move of a shop's services, with a rule and an id near its start.
-import { HEADINGS } from "../compaction/prompts.js";
+import { HEADINGS } from "../compaction/summary/prompts.js";
 import type { Part } from "./meter.js";
 
 export const DEMO_SYSTEM = "You help an engineer move an online shop to a new cluster.";

@@ -1,8 +1,8 @@
-import { chat } from "../dialects/chat.js";
-import { parseJson } from "../dialects/json.js";
-import { listBytes, memberBytes } from "../dialects/json-bytes.js";
-import { textContent } from "../dialects/request.js";
+import { chat } from "../dialects/chat/index.js";
 import { type Content, countedText, sizeOf } from "../history/message.js";
+import { listBytes, memberBytes } from "../json/bytes.js";
+import { parseJson } from "../json/values.js";
+import { textContent } from "../request/request.js";
 import { count } from "../tokens/counter.js";
 
 /** A message, or the tool definitions, as a model's prompt holds it. */

@@ -1,18 +1,18 @@
 import { request } from "undici";
 import type { Saved } from "../archive/saved.js";
 import type { Settings } from "../config/settings.js";
-import { chat } from "../dialects/chat.js";
+import { chat } from "../dialects/chat/index.js";
 import { leadAs, storedAs } from "../dialects/index.js";
-import { parseJson } from "../dialects/json.js";
-import { joinBytes } from "../dialects/json-bytes.js";
+import { WAITING } from "../engine/built-in.js";
 import { InputError } from "../errors.js";
+import { joinBytes } from "../json/bytes.js";
+import { parseJson } from "../json/values.js";
+import type { Price } from "../models/prices.js";
 import { branchTo } from "../store/transcripts.js";
 import { createLog } from "../telemetry/log.js";
-import { WAITING } from "../turn/legacy-engine.js";
-import type { Price } from "../upstream/prices.js";
 import { Meter, type Part, tokensOf } from "./meter.js";
+import { openStage } from "./sandbox.js";
 import { SlowSummariser } from "./slow-summariser.js";
-import { openStage } from "./stage.js";
 import { dropOldest, identifiersIn, type Score, Tally } from "./tally.js";
 
 export interface Scorecard {

@@ -1,4 +1,4 @@
-import { HEADINGS } from "../compaction/prompts.js";
+import { HEADINGS } from "../compaction/summary/prompts.js";
 
 const TURNS_PER_CALL = 2;
 const EMPTY_SUMMARY = Object.keys(HEADINGS)

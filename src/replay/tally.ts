@@ -1,4 +1,4 @@
-import { costOf, type Price } from "../upstream/prices.js";
+import { costOf, type Price } from "../models/prices.js";
 import { type Part, tokensOf } from "./meter.js";
 
 /** One column of the scorecard. */

@@ -1,6 +1,6 @@
+import type { ManualRequest, ManualResult } from "../engine/engine.js";
 import type { Command } from "../history/commands.js";
 import { tokensBetween } from "../history/message.js";
-import type { ManualRequest, ManualResult } from "./engine.js";
 import { recordGeneration } from "./record.js";
 import { reportHeaders, reportOf } from "./report.js";
 import type { Outlet, Prepared, Turn } from "./turn.js";

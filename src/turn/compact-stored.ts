@@ -1,9 +1,9 @@
 import { dialectNamed } from "../dialects/index.js";
-import { joinList, withMembers } from "../dialects/json-bytes.js";
+import type { ManualResult } from "../engine/engine.js";
 import { ApiError } from "../errors.js";
 import type { Conversation } from "../history/conversation.js";
+import { joinList, withMembers } from "../json/bytes.js";
 import { compactOnCommand } from "./commands.js";
-import type { ManualResult } from "./engine.js";
 import { identify } from "./identify.js";
 import { storedItems } from "./stored-history.js";
 import type { Call, Services } from "./turn.js";

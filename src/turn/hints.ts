@@ -1,7 +1,7 @@
 import { LRUCache } from "lru-cache";
-import { blameIn } from "../dialects/hint.js";
+import { blameIn } from "../dialects/openai.js";
+import { modelSettings } from "../models/models.js";
 import type { Answer } from "../upstream/answer.js";
-import { modelSettings } from "../upstream/models.js";
 import { modelKey } from "../upstream/target.js";
 import type { Turn } from "./turn.js";
 

@@ -1,8 +1,8 @@
 import { randomBytes } from "node:crypto";
-import type { Request } from "../dialects/request.js";
 import { blankConversation, type Conversation } from "../history/conversation.js";
 import { shortHash } from "../history/identity.js";
 import type { History } from "../history/message.js";
+import type { Request } from "../request/request.js";
 import type { Store } from "../store/store.js";
 import { routeModel } from "../upstream/target.js";
 import { permittedTarget } from "./targets.js";

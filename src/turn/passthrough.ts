@@ -1,7 +1,7 @@
 import type { Readable } from "node:stream";
-import { asText } from "../dialects/json.js";
-import { JsonError, memberBytes, parseBytes, withMembers } from "../dialects/json-bytes.js";
 import { ApiError } from "../errors.js";
+import { JsonError, memberBytes, parseBytes, withMembers } from "../json/bytes.js";
+import { asText } from "../json/values.js";
 import { upstreamError } from "../upstream/client.js";
 import { type Headers, responseHeaders } from "../upstream/headers.js";
 import { holdsSecret, routeModel } from "../upstream/target.js";

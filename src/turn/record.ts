@@ -1,8 +1,8 @@
-import { joinList } from "../dialects/json-bytes.js";
-import { wholeItem } from "../dialects/request.js";
 import { type Conversation, prefixOf } from "../history/conversation.js";
 import { chain, fingerprintOf, hasPrefix, shortHash } from "../history/identity.js";
 import { type Content, type History, tokensBetween } from "../history/message.js";
+import { joinList } from "../json/bytes.js";
+import { wholeItem } from "../request/request.js";
 import type { Link, Recording } from "../store/recorder.js";
 import type { Report } from "./report.js";
 import type { Prepared, Turn } from "./turn.js";

@@ -1,6 +1,6 @@
 import { ApiError } from "../errors.js";
 import { tokensBetween } from "../history/message.js";
-import type { Failure } from "../upstream/failure.js";
+import type { Failure } from "../upstream/failure/classify.js";
 import type { Prepared, Pressure, Turn } from "./turn.js";
 
 /** One sending of a turn. */

@@ -1,7 +1,7 @@
 import { StringDecoder } from "node:string_decoder";
 import { createParser } from "eventsource-parser";
 import type { Dialect, Reply } from "../dialects/dialect.js";
-import { asObject, isObject, parseJson } from "../dialects/json.js";
+import { asObject, isObject, parseJson } from "../json/values.js";
 import type { Answer, StreamAnswer, WholeAnswer } from "../upstream/answer.js";
 import type { Headers } from "../upstream/headers.js";
 import type { Outlet } from "./turn.js";

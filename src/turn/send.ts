@@ -1,5 +1,5 @@
-import { withMembers } from "../dialects/json-bytes.js";
-import { encodeView } from "../dialects/request.js";
+import { withMembers } from "../json/bytes.js";
+import { encodeView } from "../request/request.js";
 import { type Answer, openAnswer } from "../upstream/answer.js";
 import { upstreamError } from "../upstream/client.js";
 import { readableCodings } from "../upstream/encoding.js";

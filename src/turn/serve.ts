@@ -1,7 +1,7 @@
 import type { Reply } from "../dialects/dialect.js";
-import { JsonError } from "../dialects/json-bytes.js";
-import type { Request } from "../dialects/request.js";
 import { ApiError } from "../errors.js";
+import { JsonError } from "../json/bytes.js";
+import type { Request } from "../request/request.js";
 import type { Answer } from "../upstream/answer.js";
 import { answerCommand, compactNow } from "./commands.js";
 import { identify } from "./identify.js";

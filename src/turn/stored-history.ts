@@ -1,10 +1,10 @@
 import { randomBytes } from "node:crypto";
 import type { Dialect } from "../dialects/dialect.js";
 import { leadAs, storedAs } from "../dialects/index.js";
-import { encode, joinBytes } from "../dialects/json-bytes.js";
-import { bytesOf, type Request, textContent } from "../dialects/request.js";
 import { ApiError } from "../errors.js";
 import { blankConversation, type Conversation } from "../history/conversation.js";
+import { encode, joinBytes } from "../json/bytes.js";
+import { bytesOf, type Request, textContent } from "../request/request.js";
 import type { Release } from "../store/leaser.js";
 import type { Store } from "../store/store.js";
 import { branchTo } from "../store/transcripts.js";

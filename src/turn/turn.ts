@@ -1,26 +1,26 @@
 import type { Logger } from "pino";
-import type { Compactor } from "../compaction/compactor.js";
-import type { Scheduler } from "../compaction/scheduler.js";
-import type { Shelf } from "../compaction/shelf.js";
+import type { Shelf } from "../compaction/checkpoint/cache.js";
+import type { Compactor } from "../compaction/jobs/compactor.js";
+import type { Scheduler } from "../compaction/summary/scheduler.js";
 import type { Settings } from "../config/settings.js";
 import type { Budget } from "../context/budget.js";
 import type { Dialect } from "../dialects/dialect.js";
-import type { RequestReader } from "../dialects/reader.js";
-import type { Request, View } from "../dialects/request.js";
+import type { Engine } from "../engine/engine.js";
 import type { ApiError } from "../errors.js";
 import type { Checkpoint } from "../history/checkpoint.js";
 import type { Conversation, Pruning } from "../history/conversation.js";
+import type { ModelLimits, Models } from "../models/models.js";
+import type { Recaller } from "../recall/quotes.js";
+import type { RequestReader } from "../request/reader.js";
+import type { Request, View } from "../request/request.js";
 import type { StoreGuard } from "../store/guard.js";
 import type { Leaser } from "../store/leaser.js";
 import type { Metrics } from "../telemetry/metrics.js";
 import type { Count } from "../tokens/counter.js";
 import type { UpstreamClient } from "../upstream/client.js";
 import type { Headers } from "../upstream/headers.js";
-import type { ModelLimits, Models } from "../upstream/models.js";
 import type { Place, Sender, Target } from "../upstream/target.js";
-import type { Engine } from "./engine.js";
 import type { Hints } from "./hints.js";
-import type { Recaller } from "./recaller.js";
 
 export interface Services {
   settings: Settings;

@@ -2,10 +2,10 @@ import { pipeline, type Readable } from "node:stream";
 import { StringDecoder } from "node:string_decoder";
 import { createParser, type EventSourceMessage } from "eventsource-parser";
 import type { Dialect, Reply, StreamReader } from "../dialects/dialect.js";
-import { parseJson } from "../dialects/json.js";
+import { parseJson } from "../json/values.js";
 import type { UpstreamResponse } from "./client.js";
 import { codingOf, decodedText, LARGEST_REPLY } from "./encoding.js";
-import { classify, type Failure } from "./failure.js";
+import { classify, type Failure } from "./failure/classify.js";
 import { type Headers, responseHeaders, single } from "./headers.js";
 
 interface Head {

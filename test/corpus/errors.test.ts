@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { z } from "zod";
-import { classify } from "../../src/upstream/failure.js";
+import { classify } from "../../src/upstream/failure/classify.js";
 
 const row = z.object({
   id: z.string(),

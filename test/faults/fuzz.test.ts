@@ -4,15 +4,15 @@ import fc from "fast-check";
 import { expect, onTestFinished, test } from "vitest";
 import { Archive } from "../../src/archive/archive.js";
 import { importSaved } from "../../src/archive/import.js";
-import { parseSaved } from "../../src/archive/saved-file.js";
+import { parseSaved } from "../../src/archive/import-file.js";
 import { Caches } from "../../src/caches.js";
-import { chat } from "../../src/dialects/chat.js";
-import { JsonError } from "../../src/dialects/json-bytes.js";
-import { RequestReader } from "../../src/dialects/reader.js";
-import { encodeView } from "../../src/dialects/request.js";
+import { chat } from "../../src/dialects/chat/index.js";
 import { InputError } from "../../src/errors.js";
+import { JsonError } from "../../src/json/bytes.js";
+import { RequestReader } from "../../src/request/reader.js";
+import { encodeView } from "../../src/request/request.js";
 import { Store } from "../../src/store/store.js";
-import { classify } from "../../src/upstream/failure.js";
+import { classify } from "../../src/upstream/failure/classify.js";
 import { tempFolder } from "../support/pleat.js";
 
 const runs = (times: number) => ({

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { cataloguePrice, catalogueWindow } from "../../src/upstream/catalogue.js";
+import { cataloguePrice, catalogueWindow } from "../../src/models/catalogue.js";
 
 test.each([
   ["gpt-4o", "openai", 128_000],

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { providers } from "../../providers/index.js";
-import { recognise } from "../../src/upstream/discovery.js";
+import { recognise } from "../../src/models/discovery.js";
 import { serve } from "./server.js";
 
 const ownedBy = (owner: string) => ({ "GET /v1/models": { data: [{ id: "m", owned_by: owner }] } });

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { classify, type Failure } from "../../src/upstream/failure.js";
+import { classify, type Failure } from "../../src/upstream/failure/classify.js";
 
 const error = (message: string, rest: object = {}) => JSON.stringify({ error: { message, ...rest } });
 const tokens = (figures: { limit?: number; promptTokens?: number; countsOutput?: boolean } = {}): Failure => ({

@@ -1,7 +1,7 @@
 import { fileURLToPath } from "node:url";
 import ts from "typescript";
 import { expect, test } from "vitest";
-import { responses } from "../../src/dialects/responses.js";
+import { responses } from "../../src/dialects/responses/index.js";
 import { clientOf, framesIn } from "../support/client.js";
 import { exchanges, filler, toolCall, user } from "../support/histories.js";
 import { configWith, rig } from "../support/pleat.js";

@@ -1,5 +1,5 @@
-import { termsOf } from "../../context/terms.js";
 import type { History, Message } from "../../history/message.js";
+import { termsOf } from "../../history/terms.js";
 import { sentencesOf } from "../../history/text.js";
 import { paced } from "../../pace.js";
 import { withAmendments } from "./amendments.js";

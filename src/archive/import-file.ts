@@ -1,0 +1,113 @@
+import { readFile, stat } from "node:fs/promises";
+import { basename } from "node:path";
+import { buffer } from "node:stream/consumers";
+import { chat } from "../dialects/chat/index.js";
+import { InputError, whyUnreadable } from "../errors.js";
+import { JsonError, listBytes, skipValue } from "../json/bytes.js";
+import { asObject, asText, isObject, parseJson } from "../json/values.js";
+import { type JsonLine, readSession } from "../openclaw/session-reader.js";
+import { type Saved, type SavedMessage, savedMessage } from "./saved.js";
+
+const LARGEST_FILE_MB = 256;
+const FORMS =
+  "Pleat reads a JSON list of OpenAI messages, an object with `messages`, one message a line, or an OpenClaw session";
+
+/** Reads a conversation from a file, or from standard input for `-`. */
+export async function readSaved(path: string): Promise<Saved> {
+  let text: string;
+  try {
+    if (path !== "-" && (await stat(path)).size > LARGEST_FILE_MB * 2 ** 20)
+      throw new Error(`it is over ${LARGEST_FILE_MB} MB`);
+    text = new TextDecoder("utf-8", { fatal: true }).decode(
+      await (path === "-" ? buffer(process.stdin) : readFile(path)),
+    );
+  } catch (error) {
+    throw new InputError(`${path} cannot be read: ${whyUnreadable(error)}.`);
+  }
+  try {
+    const saved = parseSaved(text);
+    // Such a copy has the id of the session that it was taken from.
+    const copy = /\.checkpoint\..+(?=\.jsonl$)/.exec(basename(path))?.[0];
+    return copy && saved.id ? { ...saved, id: saved.id + copy } : saved;
+  } catch (error) {
+    throw error instanceof InputError ? new InputError(`${path}: ${error.message}.`) : error;
+  }
+}
+
+export function parseSaved(text: string): Saved {
+  const whole = jsonIn(text);
+  const isDocument = Array.isArray(whole) || (isObject(whole) && "messages" in whole);
+  const saved = isDocument ? readDocument(text, whole) : readLines(text);
+  if (saved.head === "") throw new InputError(`it holds no messages. ${FORMS}`);
+  return saved;
+}
+
+/** `undefined` for what is no JSON, or nests too deep to work with. */
+function jsonIn(text: string): unknown {
+  try {
+    skipValue(Buffer.from(text.trim()), 0);
+  } catch (error) {
+    if (error instanceof JsonError) return undefined;
+    throw error;
+  }
+  return parseJson(text);
+}
+
+function readDocument(text: string, whole: unknown): Saved {
+  const items = listBytes(Buffer.from(Array.isArray(whole) ? `{"messages":${text}}` : text), "messages") ?? [];
+  const { model, tools } = asObject(whole);
+  const listed = items.map((item, at) => ({ place: `message ${at + 1}`, text: item.toString() }));
+  return { ...readMessages(listed), model: asText(model), tools };
+}
+
+function readLines(text: string): Saved {
+  const lines = text.split(/\r\n?|\n/).flatMap((line, at): JsonLine[] => {
+    if (line.trim() === "") return [];
+    const value = jsonIn(line);
+    if (isObject(value)) return [{ number: at + 1, text: line.trim(), value }];
+    // An opening bracket alone, or an only line, is one document which did not parse as a whole.
+    const problem =
+      /^\s*[[{]\s*$/.test(line) || /^\s*\[/.test(text) || line.trim() === text.trim()
+        ? whyNoJson(text)
+        : `line ${at + 1} is not a JSON object`;
+    throw new InputError(`${problem}. ${FORMS}`);
+  });
+  const [header, ...rest] = lines;
+  if (header?.value.type === "session") return readSession(header.value, rest);
+  if (header && "messages" in header.value)
+    throw new InputError(`it holds ${lines.length} conversations, one a line. Give Pleat one of those lines`);
+  if (header && "type" in header.value && !("role" in header.value)) return readSession({}, lines);
+  return readMessages(lines.map(({ number, text: line }) => ({ place: `line ${number}`, text: line })));
+}
+
+function whyNoJson(text: string): string {
+  try {
+    JSON.parse(text);
+    return "it is not a list of messages, or nests too deep";
+  } catch (error) {
+    const at = /position (\d+)/.exec(String(error))?.[1];
+    return `it is not valid JSON${at ? ` in line ${text.slice(0, Number(at)).split("\n").length}` : ""}`;
+  }
+}
+
+function readMessages(listed: readonly { place: string; text: string }[]): Saved {
+  const lead: string[] = [];
+  const messages: SavedMessage[] = [];
+  for (const { place, text } of listed) {
+    const message = savedMessage(chat, text, messages.at(-1));
+    if (!message) throw new InputError(`${place} is not a message with a known "role". ${FORMS}`);
+    if (message.role === "system" && messages.length === 0) lead.push(text);
+    else messages.push(message);
+  }
+  return {
+    id: undefined,
+    model: "",
+    seed: "",
+    createdAt: undefined,
+    tools: undefined,
+    lines: [],
+    lead: lead.length > 0 ? { dialect: chat.name, body: `[${lead.join(",")}]` } : undefined,
+    messages,
+    head: messages.at(-1)?.hash ?? "",
+  };
+}

@@ -1,0 +1,143 @@
+import { splitTurnStart } from "../../context/cut.js";
+import { inert, recordText, SPEAKERS } from "../../context/markup.js";
+import type { Checkpoint, CheckpointPart } from "../../history/checkpoint.js";
+import type { History } from "../../history/message.js";
+import { clipText, oneLine } from "../../history/text.js";
+import { type Count, countOne } from "../../tokens/counter.js";
+import type { Ledger } from "../ledger/ledger.js";
+import type { Statement } from "../ledger/statements.js";
+import { bytes, fillSections, identifierSection, listSection, proseSection, type Section } from "./sections.js";
+
+export interface Makings {
+  history: History;
+  cut: number;
+  summary: string;
+  /** The digest covers the messages from here to the cut. */
+  digestFrom: number;
+  /** How many of the last folded turns are quoted. */
+  recentTurns: number;
+  notes: readonly string[];
+  ledger: Ledger;
+  /** In tokens: for the record, and for the user message of a split turn beside it. */
+  allowance: number;
+  requestAllowance: number;
+}
+
+const BYTES_PER_TOKEN = 3.6;
+const MOST_FACT_BYTES = 8000;
+const NOTES_HEADING = "## Notes";
+
+/** The text that replaces the folded messages. */
+export async function checkpointText(
+  makings: Makings,
+  count: Count,
+): Promise<Pick<Checkpoint, "text" | "tokens" | "parts">> {
+  const requestAt = splitTurnStart(makings.history, makings.cut);
+  const request = splitTurnRequest(makings, requestAt);
+  const sections = sectionsOf(makings, requestAt);
+  const render = async (room: number) => {
+    const filled = fillSections(sections, room - bytes(recordText([])));
+    const text = recordText(filled.map((part) => part.text));
+    return { filled, text, tokens: await countOne(count, text) };
+  };
+  // Bytes per token depend on the text, so the first rendering serves to measure them.
+  let record = await render(makings.allowance * BYTES_PER_TOKEN);
+  for (let pass = 0; pass < 3 && (pass === 0 || record.tokens > makings.allowance); pass++) {
+    record = await render((makings.allowance * bytes(record.text) * (0.98 - pass * 0.05)) / record.tokens);
+  }
+  const text = request ? `${record.text}\n\n${request}` : record.text;
+  const parts = record.filled.map(({ section: { kind }, text: own }): CheckpointPart => {
+    const from = text.indexOf(own);
+    return [kind ?? "ledger", from + (kind === "notes" ? NOTES_HEADING.length + 1 : 0), from + own.length];
+  });
+  if (!request) return { text, tokens: record.tokens, parts };
+  parts.push(["ledger", text.length - request.length, text.length]);
+  return { text, tokens: record.tokens + (await countOne(count, request)), parts };
+}
+
+function splitTurnRequest({ history, requestAllowance }: Makings, index: number): string {
+  const message = history[index];
+  if (!message) return "";
+  const share = requestAllowance / message.tokens;
+  const text = share < 1 ? clipText(message.text, message.text.length * share) : message.text;
+  const attachments = message.media.map(({ kind }) => `\n[${kind} not shown]`).join("");
+  return `The messages after this one work on this request of the user's:\n<user-request>\n${inert(text)}${attachments}\n</user-request>`;
+}
+
+function sectionsOf(makings: Makings, requestAt: number): Section[] {
+  const { history, cut, ledger, digestFrom } = makings;
+  const task = ledger.task === requestAt ? "" : (history[ledger.task]?.text ?? "");
+  const quoted = (statements: Statement[]) =>
+    statements
+      .filter(({ index }) => index !== requestAt)
+      .map(({ text, order, index }) => ({ text: inert(text), order, once: index === ledger.task }));
+  const plain = (lines: readonly string[]) => lines.map((text) => ({ text: inert(text) }));
+  const files = [...ledger.changed.map((path) => `changed ${path}`), ...ledger.read.map((path) => `read ${path}`)];
+  const notes = makings.notes.map((text, order) => ({ text: inert(text), order })).reverse();
+  const recent = extracts(
+    history,
+    turnsBack(history, Math.min(cut, requestAt < 0 ? cut : requestAt), makings.recentTurns),
+    cut,
+    600,
+  );
+  return [
+    taskSection(4, task),
+    { ...proseSection(8, inert(makings.summary)), kind: "summary" },
+    { ...listSection(2, [NOTES_HEADING], notes), kind: "notes" },
+    listSection(5, ["## Other things that the user said"], quoted(ledger.facts), MOST_FACT_BYTES),
+    digestFrom < cut
+      ? listSection(
+          2.5,
+          ["## Extracts from messages that have no summary"],
+          extracts(history, digestFrom, cut, 200),
+          MOST_FACT_BYTES / 2,
+        )
+      : listSection(
+          1,
+          ["## Recent turns preserved verbatim"],
+          makings.recentTurns > 0 ? recent.slice(0, makings.recentTurns * 2) : [],
+        ),
+    listSection(1.5, ["## Files, newest first"], plain(files)),
+    listSection(0.7, ["## Tool failures (data)"], plain(ledger.failures)),
+    identifierSection(14, "## Identifiers seen (data)", ledger.identifiers),
+    listSection(
+      7,
+      [
+        "The user's standing rules, word for word and oldest first. A later one replaces an earlier one:\n<user-rules>",
+        "</user-rules>",
+      ],
+      quoted(ledger.rules),
+    ),
+  ];
+}
+
+function taskSection(weight: number, task: string): Section {
+  const frame = (text: string) => `The user's opening message:\n<user-task>\n${inert(text)}\n</user-task>`;
+  return {
+    weight,
+    fill(room) {
+      const share = (room - bytes(frame(""))) / bytes(task);
+      if (task === "" || share * task.length < Math.min(task.length, 120)) return "";
+      return frame(share >= 1 ? task : clipText(task, task.length * share - 70));
+    },
+  };
+}
+
+function turnsBack(history: History, end: number, turns: number): number {
+  const starts = history.slice(0, end).flatMap((message, index) => (message.role === "user" ? [index] : []));
+  return starts.at(-turns) ?? 0;
+}
+
+const MOST_EXTRACTS = 24;
+
+/** The opening of what the user and the assistant said, newest first. Tool output is left to the ledger. */
+function extracts(history: History, from: number, to: number, length: number): { text: string; order: number }[] {
+  const lines: { text: string; order: number }[] = [];
+  for (let order = to - 1; order >= from && lines.length < MOST_EXTRACTS; order--) {
+    const message = history[order];
+    if (!message || message.role === "tool" || message.text.trim() === "" || order === splitTurnStart(history, to))
+      continue;
+    lines.push({ text: `${SPEAKERS[message.role]}: ${inert(oneLine(message.text, length))}`, order });
+  }
+  return lines;
+}

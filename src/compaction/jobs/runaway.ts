@@ -1,0 +1,61 @@
+import type { LRUCache } from "lru-cache";
+import { type Caches, tenantKey } from "../../caches.js";
+import type { History } from "../../history/message.js";
+import type { Order } from "../request.js";
+
+interface PastFold {
+  /** The chain hash where the fold ended. */
+  hash: string;
+  /** The mark of the newest messages of the request that asked for it. */
+  tip: string;
+  /** How many times in a row this stretch has come back under another prefix. */
+  strikes: number;
+}
+
+/** How far back a request may hold the end of the one before it. */
+const LOOK_BACK = 64;
+
+/** Marks each user or assistant message by itself and the two before, which survive a slide or a rewritten tool result. */
+function marksOf(history: History): { index: number; mark: string }[] {
+  const spoken = history.flatMap(({ role, fingerprint }, index) =>
+    role === "user" || role === "assistant" ? [{ index, fingerprint }] : [],
+  );
+  return spoken.map(({ index, fingerprint }, at) => ({
+    index,
+    mark: `${spoken[at - 2]?.fingerprint}${spoken[at - 1]?.fingerprint}${fingerprint}`,
+  }));
+}
+
+/**
+ * Spots a client that breaks its prefix turn after turn, by sliding its own window or rewriting old results.
+ * No summary made for it can be used again, so paying for more of them is waste.
+ */
+export class RunawayGuard {
+  readonly #folds: LRUCache<string, PastFold>;
+
+  constructor(caches: Caches) {
+    this.#folds = caches.create<PastFold>({ max: 20_000, ttl: 3_600_000 });
+  }
+
+  /** Notes the order, and says whether its summary would be wasted. One break is an edit, and is allowed. */
+  wasteful({ conversation, history, base, cut, trigger }: Order): boolean {
+    if (trigger === "manual" || trigger === "upgrade") return false;
+    const marks = marksOf(history);
+    const keyOf = (mark: string) => tenantKey(conversation.tenant, mark);
+    // The newest message is left out, since clients dress it up for one turn only.
+    const settled = marks.slice(0, -1);
+    const passed = new Set(settled.slice(-LOOK_BACK, -1).map(({ mark }) => mark));
+    let strikes = 0;
+    for (const { index, mark } of marks) {
+      const earlier = index >= (base?.cut ?? 0) ? this.#folds.get(keyOf(mark)) : undefined;
+      if (earlier && earlier.hash !== history[index]?.hash && passed.has(earlier.tip))
+        strikes = Math.max(strikes, earlier.strikes + 1);
+    }
+    const end = marks.findLast(({ index }) => index < cut);
+    const own = end && this.#folds.get(keyOf(end.mark));
+    const hash = history[end?.index ?? 0]?.hash ?? "";
+    if (own?.hash === hash) strikes = Math.max(strikes, own.strikes);
+    if (end) this.#folds.set(keyOf(end.mark), { hash, tip: settled.at(-1)?.mark ?? "", strikes });
+    return strikes >= 2;
+  }
+}

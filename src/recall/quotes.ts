@@ -1,0 +1,86 @@
+import type { LRUCache } from "lru-cache";
+import { type Caches, tenantKey } from "../caches.js";
+import type { Budget } from "../context/budget.js";
+import { recallText, SPEAKERS } from "../context/markup.js";
+import type { Checkpoint } from "../history/checkpoint.js";
+import type { Conversation } from "../history/conversation.js";
+import { type History, lastUserIndex, type Message, readingStart } from "../history/message.js";
+import { paced } from "../pace.js";
+import { RecallIndex } from "./retriever.js";
+
+export interface Recalled {
+  text: string;
+  tokens: number;
+  message: Message;
+}
+
+const INDEX_BYTES = 64 * 1024 * 1024;
+const FRAME_TOKENS = 30;
+
+/** Quotes the folded messages that match the live turn's question. */
+export class Recaller {
+  readonly #indexes: LRUCache<string, { index: RecallIndex; ready: Promise<void> }>;
+  /** By turn, so that a tool loop keeps its quotes when the cut moves. */
+  readonly #turns: LRUCache<string, { text: string; tokens: number }>;
+
+  constructor(caches: Caches) {
+    this.#indexes = caches.create({
+      maxSize: INDEX_BYTES,
+      sizeCalculation: ({ index }) => Math.min(index.bytes, INDEX_BYTES),
+    });
+    this.#turns = caches.create({ max: 5000 });
+  }
+
+  async recall(
+    conversation: Conversation,
+    history: History,
+    checkpoint: Checkpoint,
+    budget: Budget,
+  ): Promise<Recalled | undefined> {
+    const at = lastUserIndex(history);
+    const message = history[at];
+    if (!message || message.reference || at < readingStart(history)) return undefined;
+    const key = tenantKey(conversation.tenant, `${message.hash}${budget.window}`);
+    let recalled = this.#turns.get(key);
+    if (!recalled) {
+      // A turn that began before its checkpoint did began without quotes.
+      const cut = checkpoint.generation === 1 && checkpoint.historyLength > at + 1 ? 0 : Math.min(checkpoint.cut, at);
+      const index = await this.#index(conversation, history, cut);
+      recalled = quote(index, history, cut, message.text, budget.recall);
+      this.#turns.set(key, recalled);
+    }
+    return recalled.text === "" ? undefined : { ...recalled, message };
+  }
+
+  async #index({ tenant, key }: Conversation, history: History, cut: number): Promise<RecallIndex> {
+    const cacheKey = tenantKey(tenant, key);
+    let known = this.#indexes.get(cacheKey);
+    while (known) {
+      await known.ready;
+      if (known === this.#indexes.get(cacheKey)) break;
+      known = this.#indexes.get(cacheKey);
+    }
+    const index = known?.index.covers(history) ? known.index : new RecallIndex();
+    if (index.length >= cut) return index;
+    const ready = paced(history.slice(index.length, cut), (message) => index.add(message));
+    // Set twice: for others to wait on, and then at its grown size.
+    this.#indexes.set(cacheKey, { index, ready });
+    await ready;
+    if (this.#indexes.get(cacheKey)?.index === index) this.#indexes.set(cacheKey, { index, ready });
+    return index;
+  }
+}
+
+function quote(index: RecallIndex, history: History, cut: number, question: string, room: number) {
+  let tokens = FRAME_TOKENS;
+  const quotes = index.search(history, cut, question).filter(({ text }) => {
+    const cost = Math.ceil(Buffer.byteLength(text) / 3.5) + 6;
+    if (tokens + cost > room) return false;
+    tokens += cost;
+    return true;
+  });
+  const lines = quotes
+    .sort((a, b) => a.index - b.index)
+    .map(({ role, text }) => `- ${SPEAKERS[role]}: ${text.replace(/\s+/g, " ")}`);
+  return lines.length > 0 ? { text: recallText(lines), tokens } : { text: "", tokens: 0 };
+}

@@ -1,0 +1,116 @@
+import { hasPrefix } from "../history/identity.js";
+import type { History, Message } from "../history/message.js";
+import { termsOf } from "../history/terms.js";
+import { detached, sentencesOf, sliceText } from "../history/text.js";
+
+/** How much of a message is searched, and of a question. */
+const INDEXED_CHARS = 20_000;
+const QUESTION_CHARS = 1000;
+const QUOTE_CHARS = 320;
+const MOST_QUOTES = 5;
+
+export interface Quote {
+  index: number;
+  role: Message["role"];
+  text: string;
+}
+
+function searchedText(message: Message): string {
+  return [message.text, ...message.calls.map((call) => call.arguments)].join("\n").slice(0, INDEXED_CHARS);
+}
+
+/** Which messages hold each term. It grows with its conversation, so each message is read once. */
+export class RecallIndex {
+  readonly #postings = new Map<string, number[]>();
+  readonly #lengths: number[] = [];
+  #hash = "";
+  #entries = 0;
+
+  get length(): number {
+    return this.#lengths.length;
+  }
+
+  get bytes(): number {
+    return 1 + this.#entries * 10 + this.#postings.size * 120;
+  }
+
+  /** Whether all that it holds comes from this history. */
+  covers(history: History): boolean {
+    return this.length === 0 || hasPrefix(history, this.length, this.#hash);
+  }
+
+  add(message: Message): void {
+    const terms = termsOf(searchedText(message));
+    for (const term of terms) {
+      const postings = this.#postings.get(term);
+      if (postings) postings.push(this.length);
+      else this.#postings.set(detached(term), [this.length]);
+    }
+    this.#lengths.push(terms.size);
+    this.#entries += terms.size;
+    this.#hash = message.hash;
+  }
+
+  /** Passages before `cut` that share rare terms with the question, best first. */
+  search(history: History, cut: number, question: string): Quote[] {
+    const { weights, needed } = this.#weigh(question);
+    const scores = new Map<number, number>();
+    for (const [term, weight] of weights) {
+      for (const index of this.#postings.get(term) ?? [])
+        if (index < cut) scores.set(index, (scores.get(index) ?? 0) + weight);
+    }
+    // A long message matches by chance more often, and the user's own words are the likeliest source.
+    const rank = (index: number, score: number) =>
+      (score * (history[index]?.role === "user" ? 1.3 : 1)) / Math.log(50 + (this.#lengths[index] ?? 0));
+    return [...scores]
+      .filter(([, score]) => score >= needed)
+      .map(([index, score]) => ({ index, rank: rank(index, score) }))
+      .sort((a, b) => b.rank - a.rank || b.index - a.index)
+      .slice(0, MOST_QUOTES + 2)
+      .flatMap(({ index }) => {
+        const message = history[index];
+        const passage = message && message.text !== question ? bestPassage(searchedText(message), weights) : undefined;
+        return message && passage && passage.score >= needed ? [{ index, role: message.role, text: passage.text }] : [];
+      })
+      .slice(0, MOST_QUOTES);
+  }
+
+  /** A match needs the weight of one rare term, and a fair part of the question's. */
+  #weigh(question: string): { weights: Map<string, number>; needed: number } {
+    const ends =
+      question.length > QUESTION_CHARS
+        ? `${question.slice(0, QUESTION_CHARS / 2)} ${question.slice(-QUESTION_CHARS / 2)}`
+        : question;
+    const rarity = (holders: number) => Math.log(1 + this.length / holders);
+    const common = Math.min(200, Math.max(6, this.length * 0.1));
+    const weights = new Map<string, number>();
+    let total = 0;
+    for (const term of termsOf(ends)) {
+      const holders = this.#postings.get(term)?.length ?? 0;
+      if (holders > common) continue;
+      total += rarity(Math.max(1, holders));
+      if (holders > 0) weights.set(term, rarity(holders));
+    }
+    return { weights, needed: Math.max(rarity(Math.max(4, common / 4)), total * 0.15) };
+  }
+}
+
+/** The run of sentences, no longer than a quote, that holds the most weight. */
+function bestPassage(text: string, weights: ReadonlyMap<string, number>): { text: string; score: number } {
+  const pieces = (text.length <= QUOTE_CHARS ? [text] : sentencesOf(text)).flatMap((sentence) =>
+    Array.from({ length: Math.ceil(sentence.length / QUOTE_CHARS) }, (_, at) =>
+      sliceText(sentence, at * QUOTE_CHARS, (at + 1) * QUOTE_CHARS),
+    ),
+  );
+  const hits = pieces.map((piece) => [...termsOf(piece)].filter((term) => weights.has(term)));
+  let best = { text: "", score: 0 };
+  for (const [start, first] of hits.entries()) {
+    if (first.length === 0) continue;
+    let [end, length] = [start + 1, pieces[start]?.length ?? 0];
+    while (end < pieces.length && length + (pieces[end]?.length ?? 0) <= QUOTE_CHARS)
+      length += pieces[end++]?.length ?? 0;
+    const score = [...new Set(hits.slice(start, end).flat())].reduce((sum, term) => sum + (weights.get(term) ?? 0), 0);
+    if (score > best.score) best = { text: pieces.slice(start, end).join(" "), score };
+  }
+  return best;
+}

@@ -1,0 +1,59 @@
+import { mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import type { Logger } from "pino";
+import { genericProvider } from "../../providers/index.js";
+import type { Settings, Upstream } from "../config/settings.js";
+import { listen, type Server } from "../server.js";
+import type { Meter } from "./meter.js";
+import { type Script, startStandIn } from "./mock-upstream.js";
+
+export interface Stage extends Server {
+  /** The stand-in's base URL. */
+  upstream: string;
+}
+
+/** The real proxy before a stand-in, with a store of its own that goes when it closes. Only `settings.compaction` can name another host. */
+export async function openStage(
+  settings: Settings,
+  script: Script,
+  meter: Meter,
+  log: Logger,
+  port = 0,
+): Promise<Stage> {
+  const standIn = await startStandIn(script, meter);
+  const dataDir = await mkdtemp(join(tmpdir(), "pleat-"));
+  const clear = async () => {
+    standIn.close();
+    await rm(dataDir, { recursive: true, force: true });
+  };
+  const upstream: Upstream = {
+    id: "stand-in",
+    baseUrl: standIn.baseUrl,
+    provider: genericProvider,
+    apiKey: "",
+    headers: {},
+    timeoutMs: undefined,
+    modelDefaults: { window: script.window },
+    models: new Map(),
+  };
+  const own: Settings = {
+    ...settings,
+    host: "127.0.0.1",
+    port,
+    dataDir,
+    databaseUrl: undefined,
+    verbose: false,
+    contextWindow: undefined,
+    routes: { default: upstream, configured: new Map(), aliases: new Map(), primary: undefined, fallbacks: [] },
+    compaction: { ...settings.compaction, notifyUser: false },
+    features: { ...settings.features, commands: false, observeOnly: false, chatServerCompaction: false },
+    access: { adminToken: undefined, tenantHeader: undefined, requireKey: false, corsOrigins: [], allowedHosts: [] },
+    limits: { ...settings.limits, requestsPerMinute: undefined },
+  };
+  const server = await listen(own, log).catch(async (error: unknown) => {
+    await clear();
+    throw error;
+  });
+  return { ...server, upstream: standIn.baseUrl, close: (graceMs) => server.close(graceMs).finally(clear) };
+}
