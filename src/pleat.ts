@@ -4,16 +4,16 @@ import type { Logger } from "pino";
 import { Archive } from "./archive/archive.js";
 import { startJanitor } from "./archive/janitor.js";
 import { Caches } from "./caches.js";
-import { Shelf } from "./compaction/checkpoint/cache.js";
+import { CheckpointCache } from "./compaction/checkpoint/cache.js";
 import { CheckpointMaker } from "./compaction/checkpoint/maker.js";
 import { Compactor } from "./compaction/jobs/compactor.js";
 import { RunawayGuard } from "./compaction/jobs/runaway.js";
 import { MemoryFlush } from "./compaction/summary/memory-flush.js";
-import { Asker } from "./compaction/summary/model-caller.js";
+import { ModelCaller } from "./compaction/summary/model-caller.js";
 import { Scheduler } from "./compaction/summary/scheduler.js";
 import { Summariser } from "./compaction/summary/summariser.js";
 import type { Settings } from "./config/settings.js";
-import { legacyEngine } from "./engine/built-in.js";
+import { builtInEngine } from "./engine/built-in.js";
 import { PluginEngine } from "./engine/plugin.js";
 import { Access } from "./http/access.js";
 import { createApp } from "./http/app.js";
@@ -21,7 +21,7 @@ import type { Env } from "./http/context.js";
 import { Models } from "./models/models.js";
 import { hookWatcher, providerSummariser } from "./plugins/compaction.js";
 import { loadPlugins } from "./plugins/loader.js";
-import { Recaller } from "./recall/quotes.js";
+import { QuoteFinder } from "./recall/quotes.js";
 import { RequestReader, referenceResolver } from "./request/reader.js";
 import { StoreGuard } from "./store/guard.js";
 import { Leaser } from "./store/leaser.js";
@@ -51,7 +51,7 @@ export async function assemble(settings: Settings, log: Logger): Promise<Assembl
   const engine =
     plugins.engine && !features.observeOnly
       ? await PluginEngine.create(plugins.engine, settings, caches)
-      : legacyEngine;
+      : builtInEngine;
 
   const [store] = await Promise.all([Store.open(settings, true), count(["warm up"])]);
   const metrics = new Metrics();
@@ -63,19 +63,20 @@ export async function assemble(settings: Settings, log: Logger): Promise<Assembl
   const client = new UpstreamClient();
   const models = new Models(client, count, settings);
   const scheduler = new Scheduler(settings.limits);
-  const asker = new Asker({ client, models, scheduler, metrics, count }, compaction.timeoutMs);
+  const modelCaller = new ModelCaller({ client, models, scheduler, metrics, count }, compaction.timeoutMs);
 
-  const shelf = new Shelf(caches, guard);
+  const checkpoints = new CheckpointCache(caches, guard);
   const plugin = plugins.provider && providerSummariser(plugins.provider, compaction, log);
-  const summariser = new Summariser({ asker, models, count, log, plugin }, compaction);
-  const flush = compaction.memoryFlush && new MemoryFlush({ asker, models, files, count, log }, compaction.memoryFlush);
-  const maker = new CheckpointMaker({ summariser, flush, shelf, count }, settings);
+  const summariser = new Summariser({ modelCaller, models, count, log, plugin }, compaction);
+  const flush =
+    compaction.memoryFlush && new MemoryFlush({ modelCaller, models, files, count, log }, compaction.memoryFlush);
+  const maker = new CheckpointMaker({ summariser, flush, checkpoints, count }, settings);
   const runaway = features.runawayGuard ? new RunawayGuard(caches) : undefined;
   const watch = hookWatcher(plugins.hooks, log);
-  const compactor = new Compactor({ maker, shelf, guard, leaser, runaway, watch, metrics, log }, settings);
+  const compactor = new Compactor({ maker, checkpoints, guard, leaser, runaway, watch, metrics, log }, settings);
 
   const reader = new RequestReader(caches, count, referenceResolver(guard), features.commands && !features.observeOnly);
-  const turnParts = { reader, shelf, compactor, recaller: new Recaller(caches), hints: new Hints(), engine };
+  const turnParts = { reader, checkpoints, compactor, quotes: new QuoteFinder(caches), hints: new Hints(), engine };
   const services = { settings, metrics, count, guard, leaser, client, models, scheduler, ...turnParts };
 
   let accepting = true;

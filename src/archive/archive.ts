@@ -72,8 +72,8 @@ export class Archive {
       branchedFrom: source.id,
     };
     const conversation = { ...(await newConversation(store, source.tenant, id)), ...inherited };
-    const originals = messages.map((said) => ({ ...said, at: said.createdAt }));
-    await storeBranch(store, conversation, originals, transcript.lead);
+    const originals = messages.map((stored) => ({ ...stored, at: stored.createdAt }));
+    await storeBranch(store, conversation, originals, transcript.systemMessages);
     const own = {
       id: checkpointId(checkpoint.id + conversation.key),
       boundTo: id,

@@ -1,5 +1,5 @@
 import { chat } from "../dialects/chat/index.js";
-import { leadAs, storedAs } from "../dialects/index.js";
+import { storedAs, systemMessagesAs } from "../dialects/index.js";
 import { ApiError } from "../errors.js";
 import type { Checkpoint } from "../history/checkpoint.js";
 import { encode, joinList, withMembers } from "../json/bytes.js";
@@ -30,7 +30,7 @@ export function checkpointNamed({ checkpoints, branch }: Transcript, name: strin
 }
 
 export function exportOf(transcript: Transcript, imported: readonly ImportedLine[], { at, json }: Selection): string {
-  const { conversation, branch, lead } = transcript;
+  const { conversation, branch, systemMessages } = transcript;
   if (branch.length < conversation.head.length)
     throw new ApiError(
       409,
@@ -47,6 +47,6 @@ export function exportOf(transcript: Transcript, imported: readonly ImportedLine
   const items = storedAs(chat, tail);
   if (checkpoint && items[0] && tail[0]?.role === "user") items[0] = chat.prepend(items[0], checkpoint.text);
   else if (checkpoint) items.unshift(encode({ role: "user", content: checkpoint.text }));
-  const messages = joinList([...leadAs(chat, lead), ...items]);
+  const messages = joinList([...systemMessagesAs(chat, systemMessages), ...items]);
   return `${withMembers(Buffer.from("{}"), { model: conversation.model, messages })}\n`;
 }

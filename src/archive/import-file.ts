@@ -6,14 +6,14 @@ import { InputError, whyUnreadable } from "../errors.js";
 import { JsonError, listBytes, skipValue } from "../json/bytes.js";
 import { asObject, asText, isObject, parseJson } from "../json/values.js";
 import { type JsonLine, readSession } from "../openclaw/session-reader.js";
-import { type Saved, type SavedMessage, savedMessage } from "./saved.js";
+import { type ImportedConversation, type ImportedMessage, importedMessage } from "./saved.js";
 
 const LARGEST_FILE_MB = 256;
 const FORMS =
   "Pleat reads a JSON list of OpenAI messages, an object with `messages`, one message a line, or an OpenClaw session";
 
 /** Reads a conversation from a file, or from standard input for `-`. */
-export async function readSaved(path: string): Promise<Saved> {
+export async function readImportFile(path: string): Promise<ImportedConversation> {
   let text: string;
   try {
     if (path !== "-" && (await stat(path)).size > LARGEST_FILE_MB * 2 ** 20)
@@ -25,21 +25,21 @@ export async function readSaved(path: string): Promise<Saved> {
     throw new InputError(`${path} cannot be read: ${whyUnreadable(error)}.`);
   }
   try {
-    const saved = parseSaved(text);
+    const imported = parseImportFile(text);
     // Such a copy has the id of the session that it was taken from.
     const copy = /\.checkpoint\..+(?=\.jsonl$)/.exec(basename(path))?.[0];
-    return copy && saved.id ? { ...saved, id: saved.id + copy } : saved;
+    return copy && imported.id ? { ...imported, id: imported.id + copy } : imported;
   } catch (error) {
     throw error instanceof InputError ? new InputError(`${path}: ${error.message}.`) : error;
   }
 }
 
-export function parseSaved(text: string): Saved {
+export function parseImportFile(text: string): ImportedConversation {
   const whole = jsonIn(text);
   const isDocument = Array.isArray(whole) || (isObject(whole) && "messages" in whole);
-  const saved = isDocument ? readDocument(text, whole) : readLines(text);
-  if (saved.head === "") throw new InputError(`it holds no messages. ${FORMS}`);
-  return saved;
+  const imported = isDocument ? readDocument(text, whole) : readLines(text);
+  if (imported.head === "") throw new InputError(`it holds no messages. ${FORMS}`);
+  return imported;
 }
 
 /** `undefined` for what is no JSON, or nests too deep to work with. */
@@ -53,14 +53,14 @@ function jsonIn(text: string): unknown {
   return parseJson(text);
 }
 
-function readDocument(text: string, whole: unknown): Saved {
+function readDocument(text: string, whole: unknown): ImportedConversation {
   const items = listBytes(Buffer.from(Array.isArray(whole) ? `{"messages":${text}}` : text), "messages") ?? [];
   const { model, tools } = asObject(whole);
   const listed = items.map((item, at) => ({ place: `message ${at + 1}`, text: item.toString() }));
   return { ...readMessages(listed), model: asText(model), tools };
 }
 
-function readLines(text: string): Saved {
+function readLines(text: string): ImportedConversation {
   const lines = text.split(/\r\n?|\n/).flatMap((line, at): JsonLine[] => {
     if (line.trim() === "") return [];
     const value = jsonIn(line);
@@ -90,13 +90,13 @@ function whyNoJson(text: string): string {
   }
 }
 
-function readMessages(listed: readonly { place: string; text: string }[]): Saved {
-  const lead: string[] = [];
-  const messages: SavedMessage[] = [];
+function readMessages(listed: readonly { place: string; text: string }[]): ImportedConversation {
+  const systemMessages: string[] = [];
+  const messages: ImportedMessage[] = [];
   for (const { place, text } of listed) {
-    const message = savedMessage(chat, text, messages.at(-1));
+    const message = importedMessage(chat, text, messages.at(-1));
     if (!message) throw new InputError(`${place} is not a message with a known "role". ${FORMS}`);
-    if (message.role === "system" && messages.length === 0) lead.push(text);
+    if (message.role === "system" && messages.length === 0) systemMessages.push(text);
     else messages.push(message);
   }
   return {
@@ -106,7 +106,8 @@ function readMessages(listed: readonly { place: string; text: string }[]): Saved
     createdAt: undefined,
     tools: undefined,
     lines: [],
-    lead: lead.length > 0 ? { dialect: chat.name, body: `[${lead.join(",")}]` } : undefined,
+    systemMessages:
+      systemMessages.length > 0 ? { dialect: chat.name, body: `[${systemMessages.join(",")}]` } : undefined,
     messages,
     head: messages.at(-1)?.hash ?? "",
   };

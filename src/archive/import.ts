@@ -7,9 +7,9 @@ import { markOf } from "../openclaw/session-writer.js";
 import type { Store } from "../store/store.js";
 import { branchTo } from "../store/transcripts.js";
 import { count, countOne } from "../tokens/counter.js";
-import type { Saved, SavedCompaction, SavedMessage } from "./saved.js";
+import type { ImportedCompaction, ImportedConversation, ImportedMessage } from "./saved.js";
 
-type Storable = Omit<SavedMessage, "at"> & { at?: number | undefined };
+type Storable = Omit<ImportedMessage, "at"> & { at?: number | undefined };
 
 const whole = z
   .int()
@@ -43,7 +43,7 @@ export function storeBranch(
   store: Store,
   conversation: Conversation,
   branch: readonly Storable[],
-  lead: Saved["lead"],
+  systemMessages: ImportedConversation["systemMessages"],
 ) {
   const changes = {
     dialect: branch.at(-1)?.dialect ?? conversation.dialect,
@@ -51,23 +51,28 @@ export function storeBranch(
     firstRequestLength: 1,
     head: prefixOf(branch),
     lastRequest: prefixOf(branch.slice(0, branch.findLastIndex(({ role }) => role !== "assistant") + 1)),
-    systemHash: lead ? shortHash(lead.body) : "",
+    systemHash: systemMessages ? shortHash(systemMessages.body) : "",
   };
   return store.recorder.record({
     conversation,
     changes,
     chain: branch,
     textOf: (index) => branch[index],
-    dialect: lead?.dialect ?? changes.dialect,
-    lead: lead?.body,
+    dialect: systemMessages?.dialect ?? changes.dialect,
+    systemMessages: systemMessages?.body,
   });
 }
 
 /** Stores a file's conversation under a new id, whole or not at all. */
-export async function importSaved(store: Store, saved: Saved, tenant: string, id: string): Promise<Conversation> {
-  const { model, seed, messages, lines } = saved;
+export async function storeImported(
+  store: Store,
+  imported: ImportedConversation,
+  tenant: string,
+  id: string,
+): Promise<Conversation> {
+  const { model, seed, messages, lines } = imported;
   const blank = await newConversation(store, tenant, id);
-  const active = branchTo(messages, saved.head);
+  const active = branchTo(messages, imported.head);
   const compactions = lines.flatMap(({ subject }) => (subject && "folded" in subject ? [subject] : []));
   const checkpoints: Checkpoint[] = [];
   for (const compaction of compactions) checkpoints.push(await checkpointOf(compaction, blank, checkpoints.length));
@@ -77,16 +82,17 @@ export async function importSaved(store: Store, saved: Saved, tenant: string, id
     model,
     seed: seed.replaceAll("\0", ""),
     generation: latest?.generation ?? 0,
-    createdAt: saved.createdAt ?? blank.createdAt,
+    createdAt: imported.createdAt ?? blank.createdAt,
   };
 
   try {
     const parents = new Set(messages.map(({ parent }) => parent));
     const leaves = new Set(
-      messages.map(({ hash }) => hash).filter((hash) => !parents.has(hash) && hash !== saved.head),
+      messages.map(({ hash }) => hash).filter((hash) => !parents.has(hash) && hash !== imported.head),
     );
-    for (const leaf of leaves) await storeBranch(store, conversation, branchTo(messages, leaf), saved.lead);
-    await storeBranch(store, conversation, active, saved.lead);
+    for (const leaf of leaves)
+      await storeBranch(store, conversation, branchTo(messages, leaf), imported.systemMessages);
+    await storeBranch(store, conversation, active, imported.systemMessages);
     // The tenant may hold the same checkpoints already, from the conversation that was exported.
     const held = new Set((await store.checkpoints.of(conversation)).map(markOf));
     for (const checkpoint of checkpoints)
@@ -105,7 +111,7 @@ export async function importSaved(store: Store, saved: Saved, tenant: string, id
 
 /** OpenClaw's compaction holds whatever the window, so it is bound to its conversation as a manual one is. */
 async function checkpointOf(
-  compaction: SavedCompaction,
+  compaction: ImportedCompaction,
   { tenant, id }: Conversation,
   earlier: number,
 ): Promise<Checkpoint> {

@@ -4,7 +4,7 @@ import type { Content } from "../history/message.js";
 import { parseJson } from "../json/values.js";
 
 /** A message in a file, at its place in the tree. */
-export interface SavedMessage extends Content {
+export interface ImportedMessage extends Content {
   dialect: string;
   body: string;
   hash: string;
@@ -13,10 +13,10 @@ export interface SavedMessage extends Content {
   at: number | undefined;
 }
 
-export interface SavedCompaction {
+export interface ImportedCompaction {
   /** The last message that it replaces, and the last before its own line. */
-  folded: SavedMessage;
-  newest: SavedMessage;
+  folded: ImportedMessage;
+  newest: ImportedMessage;
   text: string;
   tokensBefore: number;
   at: number | undefined;
@@ -25,35 +25,35 @@ export interface SavedCompaction {
 }
 
 /** A line of a session: the message that it follows or is, and what it stands for itself. */
-export interface SavedLine {
+export interface ImportedEntry {
   body: string;
-  tip: SavedMessage | undefined;
-  subject: SavedMessage | SavedCompaction | undefined;
+  tip: ImportedMessage | undefined;
+  subject: ImportedMessage | ImportedCompaction | undefined;
 }
 
 /** A conversation as a file holds it. */
-export interface Saved {
+export interface ImportedConversation {
   id: string | undefined;
   model: string;
   seed: string;
   createdAt: number | undefined;
   /** The leading system messages, as a JSON list. */
-  lead: { dialect: string; body: string } | undefined;
+  systemMessages: { dialect: string; body: string } | undefined;
   tools: unknown;
   /** Each after its parent. */
-  messages: SavedMessage[];
+  messages: ImportedMessage[];
   head: string;
-  lines: SavedLine[];
+  lines: ImportedEntry[];
 }
 
 /** `undefined` where `body` is no message of the dialect. */
-export function savedMessage(
+export function importedMessage(
   dialect: Dialect,
   body: string,
-  parent: SavedMessage | undefined,
+  parent: ImportedMessage | undefined,
   seed = "",
   at?: number,
-): SavedMessage | undefined {
+): ImportedMessage | undefined {
   const content = dialect.content(parseJson(body));
   if (!content) return undefined;
   const place = { hash: chain(parent?.hash ?? seed, fingerprintOf(content)), parent: parent?.hash ?? null };

@@ -1,11 +1,11 @@
 import { countedText } from "../history/message.js";
 import { sliceText } from "../history/text.js";
-import type { Said } from "./transcript.js";
+import type { TranscriptMessage } from "./transcript.js";
 
 const CONTEXT_CHARS = 80;
 
 export interface Match {
-  message: Said;
+  message: TranscriptMessage;
   /** The words around the first hit. */
   before: string;
   hit: string;
@@ -13,7 +13,7 @@ export interface Match {
 }
 
 /** The messages that hold every word of the query, in any case. */
-export function searchMessages(messages: readonly Said[], query: string): Match[] {
+export function searchMessages(messages: readonly TranscriptMessage[], query: string): Match[] {
   const words = query.normalize().split(/\s+/).filter(Boolean);
   const patterns = words.map((word) => new RegExp(word.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&"), "iu"));
   return messages.flatMap((message) => {

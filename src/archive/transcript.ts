@@ -9,23 +9,23 @@ import type { Store } from "../store/store.js";
 import { branchTo } from "../store/transcripts.js";
 
 /** A stored message, with what it says. */
-export type Said = Content & Entry & { dialect: string; body: string };
+export type TranscriptMessage = Content & Entry & { dialect: string; body: string };
 
 /** All that is stored of one conversation. */
 export interface Transcript {
   conversation: Conversation;
   /** The leading system messages, as a JSON list. */
-  lead: { dialect: string; body: string } | undefined;
+  systemMessages: { dialect: string; body: string } | undefined;
   /** Of every branch, each after its parent. Empty where transcripts are off. */
-  messages: Said[];
+  messages: TranscriptMessage[];
   /** The active branch. */
-  branch: Said[];
+  branch: TranscriptMessage[];
   /** Oldest first. */
   checkpoints: Checkpoint[];
 }
 
-export async function saidIn(store: Store, conversation: Conversation): Promise<Said[]> {
-  const messages: Said[] = [];
+export async function loadMessages(store: Store, conversation: Conversation): Promise<TranscriptMessage[]> {
+  const messages: TranscriptMessage[] = [];
   await paced(await store.transcripts.messages(conversation), ({ dialect, body, ...entry }) => {
     const content = storedContent({ dialect, body });
     if (content && dialect !== null && body !== null) messages.push({ ...content, ...entry, dialect, body });
@@ -34,10 +34,10 @@ export async function saidIn(store: Store, conversation: Conversation): Promise<
 }
 
 export async function loadTranscript(store: Store, conversation: Conversation): Promise<Transcript> {
-  const messages = await saidIn(store, conversation);
+  const messages = await loadMessages(store, conversation);
   return {
     conversation,
-    lead: await store.transcripts.lead(conversation),
+    systemMessages: await store.transcripts.systemMessages(conversation),
     messages,
     branch: branchTo(messages, conversation.head.hash),
     checkpoints: await store.checkpoints.of(conversation),
@@ -47,7 +47,7 @@ export async function loadTranscript(store: Store, conversation: Conversation): 
 export const branchOf = (transcript: Transcript, { hash }: Checkpoint) => branchThrough(transcript, hash);
 
 /** The branch that a message lies on: the active one, else the longest. */
-export function branchThrough({ branch, messages }: Transcript, hash: string): Said[] {
+export function branchThrough({ branch, messages }: Transcript, hash: string): TranscriptMessage[] {
   if (branch.some((message) => message.hash === hash)) return branch;
   const below = new Set([hash]);
   for (const message of messages) if (below.has(message.parent ?? "")) below.add(message.hash);
@@ -55,7 +55,7 @@ export function branchThrough({ branch, messages }: Transcript, hash: string): S
 }
 
 /** The messages as they stood at a checkpoint: the request that it was made for, and the reply with its results. */
-export function messagesAt(transcript: Transcript, checkpoint: Checkpoint): Said[] {
+export function messagesAt(transcript: Transcript, checkpoint: Checkpoint): TranscriptMessage[] {
   const branch = branchOf(transcript, checkpoint);
   const asked = checkpoint.historyLength;
   if (branch[asked]?.role !== "assistant") return branch.slice(0, asked);

@@ -1,10 +1,10 @@
 import { randomBytes } from "node:crypto";
 import { writeFile } from "node:fs/promises";
 import { Archive, describeConversation } from "../archive/archive.js";
-import { importSaved } from "../archive/import.js";
-import { readSaved } from "../archive/import-file.js";
+import { storeImported } from "../archive/import.js";
+import { readImportFile } from "../archive/import-file.js";
 import { searchMessages } from "../archive/search.js";
-import { saidIn } from "../archive/transcript.js";
+import { loadMessages } from "../archive/transcript.js";
 import { InputError, whyUnreadable } from "../errors.js";
 import type { Conversation } from "../history/conversation.js";
 import { MemoryFiles } from "../store/memory-files.js";
@@ -85,7 +85,7 @@ export function search(words: string[], options: Given): Promise<void> {
     for (const conversation of await store.conversations.list({ tenant: tenantOf(options), id: options.id })) {
       const { id, tenant } = conversation;
       for (const { message, before, hit, after } of searchMessages(
-        await saidIn(store, conversation),
+        await loadMessages(store, conversation),
         words.join(" "),
       ).slice(0, limit - hits.length))
         hits.push({ id, tenant, position: message.position + 1, role: message.role, excerpt: before + hit + after });
@@ -109,13 +109,13 @@ export function exportOne(id: string, options: Given): Promise<void> {
 }
 
 export async function importFile(file: string, options: Given): Promise<void> {
-  const saved = await readSaved(file);
+  const imported = await readImportFile(file);
   return withArchive(options, async ({ store }) => {
-    const made = await importSaved(
+    const made = await storeImported(
       store,
-      saved,
+      imported,
       tenantOf(options) ?? ANONYMOUS,
-      options.id ?? saved.id ?? freshId("import"),
+      options.id ?? imported.id ?? freshId("import"),
     );
     const caveat = options.tenant ? "" : " That is whoever sends no key; --tenant names another.";
     show(

@@ -4,7 +4,7 @@ import { loadSettings } from "../config/load.js";
 import { asObject, asText } from "../json/values.js";
 import { DEMO_RULE, DEMO_SYSTEM, DEMO_TICKET, DEMO_TURNS, demoSummary } from "../replay/demo-script.js";
 import { Meter, type Part } from "../replay/meter.js";
-import { openStage } from "../replay/sandbox.js";
+import { openSandbox } from "../replay/sandbox.js";
 import { createLog } from "../telemetry/log.js";
 import { untilSignalled } from "./serve.js";
 import { bar, figure } from "./table.js";
@@ -59,21 +59,21 @@ export async function demo(options: { dashboard?: boolean; port?: string }): Pro
   };
   const settings = loadSettings({ config: {}, env: {}, flags: { port: options.port ?? 0 } });
   const script = { window: WINDOW, reply, summary: demoSummary };
-  const stage = await openStage(settings, script, new Meter(), createLog("silent"), settings.port);
+  const sandbox = await openSandbox(settings, script, new Meter(), createLog("silent"), settings.port);
   try {
     console.log(
       `The upstream here is SCRIPTED: no model, no key, no network. It has a window of ${figure(WINDOW)} tokens.`,
     );
     console.log("The proxy is the real one.\n\nWithout Pleat");
-    await converse(stage.upstream, showFailure);
+    await converse(sandbox.upstream, showFailure);
 
     console.log("\nWith Pleat, the same client (the bar is the window)");
     let answered = 0;
-    await converse(`${stage.origin}/v1`, async (turn, answer) => {
+    await converse(`${sandbox.origin}/v1`, async (turn, answer) => {
       if (answer.status !== 200) return showFailure(turn, answer);
       answered++;
       showTurn(turn, answer);
-      await Promise.all([stage.idle(), process.stdout.isTTY && sleep(FRAME_MS)]);
+      await Promise.all([sandbox.idle(), process.stdout.isTTY && sleep(FRAME_MS)]);
     });
 
     console.log(`\n${answered} of ${DEMO_TURNS.length} turns were answered. From turn 2, the model's last view`);
@@ -83,9 +83,9 @@ export async function demo(options: { dashboard?: boolean; port?: string }): Pro
       return console.log(
         "\nNext: `pleat demo --dashboard` shows what the model saw, and `pleat serve` runs it for real.",
       );
-    console.log(`\nThe dashboard is at ${stage.origin}/pleat/ui. Ctrl-C ends the demo and removes its data.`);
+    console.log(`\nThe dashboard is at ${sandbox.origin}/pleat/ui. Ctrl-C ends the demo and removes its data.`);
     await untilSignalled();
   } finally {
-    await stage.close();
+    await sandbox.close();
   }
 }

@@ -1,4 +1,4 @@
-import { readSaved } from "../archive/import-file.js";
+import { readImportFile } from "../archive/import-file.js";
 import { loadSettings } from "../config/load.js";
 import type { ModelRef, Settings } from "../config/settings.js";
 import { InputError } from "../errors.js";
@@ -13,8 +13,8 @@ const USUAL_WINDOW = 32_768;
 
 export async function replayFile(file: string, options: Options & { model?: string }): Promise<void> {
   const settings = loadSettings({ flags: options });
-  const saved = await readSaved(file);
-  const name = options.model || saved.model;
+  const imported = await readImportFile(file);
+  const name = options.model || imported.model;
   const model = name ? routeModel(settings.routes, name) : settings.routes.primary;
   const window = settings.contextWindow ?? USUAL_WINDOW;
   const price = (model && priceOf(model)) ?? NOMINAL_PRICE;
@@ -27,7 +27,7 @@ export async function replayFile(file: string, options: Options & { model?: stri
     model: summariser,
     memoryFlush: memoryFlush && { ...memoryFlush, model: summariser },
   };
-  const card = await replay(saved, { ...settings, compaction }, { window, price, onTurn: showProgress });
+  const card = await replay(imported, { ...settings, compaction }, { window, price, onTurn: showProgress });
   show(options, { ...card, summariser: summariser?.model ?? null, price }, describe(card, price, summariser));
 }
 

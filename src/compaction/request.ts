@@ -6,7 +6,7 @@ import type { History } from "../history/message.js";
 import type { Target } from "../upstream/target.js";
 
 /** One compaction to carry out. */
-export interface Order {
+export interface CompactionRequest {
   conversation: Conversation;
   history: History;
   /** The checkpoint that the view has now, and all that were known when the order was made. */

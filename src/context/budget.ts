@@ -25,7 +25,7 @@ export interface Budget {
   /** The view moves to a new checkpoint. */
   trigger: number;
   /** The request waits for that checkpoint. */
-  patience: number;
+  wait: number;
   /** The newest group is clipped. */
   limit: number;
   /** What a compaction aims for. */
@@ -36,7 +36,7 @@ export interface Budget {
   checkpoint: number;
   recall: number;
   /** System text and tools leave no room for a conversation. */
-  hopeless: boolean;
+  noRoom: boolean;
 }
 
 const LARGEST_CHECKPOINT = 12_000;
@@ -62,13 +62,13 @@ export function budgetFor(input: BudgetInput): Budget {
     fixed,
     ahead: trigger - Math.min(window * 0.1, room * 0.2),
     trigger,
-    patience: silent ? trigger : Math.max(trigger, Math.min(limit, window - Math.max(reserve / 2, output))),
+    wait: silent ? trigger : Math.max(trigger, Math.min(limit, window - Math.max(reserve / 2, output))),
     limit,
     target: fixed + room * 0.6,
     room,
     tail: Math.min(input.keepRecentTokens / ratio, window * (input.maxHistoryShare ?? 1)),
     checkpoint: Math.min(room * 0.3, LARGEST_CHECKPOINT),
     recall: Math.min(room * 0.05, LARGEST_RECALL),
-    hopeless: (limit - fixed) * ratio < SMALLEST_ROOM,
+    noRoom: (limit - fixed) * ratio < SMALLEST_ROOM,
   };
 }

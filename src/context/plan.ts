@@ -4,7 +4,7 @@ import { type History, lastUserIndex, readingStart, tokensBetween } from "../his
 import type { Budget } from "./budget.js";
 import { findCut, splitTurnStart } from "./cut.js";
 
-export interface Situation {
+export interface PlanInput {
   history: History;
   /** Those whose prefix the history contains, newest first. */
   checkpoints: readonly Checkpoint[];
@@ -12,7 +12,7 @@ export interface Situation {
   /** The compactions that the conversation's last view had behind it. */
   generation: number;
   /** `refused`: the upstream refused the last view. `idle`: threshold compaction is off. */
-  stance: "ahead" | "blocking" | "refused" | "idle";
+  mode: "ahead" | "blocking" | "refused" | "idle";
   maxActiveBytes: number | undefined;
   /** The next user message is still to come, so the tail may be empty. */
   pending: boolean;
@@ -43,14 +43,14 @@ export function viewSize(history: History, checkpoint: Checkpoint | undefined, b
 }
 
 /** Which checkpoint the view uses, and whether to make another. */
-export function plan(situation: Situation): Plan {
-  const { checkpoint, prepared } = choose(situation);
-  const size = viewSize(situation.history, checkpoint, situation.budget);
-  return { checkpoint, size, fold: prepared ? undefined : foldFor(situation, checkpoint, size) };
+export function plan(input: PlanInput): Plan {
+  const { checkpoint, prepared } = choose(input);
+  const size = viewSize(input.history, checkpoint, input.budget);
+  return { checkpoint, size, fold: prepared ? undefined : foldFor(input, checkpoint, size) };
 }
 
 /** `prepared`: a newer checkpoint waits for the trigger. */
-function choose({ history, checkpoints, budget, generation, stance, maxActiveBytes, pending }: Situation) {
+function choose({ history, checkpoints, budget, generation, mode, maxActiveBytes, pending }: PlanInput) {
   const fits = (checkpoint?: Checkpoint) => viewSize(history, checkpoint, budget) <= budget.trigger;
   const wholeFits = fits();
   const usable = checkpoints.filter(({ kind, cut, window, boundTo, trigger }) => {
@@ -59,7 +59,7 @@ function choose({ history, checkpoints, budget, generation, stance, maxActiveByt
   });
   const smallest = (a: Checkpoint, b: Checkpoint) => viewSize(history, a, budget) - viewSize(history, b, budget);
   const newest = usable.find(fits) ?? usable.toSorted(smallest)[0];
-  if (newest?.trigger === "ahead" && newest.generation > generation && stance !== "refused") {
+  if (newest?.trigger === "ahead" && newest.generation > generation && mode !== "refused") {
     // Switching breaks the provider's prompt cache, so it is put off for as long as the old view serves.
     const current = usable.find((checkpoint) => checkpoint.generation < newest.generation);
     if (fits(current) && !outgrown(history, current, maxActiveBytes)) return { checkpoint: current, prepared: true };
@@ -75,13 +75,13 @@ function bytesFrom(history: History, index: number): number {
   return (history.at(-1)?.to ?? 0) - (history[index]?.from ?? 0);
 }
 
-function foldFor(situation: Situation, base: Checkpoint | undefined, size: number): Fold | undefined {
-  const { history, budget, stance, maxActiveBytes } = situation;
-  if (budget.hopeless || stance === "idle") return undefined;
+function foldFor(input: PlanInput, base: Checkpoint | undefined, size: number): Fold | undefined {
+  const { history, budget, mode, maxActiveBytes } = input;
+  if (budget.noRoom || mode === "idle") return undefined;
   const byBytes = outgrown(history, base, maxActiveBytes);
-  if (!byBytes && size <= (stance === "ahead" ? budget.ahead : budget.trigger)) return undefined;
+  if (!byBytes && size <= (mode === "ahead" ? budget.ahead : budget.trigger)) return undefined;
 
-  const pressing = size > (stance === "ahead" ? budget.patience : budget.trigger);
+  const pressing = size > (mode === "ahead" ? budget.wait : budget.trigger);
   const floor = Math.max(base?.cut ?? 0, readingStart(history));
   const active = tokensBetween(history, floor);
   // Half of the byte limit stays free, so that the guard does not fire again on the next turn.
@@ -94,7 +94,7 @@ function foldFor(situation: Situation, base: Checkpoint | undefined, size: numbe
   const worthIt = folded > (pressing || byBytes ? SMALLEST_FOLD / budget.ratio : budget.room * 0.15);
   const oversized = base !== undefined && pressing && base.allowance > budget.checkpoint * 1.25;
   if (!worthIt && !oversized) return undefined;
-  if (pressing) return { cut, urgent: true, trigger: stance === "refused" ? "overflow" : "threshold" };
+  if (pressing) return { cut, urgent: true, trigger: mode === "refused" ? "overflow" : "threshold" };
   return byBytes ? { cut, urgent: true, trigger: "bytes" } : { cut, urgent: false, trigger: "ahead" };
 }
 

@@ -1,5 +1,5 @@
 import type { Match } from "../archive/search.js";
-import type { Said } from "../archive/transcript.js";
+import type { TranscriptMessage } from "../archive/transcript.js";
 import { sliceText } from "../history/text.js";
 import { counted } from "./figures.js";
 
@@ -23,7 +23,7 @@ function Text({ text, code }: { text: string; code: boolean }) {
   );
 }
 
-function Speaker({ message: { role, name, position } }: { message: Said }) {
+function Speaker({ message: { role, name, position } }: { message: TranscriptMessage }) {
   return (
     <div class="soft">
       <b>{name ? `${role} (${name})` : role}</b> #{position + 1}
@@ -32,7 +32,7 @@ function Speaker({ message: { role, name, position } }: { message: Said }) {
 }
 
 /** The first page of `messages`, with a link to the transcript for the others. */
-export function Messages({ messages, path }: { messages: readonly Said[]; path: string }) {
+export function Messages({ messages, path }: { messages: readonly TranscriptMessage[]; path: string }) {
   const next = messages[PAGE_MESSAGES];
   return (
     <ol class="messages">

@@ -41,10 +41,13 @@ export function storedAs(dialect: Dialect, messages: readonly Stored[]): Buffer[
 }
 
 /** Stored system messages, which are one JSON list, as items of `dialect`. */
-export function leadAs(dialect: Dialect, lead: { dialect: string; body: string } | undefined): Buffer[] {
-  const items = listBytes(Buffer.from(`{"lead":${lead?.body ?? "[]"}}`), "lead") ?? [];
+export function systemMessagesAs(
+  dialect: Dialect,
+  systemMessages: { dialect: string; body: string } | undefined,
+): Buffer[] {
+  const items = listBytes(Buffer.from(`{"lead":${systemMessages?.body ?? "[]"}}`), "lead") ?? [];
   return storedAs(
     dialect,
-    items.map((item) => ({ dialect: lead?.dialect ?? null, body: item.toString() })),
+    items.map((item) => ({ dialect: systemMessages?.dialect ?? null, body: item.toString() })),
   );
 }

@@ -3,13 +3,13 @@ import { clipMessages } from "../context/clip.js";
 import { countedText, type Message, sizeOf, tokensBetween } from "../history/message.js";
 import type { ModelLimits } from "../models/models.js";
 import type { Count } from "../tokens/counter.js";
-import type { Pressure, Turn } from "../turn/turn.js";
+import type { RetryState, Turn } from "../turn/turn.js";
 
 const CLIP_PASSES = 3;
 
 export async function budgetOf(
   { services, request, target }: Turn,
-  pressure?: Pressure,
+  retry?: RetryState,
 ): Promise<{ budget: Budget; limits: ModelLimits }> {
   const limits = await services.models.limits(target, request.history);
   const { reserveTokens, keepRecentTokens, maxHistoryShare } = services.settings.compaction;
@@ -20,9 +20,9 @@ export async function budgetOf(
     reserveTokens,
     keepRecentTokens,
     maxHistoryShare,
-    outputCap: pressure?.outputCap ?? request.fields.outputCap?.tokens,
+    outputCap: retry?.outputCap ?? request.fields.outputCap?.tokens,
     fixed: request.systemTokens + request.toolTokens,
-    ceiling: pressure?.ceiling,
+    ceiling: retry?.ceiling,
   });
   return { budget, limits };
 }

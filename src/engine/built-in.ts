@@ -1,7 +1,7 @@
 import { setImmediate } from "node:timers/promises";
-import type { Order } from "../compaction/request.js";
+import type { CompactionRequest } from "../compaction/request.js";
 import type { Budget } from "../context/budget.js";
-import { manualCut, type Plan, plan, type Situation, viewSize } from "../context/plan.js";
+import { manualCut, type Plan, type PlanInput, plan, viewSize } from "../context/plan.js";
 import { prune, pruneStep } from "../context/prune.js";
 import type { Checkpoint, Trigger } from "../history/checkpoint.js";
 import type { Pruning } from "../history/conversation.js";
@@ -10,7 +10,7 @@ import { type History, readingStart, tokensBetween } from "../history/message.js
 import type { ModelLimits } from "../models/models.js";
 import { recordHistory } from "../turn/record.js";
 import { helpersOf } from "../turn/targets.js";
-import type { Prepared, Pressure, Turn } from "../turn/turn.js";
+import type { Prepared, RetryState, Turn } from "../turn/turn.js";
 import { budgetOf, clipTail } from "./budget.js";
 import type { Engine, ManualRequest, ManualResult } from "./engine.js";
 
@@ -28,9 +28,9 @@ const MOST_FOLDS = 4;
 
 export const WAITING = "turn waits for a compaction";
 
-export const legacyEngine: Engine = {
-  prepare: async (turn, pressure) => (!pressure && (await prepareUncounted(turn))) || prepare(turn, pressure),
-  inspect: async (turn, pressure) => render(turn, await planFor(turn, pressure), false),
+export const builtInEngine: Engine = {
+  prepare: async (turn, retry) => (!retry && (await prepareUncounted(turn))) || prepare(turn, retry),
+  inspect: async (turn, retry) => render(turn, await planFor(turn, retry), false),
   compact,
 };
 
@@ -57,23 +57,23 @@ async function prepareUncounted(turn: Turn): Promise<Prepared | undefined> {
   return { ...prepared, exact };
 }
 
-async function prepare(turn: Turn, pressure: Pressure | undefined): Promise<Prepared> {
+async function prepare(turn: Turn, retry: RetryState | undefined): Promise<Prepared> {
   const { compactor, metrics } = turn.services;
-  let planned = await planFor(turn, pressure);
-  if (!pressure && (planned.checkpoint || planned.fold?.urgent)) metrics.lookup(planned.fold?.urgent ? "miss" : "hit");
+  let planned = await planFor(turn, retry);
+  if (!retry && (planned.checkpoint || planned.fold?.urgent)) metrics.lookup(planned.fold?.urgent ? "miss" : "hit");
   for (let folds = 0; planned.fold?.urgent && folds < MOST_FOLDS; folds++) {
     turn.call.log.info({ conversation: turn.conversation.key }, WAITING);
     turn.waiting();
     turn.waited = true;
-    await compactor.compact(orderFor(turn, planned, planned.fold.cut, planned.fold.trigger), turn.deadline);
-    planned = await planFor(turn, pressure, true);
+    await compactor.compact(compactionRequest(turn, planned, planned.fold.cut, planned.fold.trigger), turn.deadline);
+    planned = await planFor(turn, retry, true);
   }
   const { fold, checkpoint } = planned;
-  if (fold && !fold.urgent) compactor.prepare(orderFor(turn, planned, fold.cut, fold.trigger));
+  if (fold && !fold.urgent) compactor.prepare(compactionRequest(turn, planned, fold.cut, fold.trigger));
   else if (checkpoint?.kind === "digest" && !turn.waited)
-    compactor.prepare(orderFor(turn, planned, checkpoint.cut, "upgrade"));
-  const mayClip = turn.services.settings.compaction.enabled || pressure !== undefined || planned.limits.silent;
-  return render(turn, planned, mayClip && !planned.budget.hopeless);
+    compactor.prepare(compactionRequest(turn, planned, checkpoint.cut, "upgrade"));
+  const mayClip = turn.services.settings.compaction.enabled || retry !== undefined || planned.limits.silent;
+  return render(turn, planned, mayClip && !planned.budget.noRoom);
 }
 
 async function compact(turn: Turn, { keep, focus }: ManualRequest): Promise<ManualResult> {
@@ -87,7 +87,7 @@ async function compact(turn: Turn, { keep, focus }: ManualRequest): Promise<Manu
   const cut = manualCut(history, planned.checkpoint, budget, keep);
   if (cut === undefined) return { outcome: "skipped", reason: "nothing to compact", before, window };
   turn.waited = true;
-  await compactor.compact({ ...orderFor(turn, planned, cut, "manual"), focus }, turn.deadline);
+  await compactor.compact({ ...compactionRequest(turn, planned, cut, "manual"), focus }, turn.deadline);
   const { checkpoint, size } = await planFor(turn, undefined, true);
   if (checkpoint?.cut !== cut) return { outcome: "failed", reason: "the checkpoint was not kept", before, window };
   return {
@@ -100,32 +100,32 @@ async function compact(turn: Turn, { keep, focus }: ManualRequest): Promise<Manu
   };
 }
 
-async function planFor(turn: Turn, pressure: Pressure | undefined, fresh = false): Promise<Planned> {
+async function planFor(turn: Turn, retry: RetryState | undefined, fresh = false): Promise<Planned> {
   await turn.request.counted();
-  return planAsIs(turn, pressure, fresh);
+  return planAsIs(turn, retry, fresh);
 }
 
-async function planAsIs(turn: Turn, pressure: Pressure | undefined, fresh: boolean): Promise<Planned> {
+async function planAsIs(turn: Turn, retry: RetryState | undefined, fresh: boolean): Promise<Planned> {
   const { services, request, conversation } = turn;
   const { compaction, features, pruning: rules } = services.settings;
-  const { budget, limits } = await budgetOf(turn, pressure);
-  const known = await services.shelf.find(conversation, request.history, fresh);
+  const { budget, limits } = await budgetOf(turn, retry);
+  const known = await services.checkpoints.find(conversation, request.history, fresh);
   const automatic = features.compactAhead && !features.observeOnly ? "ahead" : "blocking";
-  const planWith = (pruning: Pruning, stance: Situation["stance"]) => {
+  const planWith = (pruning: Pruning, mode: PlanInput["mode"]) => {
     const shown = rules ? prune(request.history, pruning, rules) : request.history;
-    const situation = { history: shown, checkpoints: known, budget, generation: conversation.generation, stance };
+    const input = { history: shown, checkpoints: known, budget, generation: conversation.generation, mode };
     const planned = plan({
-      ...situation,
+      ...input,
       pending: Boolean(request.command),
       maxActiveBytes: compaction.maxActiveTranscriptBytes,
     });
     return { ...planned, budget, limits, known, shown, pruning };
   };
 
-  const stance = pressure ? "refused" : compaction.enabled ? automatic : "idle";
-  let planned = planWith(turn.aside ? { trimmed: 0, cleared: 0 } : conversation.pruning, stance);
+  const mode = retry ? "refused" : compaction.enabled ? automatic : "idle";
+  let planned = planWith(turn.isSideCall ? { trimmed: 0, cleared: 0 } : conversation.pruning, mode);
   // A server that truncates never refuses, so not fitting is its refusal.
-  if (stance === "idle" && limits.silent && planned.size > budget.limit) return planWith(planned.pruning, "refused");
+  if (mode === "idle" && limits.silent && planned.size > budget.limit) return planWith(planned.pruning, "refused");
   if (rules) {
     // A step breaks the prompt cache. It is taken when that has expired anyway, or where it puts off a compaction.
     const cut = planned.checkpoint?.cut ?? 0;
@@ -134,7 +134,7 @@ async function planAsIs(turn: Turn, pressure: Pressure | undefined, fresh: boole
     if (cold || planned.size > budget.ahead) {
       const stepped = planWith(
         pruneStep(request.history, cut, rest, budget.window / budget.ratio, planned.pruning, rules),
-        stance,
+        mode,
       );
       if (cold || stepped.size <= budget.ahead - budget.room * 0.15) planned = stepped;
     }
@@ -142,7 +142,12 @@ async function planAsIs(turn: Turn, pressure: Pressure | undefined, fresh: boole
   return planned;
 }
 
-function orderFor(turn: Turn, { checkpoint: base, known, budget }: Planned, cut: number, trigger: Trigger): Order {
+function compactionRequest(
+  turn: Turn,
+  { checkpoint: base, known, budget }: Planned,
+  cut: number,
+  trigger: Trigger,
+): CompactionRequest {
   const { conversation, request, target } = turn;
   const commit = () => recordHistory(turn, cut);
   return {
@@ -178,9 +183,7 @@ async function render(turn: Turn, planned: Planned, mayClip: boolean): Promise<P
   const clipped = size < unclipped;
 
   const wanted = checkpoint && services.settings.features.recall && !request.command;
-  const recalled = wanted
-    ? await services.recaller.recall(conversation, request.history, checkpoint, budget)
-    : undefined;
+  const recalled = wanted ? await services.quotes.recall(conversation, request.history, checkpoint, budget) : undefined;
   const recall = recalled && size + recalled.tokens <= budget.limit ? recalled : undefined;
   const view = { pinned: pinnedBefore(shown, cut), checkpoint: checkpoint?.text, tail, ...(recall && { recall }) };
   return {

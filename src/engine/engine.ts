@@ -1,5 +1,5 @@
 import type { Content } from "../history/message.js";
-import type { Prepared, Pressure, Turn } from "../turn/turn.js";
+import type { Prepared, RetryState, Turn } from "../turn/turn.js";
 
 export interface ManualRequest {
   /** What stays unfolded. */
@@ -15,9 +15,9 @@ export type ManualResult =
 /** Decides what the model sees. The built-in one is `legacy`; a plugin may supply another. */
 export interface Engine {
   /** The view for one try. Under `pressure` the upstream has refused the one before. */
-  prepare(turn: Turn, pressure: Pressure | undefined): Promise<Prepared>;
+  prepare(turn: Turn, retry: RetryState | undefined): Promise<Prepared>;
   /** The view as it stands, with no compaction started and nothing clipped. */
-  inspect(turn: Turn, pressure?: Pressure): Promise<Prepared>;
+  inspect(turn: Turn, retry?: RetryState): Promise<Prepared>;
   /** A compaction that the user asked for. */
   compact(turn: Turn, request: ManualRequest): Promise<ManualResult>;
   /** Told of each answered turn, before its response ends. It never throws. */

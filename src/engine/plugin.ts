@@ -10,13 +10,13 @@ import { bounded, sessionOf } from "../plugins/calls.js";
 import { Feed } from "../plugins/feed.js";
 import { runtime } from "../plugins/sdk.js";
 import { textContent, type View } from "../request/request.js";
-import type { Prepared, Pressure, Turn } from "../turn/turn.js";
+import type { Prepared, RetryState, Turn } from "../turn/turn.js";
 import { budgetOf } from "./budget.js";
-import { legacyEngine } from "./built-in.js";
+import { builtInEngine } from "./built-in.js";
 import type { Engine, ManualRequest, ManualResult } from "./engine.js";
 
 /** Why an engine is asked to compact: the upstream's refusal, or the user's wish. */
-type Occasion = { pressure: Pressure | undefined } | ManualRequest;
+type Occasion = { retry: RetryState | undefined } | ManualRequest;
 
 const roomOf = ({ budget }: Pick<Prepared, "budget">) => Math.floor(budget.room * budget.ratio);
 const tokensOf = ({ size, budget }: Prepared) => Math.round(size * budget.ratio);
@@ -50,21 +50,19 @@ export class PluginEngine implements Engine {
     }
   }
 
-  async prepare(turn: Turn, pressure: Pressure | undefined): Promise<Prepared> {
-    const builtIn = !this.engine.info?.ownsCompaction && !pressure;
-    const base = await (builtIn ? legacyEngine.prepare(turn, undefined) : legacyEngine.inspect(turn, pressure));
+  async prepare(turn: Turn, retry: RetryState | undefined): Promise<Prepared> {
+    const builtIn = !this.engine.info?.ownsCompaction && !retry;
+    const base = await (builtIn ? builtInEngine.prepare(turn, undefined) : builtInEngine.inspect(turn, retry));
     const assembled = await this.#assemble(turn, (await base.exact?.()) ?? base);
     // A server that truncates never refuses, so not fitting is its refusal.
-    const refused = pressure
-      ? base.size > base.budget.trigger
-      : base.limits.silent && assembled.size > base.budget.limit;
+    const refused = retry ? base.size > base.budget.trigger : base.limits.silent && assembled.size > base.budget.limit;
     if (!refused) return assembled;
-    await this.#compact(turn, assembled, { pressure });
-    return this.inspect(turn, pressure);
+    await this.#compact(turn, assembled, { retry });
+    return this.inspect(turn, retry);
   }
 
-  async inspect(turn: Turn, pressure?: Pressure): Promise<Prepared> {
-    return this.#assemble(turn, await legacyEngine.inspect(turn, pressure));
+  async inspect(turn: Turn, retry?: RetryState): Promise<Prepared> {
+    return this.#assemble(turn, await builtInEngine.inspect(turn, retry));
   }
 
   async compact(turn: Turn, request: ManualRequest): Promise<ManualResult> {
@@ -141,7 +139,7 @@ export class PluginEngine implements Engine {
       tokenBudget: roomOf(standing),
       currentTokenCount: tokensOf(standing),
       force: true,
-      compactionTarget: "pressure" in occasion ? "budget" : "threshold",
+      compactionTarget: "retry" in occasion ? "budget" : "threshold",
       ...(focus && { customInstructions: focus }),
     } as const;
     const result = await this.#call(
@@ -163,7 +161,9 @@ export class PluginEngine implements Engine {
   ): Promise<T | undefined> {
     const own = sessionOf(turn.conversation);
     // A side call under the same id must not reach the conversation's state.
-    const session = turn.aside ? { ...own, sessionId: shortHash(own.sessionId + turn.request.history[0]?.hash) } : own;
+    const session = turn.isSideCall
+      ? { ...own, sessionId: shortHash(own.sessionId + turn.request.history[0]?.hash) }
+      : own;
     const delegate = (params: Partial<CompactParams>) =>
       builtInCompaction(turn, occasion ?? { keep: "turn", focus: undefined }, params);
     try {
@@ -183,11 +183,11 @@ async function builtInCompaction(
   occasion: Occasion,
   { customInstructions }: Partial<CompactParams>,
 ): Promise<CompactResult> {
-  const pressure = "pressure" in occasion ? occasion.pressure : undefined;
-  const before = await legacyEngine.inspect(turn, pressure);
-  if ("pressure" in occasion) await legacyEngine.prepare(turn, pressure);
-  else await legacyEngine.compact(turn, { ...occasion, focus: customInstructions ?? occasion.focus });
-  const after = await legacyEngine.inspect(turn, pressure);
+  const retry = "retry" in occasion ? occasion.retry : undefined;
+  const before = await builtInEngine.inspect(turn, retry);
+  if ("retry" in occasion) await builtInEngine.prepare(turn, retry);
+  else await builtInEngine.compact(turn, { ...occasion, focus: customInstructions ?? occasion.focus });
+  const after = await builtInEngine.inspect(turn, retry);
   if (after.checkpoint?.id === before.checkpoint?.id)
     return { ok: true, compacted: false, reason: "nothing to compact" };
   return {

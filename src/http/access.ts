@@ -9,14 +9,14 @@ import type { StoreGuard } from "../store/guard.js";
 import { hashOfKey, KEY_PREFIX } from "../store/keys.js";
 import { ADMIN, ANONYMOUS, namedTenant } from "../tenants.js";
 import type { Caller } from "../turn/turn.js";
-import { type Headers, single } from "../upstream/headers.js";
+import { type HeaderMap, single } from "../upstream/headers.js";
 
 export interface Identity extends Caller {
   /** It showed the admin token, which opens every tenant's data, and does not speak for one tenant as a gateway. */
   admin: boolean;
 }
 
-export function credentialIn(headers: Headers): string {
+export function credentialIn(headers: HeaderMap): string {
   const given = headers.authorization ?? headers["api-key"] ?? headers["x-api-key"];
   return (single(given) ?? "").replace(/^Bearer(?:\s+|$)/i, "").trim();
 }

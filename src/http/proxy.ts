@@ -9,14 +9,14 @@ import { ApiError } from "../errors.js";
 import { hashOfKey } from "../store/keys.js";
 import { passThrough } from "../turn/passthrough.js";
 import { serve, serveStored } from "../turn/serve.js";
-import type { Call } from "../turn/turn.js";
-import { type Headers, single } from "../upstream/headers.js";
-import type { Place } from "../upstream/target.js";
+import type { ClientCall } from "../turn/turn.js";
+import { type HeaderMap, single } from "../upstream/headers.js";
+import type { UrlParts } from "../upstream/target.js";
 import { credentialIn } from "./access.js";
 import { Bodies, type Claim } from "./body.js";
 import { asApiError, type Deps, type Env } from "./context.js";
 import { RateLimit } from "./rate.js";
-import { NodeOutlet } from "./response-writer.js";
+import { NodeResponseWriter } from "./response-writer.js";
 
 const LABEL_HEADERS = ["x-conversation-id", "x-session-id", "x-thread-id", "x-session-affinity", "x-openwebui-chat-id"];
 const LONGEST_LABEL = 256;
@@ -34,7 +34,7 @@ export function proxy(deps: Deps): Handler<Env> {
   async function handle(
     url: string,
     incoming: IncomingMessage,
-    outlet: NodeOutlet,
+    writer: NodeResponseWriter,
     claim: Claim,
     requestLog: Logger,
   ): Promise<void> {
@@ -42,42 +42,42 @@ export function proxy(deps: Deps): Handler<Env> {
     const { place, path } = locate(url);
     const caller = await access.identify(incoming);
     rate?.spend(hashOfKey(caller.account + credentialIn(headers)));
-    const arrival = { caller, place, path, method, signal: outlet.signal };
+    const arrival = { caller, place, path, method, signal: writer.signal };
 
     const dialect = method === "POST" ? dialects.find((known) => known.path === path) : undefined;
     if (!dialect && !(routesByModel && headers["content-type"]?.includes("json"))) {
       bodies.check(incoming);
-      return passThrough(services, { ...arrival, raw: bounded(incoming, limits.bodyBytes, bodies) }, outlet);
+      return passThrough(services, { ...arrival, raw: bounded(incoming, limits.bodyBytes, bodies) }, writer);
     }
     const { raw, body } = await bodies.read(incoming, claim);
-    if (!dialect || !body) return passThrough(services, { ...arrival, raw, body }, outlet);
+    if (!dialect || !body) return passThrough(services, { ...arrival, raw, body }, writer);
     const call = {
       ...arrival,
-      ...wishesIn(headers),
+      ...parseHeaders(headers),
       dialect,
       raw,
       body,
       arrivedAt: performance.now(),
       log: requestLog,
     };
-    return (call.stored ? serveStored : serve)(services, call, outlet);
+    return (call.stored ? serveStored : serve)(services, call, writer);
   }
 
   return async (c) => {
     const { incoming, outgoing } = c.env;
-    const [outlet, claim, started] = [new NodeOutlet(outgoing), bodies.claim(), performance.now()];
+    const [writer, claim, started] = [new NodeResponseWriter(outgoing), bodies.claim(), performance.now()];
     const requestId = randomUUID();
     const requestLog = log.child({ requestId });
     outgoing.setHeader("x-pleat-request-id", requestId);
     try {
-      await handle(c.req.url, incoming, outlet, claim, requestLog);
+      await handle(c.req.url, incoming, writer, claim, requestLog);
     } catch (error) {
-      if (!outlet.signal.aborted) outlet.fail(asApiError(error, deps, requestLog));
+      if (!writer.signal.aborted) writer.fail(asApiError(error, deps, requestLog));
     } finally {
       claim.release();
     }
     const facts = {
-      status: outlet.signal.aborted ? 499 : outgoing.statusCode,
+      status: writer.signal.aborted ? 499 : outgoing.statusCode,
       action: outgoing.getHeader("x-pleat-action"),
     };
     requestLog.info({ ...facts, ms: Math.round(performance.now() - started) }, "request");
@@ -85,7 +85,7 @@ export function proxy(deps: Deps): Handler<Env> {
   };
 }
 
-function locate(url: string): { place: Place; path: string } {
+function locate(url: string): { place: UrlParts; path: string } {
   const [start, queryAt] = [url.indexOf("/", url.indexOf("//") + 2), url.indexOf("?")];
   const [, root, middle = "", path = ""] = ROUTE.exec(url.slice(start, queryAt < 0 ? undefined : queryAt)) ?? [];
   // An upstream that decodes before it resolves would be led out of its base URL.
@@ -95,7 +95,7 @@ function locate(url: string): { place: Place; path: string } {
   return { place: { prefix, query: queryAt < 0 ? "" : url.slice(queryAt) }, path };
 }
 
-function wishesIn(headers: Headers): Pick<Call, "label" | "compaction" | "stored"> {
+function parseHeaders(headers: HeaderMap): Pick<ClientCall, "label" | "compaction" | "stored"> {
   const label = LABEL_HEADERS.map((name) => single(headers[name])).find(Boolean);
   const compaction = single(headers["x-pleat-compaction"])?.toLowerCase() || "auto";
   const history = single(headers["x-pleat-history"])?.toLowerCase();

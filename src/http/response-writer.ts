@@ -1,13 +1,13 @@
 import type { OutgoingHttpHeaders, ServerResponse } from "node:http";
 import type { ApiError } from "../errors.js";
-import type { Outlet } from "../turn/turn.js";
-import type { Headers } from "../upstream/headers.js";
+import type { ResponseWriter } from "../turn/turn.js";
+import type { HeaderMap } from "../upstream/headers.js";
 
 /** Node's fetch gives up on a silent response after 300 s, and many gateways after 60. */
 const HEARTBEAT_MS = 15_000;
 
 /** Writes straight to Node's response, which costs a fraction of a web `Response`. */
-export class NodeOutlet implements Outlet {
+export class NodeResponseWriter implements ResponseWriter {
   early = false;
   readonly #left = new AbortController();
   #heartbeat: NodeJS.Timeout | undefined;
@@ -25,7 +25,7 @@ export class NodeOutlet implements Outlet {
     return this.#left.signal;
   }
 
-  expectWait(headers: () => Headers, errorFrame: (error: ApiError) => string): void {
+  expectWait(headers: () => HeaderMap, errorFrame: (error: ApiError) => string): void {
     this.#errorFrame = errorFrame;
     if (this.signal.aborted) return;
     this.#heartbeat ??= setInterval(() => {
@@ -40,7 +40,7 @@ export class NodeOutlet implements Outlet {
     }, HEARTBEAT_MS);
   }
 
-  head(status: number, headers: Headers): void {
+  head(status: number, headers: HeaderMap): void {
     clearInterval(this.#heartbeat);
     if (!this.early) this.#writeHead(status, headers);
   }
@@ -81,7 +81,7 @@ export class NodeOutlet implements Outlet {
     }
   }
 
-  #writeHead(status: number, headers: Headers): void {
+  #writeHead(status: number, headers: HeaderMap): void {
     const given: OutgoingHttpHeaders = {};
     for (const name of Object.keys(headers)) if (headers[name] !== undefined) given[name] = headers[name];
     this.response.writeHead(status, given);

@@ -3,7 +3,7 @@ import { asList, asObject, asText } from "../json/values.js";
 import { count } from "../tokens/counter.js";
 import { UpstreamClient } from "../upstream/client.js";
 import { targetFor } from "../upstream/target.js";
-import { Survey } from "./discovery.js";
+import { UpstreamDiscovery } from "./discovery.js";
 import { type ModelLimits, Models } from "./models.js";
 
 export interface Checkup {
@@ -38,7 +38,7 @@ export async function examine(settings: Settings, upstream: Upstream, named: rea
       const { window, source } = await known.limits(target(model));
       models.push({ model, window, source });
     }
-    const provider = (await new Survey(client).provider(target(""))).id;
+    const provider = (await new UpstreamDiscovery(client).provider(target(""))).id;
     return { id: upstream.id, baseUrl: upstream.baseUrl, provider, ...verdictOn(status, upstream), models };
   } finally {
     await client.close();

@@ -11,7 +11,7 @@ const SELF_HOSTED_MS = 15_000;
 const UNSURE_MS = 1000;
 
 /** Asks upstreams what they are and which windows they have. Only the first request waits for an answer. */
-export class Survey {
+export class UpstreamDiscovery {
   readonly #providers = new LRUCache<string, Provider, Target>({
     max: 10_000,
     ttl: KNOWN_MS,

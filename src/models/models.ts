@@ -9,7 +9,7 @@ import type { UpstreamClient } from "../upstream/client.js";
 import { modelKey, type Target } from "../upstream/target.js";
 import { Calibration } from "./calibration.js";
 import { catalogueWindow } from "./catalogue.js";
-import { Survey } from "./discovery.js";
+import { UpstreamDiscovery } from "./discovery.js";
 
 export interface ModelLimits {
   provider: Provider;
@@ -47,23 +47,23 @@ export function modelSettings({ upstream, model }: Pick<Target, "upstream" | "mo
 /** Each model's window and token ratio, from the best evidence there is. */
 export class Models {
   readonly #knowledge = new LRUCache<string, Knowledge>({ max: 20_000 });
-  readonly #survey: Survey;
+  readonly #discovery: UpstreamDiscovery;
 
   constructor(
     private readonly client: UpstreamClient,
     private readonly count: Count,
     private readonly settings: Pick<Settings, "contextWindow" | "contextTokens">,
   ) {
-    this.#survey = new Survey(client);
+    this.#discovery = new UpstreamDiscovery(client);
   }
 
   /** With a `history`, a model that would truncate it unseen is first asked to count a sample. */
   async limits(target: Target, history?: History): Promise<ModelLimits> {
     const known = this.#known(target);
-    const provider = await this.#survey.provider(target);
+    const provider = await this.#discovery.provider(target);
     const configured = this.settings.contextWindow ?? modelSettings(target).window;
     const needsServer = configured === undefined || (provider.selfHosted && provider.truncatesSilently);
-    const found = needsServer ? await this.#survey.window(target, provider) : { window: undefined, sure: false };
+    const found = needsServer ? await this.#discovery.window(target, provider) : { window: undefined, sure: false };
     const truncates = found.window !== undefined && found.sure && (provider.truncatesSilently?.(found.window) ?? false);
 
     let [window, source] = this.#choose(target, known, provider, configured, found.window);

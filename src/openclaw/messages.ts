@@ -27,7 +27,7 @@ export type AgentMessage = { timestamp: number } & (
 );
 
 /** What is known of a message beside what it says. `item` is its wire form, which holds any images. */
-export interface Circumstances {
+export interface MessageFacts {
   at: number;
   model: string;
   toolName?: string | undefined;
@@ -48,10 +48,7 @@ function mediaBlocks({ media }: Content, item: unknown): ContentBlock[] {
   return unshown > 0 ? [...images, { type: "text", text: `\n[${unshown} attached, not shown]` }] : images;
 }
 
-export function toAgentMessage(
-  message: Content,
-  { at: timestamp, model, toolName, item }: Circumstances,
-): AgentMessage {
+export function toAgentMessage(message: Content, { at: timestamp, model, toolName, item }: MessageFacts): AgentMessage {
   const { role, text, calls, reasoning } = message;
   const content: ContentBlock[] = [...(text ? [{ type: "text", text } as const] : []), ...mediaBlocks(message, item)];
   if (role === "user") return { role, content, timestamp };
@@ -70,11 +67,11 @@ export function toAgentMessage(
 /** A run of messages, each result with the name of its tool. */
 export function toAgentMessages<T extends Content>(
   messages: readonly T[],
-  circumstances: (message: T) => Circumstances,
+  factsOf: (message: T) => MessageFacts,
 ): AgentMessage[] {
   const pairs = pairResults(messages);
   return messages.map((message, index) =>
-    toAgentMessage(message, { ...circumstances(message), toolName: pairs.get(index)?.call.name }),
+    toAgentMessage(message, { ...factsOf(message), toolName: pairs.get(index)?.call.name }),
   );
 }
 

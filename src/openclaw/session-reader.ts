@@ -1,6 +1,12 @@
 // Reads OpenClaw's session JSONL: a tree of entries, or in its first version a plain list.
 import { isDeepStrictEqual } from "node:util";
-import { type Saved, type SavedCompaction, type SavedLine, type SavedMessage, savedMessage } from "../archive/saved.js";
+import {
+  type ImportedCompaction,
+  type ImportedConversation,
+  type ImportedEntry,
+  type ImportedMessage,
+  importedMessage,
+} from "../archive/saved.js";
 import { inert, recordText } from "../context/markup.js";
 import { chat } from "../dialects/chat/index.js";
 import { dialectNamed, storedContent } from "../dialects/index.js";
@@ -77,7 +83,7 @@ function treeOf(lines: readonly JsonLine[]): {
   return { nodes, firstKept, leaf };
 }
 
-export function readSession(header: JsonObject, lines: readonly JsonLine[]): Saved {
+export function readSession(header: JsonObject, lines: readonly JsonLine[]): ImportedConversation {
   if (Number(header.version) > NEWEST_VERSION)
     throw new InputError(
       `it is a session of version ${Number(header.version)}, and Pleat reads up to ${NEWEST_VERSION}`,
@@ -95,13 +101,13 @@ export function readSession(header: JsonObject, lines: readonly JsonLine[]): Sav
     } else compaction.root.opening = summaryOf(compaction.value);
   }
 
-  const messages: SavedMessage[] = [];
-  const read = new Map<Node | undefined, SavedLine>();
+  const messages: ImportedMessage[] = [];
+  const read = new Map<Node | undefined, ImportedEntry>();
   for (const node of nodes) {
     let tip = read.get(node.parent)?.tip;
-    let subject: SavedMessage | SavedCompaction | undefined;
+    let subject: ImportedMessage | ImportedCompaction | undefined;
     for (const { dialect, body } of itemsOf(node)) {
-      tip = savedMessage(dialectNamed(dialect), body, tip, seed, timeOf(node.value)) ?? tip;
+      tip = importedMessage(dialectNamed(dialect), body, tip, seed, timeOf(node.value)) ?? tip;
       if (tip) messages.push(tip);
       subject = tip;
     }
@@ -128,7 +134,7 @@ export function readSession(header: JsonObject, lines: readonly JsonLine[]): Sav
     model: asText(own.model) || (replies.at(-1) ?? ""),
     seed,
     createdAt: timeOf(header),
-    lead:
+    systemMessages:
       asList(parseJson(asText(system.body))).length > 0
         ? { dialect: asText(system.dialect), body: asText(system.body) }
         : undefined,

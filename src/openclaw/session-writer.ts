@@ -1,7 +1,7 @@
 // Writes OpenClaw's session JSONL, version 3. What that format has no place for goes under a `pleat` key.
 import { hash } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
-import { branchOf, type Said, type Transcript } from "../archive/transcript.js";
+import { branchOf, type Transcript, type TranscriptMessage } from "../archive/transcript.js";
 import type { Checkpoint } from "../history/checkpoint.js";
 import { shortHash } from "../history/identity.js";
 import { asObject, parseJson } from "../json/values.js";
@@ -43,16 +43,16 @@ class Lines {
     return id;
   }
 
-  message(said: Said, parentId: string | null): string {
-    for (const { id, name } of said.calls) this.#toolNames.set(id, name);
-    const [item, toolName] = [parseJson(said.body), this.#toolNames.get(said.callId ?? "")];
-    const message = toAgentMessage(said, { at: said.createdAt, model: this.model, toolName, item });
-    const exact = said.dialect === "chat" && isDeepStrictEqual(chatItemOf(message), item);
-    const pleat = exact ? undefined : { dialect: said.dialect, item: said.body };
+  message(stored: TranscriptMessage, parentId: string | null): string {
+    for (const { id, name } of stored.calls) this.#toolNames.set(id, name);
+    const [item, toolName] = [parseJson(stored.body), this.#toolNames.get(stored.callId ?? "")];
+    const message = toAgentMessage(stored, { at: stored.createdAt, model: this.model, toolName, item });
+    const exact = stored.dialect === "chat" && isDeepStrictEqual(chatItemOf(message), item);
+    const pleat = exact ? undefined : { dialect: stored.dialect, item: stored.body };
     if (message.role !== "custom")
-      return this.add("message", said.hash, parentId, said.createdAt, () => ({ message, pleat }));
+      return this.add("message", stored.hash, parentId, stored.createdAt, () => ({ message, pleat }));
     const { customType, content, display } = message;
-    return this.add("custom_message", said.hash, parentId, said.createdAt, () => ({
+    return this.add("custom_message", stored.hash, parentId, stored.createdAt, () => ({
       customType,
       content,
       display,
@@ -73,8 +73,8 @@ class Lines {
     }));
   }
 
-  after({ conversation, lead }: Transcript, header: object, own: object): string {
-    const pleat = { ...own, model: conversation.model, system: lead };
+  after({ conversation, systemMessages }: Transcript, header: object, own: object): string {
+    const pleat = { ...own, model: conversation.model, system: systemMessages };
     const first = JSON.stringify({ type: "session", version: 3, ...header, cwd: "", pleat });
     return `${[first, ...this.#lines].join("\n")}\n`;
   }
@@ -97,10 +97,10 @@ export function sessionOf(transcript: Transcript, imported: readonly ImportedLin
     const branch = branchOf(transcript, checkpoint).slice(0, Math.max(checkpoint.cut, checkpoint.historyLength));
     return [{ checkpoint, after: branch.at(-1)?.hash, firstKept: branch[checkpoint.cut]?.hash ?? "" }];
   });
-  for (const said of messages) {
-    const { hash, parent } = said;
+  for (const stored of messages) {
+    const { hash, parent } = stored;
     if (!entries.has(hash)) {
-      const id = lines.message(said, tips.get(parent ?? "") ?? null);
+      const id = lines.message(stored, tips.get(parent ?? "") ?? null);
       entries.set(hash, id);
       tips.set(hash, id);
     }
@@ -117,12 +117,16 @@ export function sessionOf(transcript: Transcript, imported: readonly ImportedLin
 }
 
 /** A session that holds only a checkpoint and the messages that it keeps. */
-export function foldedSessionOf(transcript: Transcript, checkpoint: Checkpoint, tail: readonly Said[]): string {
+export function foldedSessionOf(
+  transcript: Transcript,
+  checkpoint: Checkpoint,
+  tail: readonly TranscriptMessage[],
+): string {
   const lines = new Lines(transcript.conversation.model);
   const kept = tail.filter(({ position }) => position < checkpoint.historyLength);
-  const [firstKept] = kept.map((said) => lines.message(said, lines.last));
+  const [firstKept] = kept.map((stored) => lines.message(stored, lines.last));
   lines.compaction(checkpoint, lines.last, firstKept);
-  for (const said of tail.slice(kept.length)) lines.message(said, lines.last);
+  for (const stored of tail.slice(kept.length)) lines.message(stored, lines.last);
 
   const before = successorsOf(transcript, checkpoint).findLast(({ cut }) => cut < checkpoint.cut);
   const id =

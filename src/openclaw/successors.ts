@@ -1,6 +1,6 @@
 // A successor transcript is a checkpoint and what follows its cut. It is read off the full one, so nothing is stored twice.
 
-import { branchOf, type Said, type Transcript } from "../archive/transcript.js";
+import { branchOf, type Transcript, type TranscriptMessage } from "../archive/transcript.js";
 import type { Checkpoint } from "../history/checkpoint.js";
 import { hasPrefix } from "../history/identity.js";
 
@@ -15,13 +15,13 @@ export function successorsOf(transcript: Transcript, last?: Checkpoint): Checkpo
 }
 
 /** A successor's messages: from its cut until the next one takes over. */
-export function successorTail(transcript: Transcript, checkpoint: Checkpoint): Said[] {
+export function successorTail(transcript: Transcript, checkpoint: Checkpoint): TranscriptMessage[] {
   const next = successorsOf(transcript, checkpoint).find(({ cut }) => cut > checkpoint.cut);
   return withoutRetries(branchOf(transcript, checkpoint).slice(checkpoint.cut, next?.historyLength));
 }
 
 /** A repeat that follows an answer is a new question, and stays. */
-function withoutRetries(messages: readonly Said[]): Said[] {
+function withoutRetries(messages: readonly TranscriptMessage[]): TranscriptMessage[] {
   const unanswered = new Map<string, number>();
   return messages.filter(({ role, text, name, media, createdAt }) => {
     if (role === "assistant") unanswered.clear();

@@ -4,11 +4,11 @@ import { pairResults } from "../history/groups.js";
 import type { Content, Message } from "../history/message.js";
 import { parseJson } from "../json/values.js";
 import { type AgentMessage, chatItemOf, toAgentMessages } from "../openclaw/messages.js";
-import { bytesOf, type Request, textContent, type View } from "../request/request.js";
+import { bytesOf, type ParsedRequest, textContent, type View } from "../request/request.js";
 
 type Shown = Message | Content;
 
-export function agentMessagesOf(request: Request, messages: readonly Shown[]): AgentMessage[] {
+export function agentMessagesOf(request: ParsedRequest, messages: readonly Shown[]): AgentMessage[] {
   const [at, { model }] = [Date.now(), request.fields];
   const itemOf = (message: Shown) =>
     "hash" in message && message.media.length > 0 ? parseJson(bytesOf(request, message).toString()) : undefined;
@@ -25,7 +25,7 @@ export class Assembly {
   readonly #keys: string[];
 
   constructor(
-    request: Request,
+    request: ParsedRequest,
     private readonly view: View,
   ) {
     const checkpoint = view.checkpoint === undefined ? [] : [textContent("user", view.checkpoint)];

@@ -3,7 +3,7 @@ import { type Caches, tenantKey } from "../caches.js";
 import type { Conversation } from "../history/conversation.js";
 import { chain, fingerprintOf, hasPrefix } from "../history/identity.js";
 import type { Content } from "../history/message.js";
-import type { Request } from "../request/request.js";
+import type { ParsedRequest } from "../request/request.js";
 import type { ContextEngine, Session } from "./api.js";
 import { agentMessagesOf } from "./assembly.js";
 
@@ -22,7 +22,7 @@ export class Feed {
   async tell(
     session: Session,
     conversation: Conversation,
-    request: Request,
+    request: ParsedRequest,
     reply?: readonly Content[],
     tokenBudget = 0,
   ): Promise<void> {
@@ -41,7 +41,7 @@ export class Feed {
     else if (known < messages.length) await engine.ingestBatch({ ...session, messages: messages.slice(known) });
   }
 
-  async #toldOf(session: Session, { tenant, head }: Conversation, { history }: Request): Promise<Set<string>> {
+  async #toldOf(session: Session, { tenant, head }: Conversation, { history }: ParsedRequest): Promise<Set<string>> {
     const key = tenantKey(tenant, session.sessionId);
     const known = this.#told.get(key);
     if (known) return known;

@@ -18,7 +18,7 @@ const INDEX_BYTES = 64 * 1024 * 1024;
 const FRAME_TOKENS = 30;
 
 /** Quotes the folded messages that match the live turn's question. */
-export class Recaller {
+export class QuoteFinder {
   readonly #indexes: LRUCache<string, { index: RecallIndex; ready: Promise<void> }>;
   /** By turn, so that a tool loop keeps its quotes when the cut moves. */
   readonly #turns: LRUCache<string, { text: string; tokens: number }>;

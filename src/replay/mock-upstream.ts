@@ -12,13 +12,13 @@ export interface Script {
   summary(prompt: readonly Part[]): Promise<string> | string;
 }
 
-export interface StandIn {
+export interface MockUpstream {
   baseUrl: string;
   close(): void;
 }
 
 /** An upstream on loopback with no model behind it. It refuses a prompt past its window, as a real one does. */
-export async function startStandIn(script: Script, meter: Meter): Promise<StandIn> {
+export async function startMockUpstream(script: Script, meter: Meter): Promise<MockUpstream> {
   async function answer(purpose: unknown, prompt: Part[]): Promise<[number, string]> {
     const tokens = tokensOf(prompt);
     if (tokens > script.window) {

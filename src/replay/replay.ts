@@ -1,8 +1,8 @@
 import { request } from "undici";
-import type { Saved } from "../archive/saved.js";
+import type { ImportedConversation } from "../archive/saved.js";
 import type { Settings } from "../config/settings.js";
 import { chat } from "../dialects/chat/index.js";
-import { leadAs, storedAs } from "../dialects/index.js";
+import { storedAs, systemMessagesAs } from "../dialects/index.js";
 import { WAITING } from "../engine/built-in.js";
 import { InputError } from "../errors.js";
 import { joinBytes } from "../json/bytes.js";
@@ -11,7 +11,7 @@ import type { Price } from "../models/prices.js";
 import { branchTo } from "../store/transcripts.js";
 import { createLog } from "../telemetry/log.js";
 import { Meter, type Part, tokensOf } from "./meter.js";
-import { openStage } from "./sandbox.js";
+import { openSandbox } from "./sandbox.js";
 import { SlowSummariser } from "./slow-summariser.js";
 import { dropOldest, identifiersIn, type Score, Tally } from "./tally.js";
 
@@ -26,7 +26,7 @@ export interface Scorecard {
   dropOldest: Score;
 }
 
-export interface Rehearsal {
+export interface ReplayOptions {
   window: number;
   price: Price;
   onTurn(done: number, total: number): void;
@@ -34,14 +34,17 @@ export interface Rehearsal {
 
 /** Plays a conversation through the real proxy. Replies come from the recording, and summaries from `settings.compaction.model` if set. */
 export async function replay(
-  saved: Saved,
+  imported: ImportedConversation,
   settings: Settings,
-  { window, price, onTurn }: Rehearsal,
+  { window, price, onTurn }: ReplayOptions,
 ): Promise<Scorecard> {
   const meter = new Meter();
-  const [lead, messages] = [leadAs(chat, saved.lead), storedAs(chat, branchTo(saved.messages, saved.head))];
-  const tools = saved.tools ? JSON.stringify(saved.tools) : undefined;
-  const fixed = await meter.parts([...(tools ? [tools] : []), ...lead.map(String)]);
+  const [systemMessages, messages] = [
+    systemMessagesAs(chat, imported.systemMessages),
+    storedAs(chat, branchTo(imported.messages, imported.head)),
+  ];
+  const tools = imported.tools ? JSON.stringify(imported.tools) : undefined;
+  const fixed = await meter.parts([...(tools ? [tools] : []), ...systemMessages.map(String)]);
   const parts = await meter.parts(messages.map(String));
   const turns = parts.flatMap((reply, at) => (reply.role === "assistant" && at > 0 ? [{ reply, at }] : []));
   if (turns.length === 0)
@@ -60,7 +63,7 @@ export async function replay(
     now.prompt = prompt;
     return parts[now.at]?.json ?? "";
   };
-  const stage = await openStage(
+  const sandbox = await openSandbox(
     settings,
     { window, reply, summary: () => summariser.summary() },
     meter,
@@ -75,16 +78,16 @@ export async function replay(
       Object.assign(now, { at, prompt: [] });
       const body = joinBytes(
         '{"model":"recorded","messages":[',
-        [...lead, ...messages.slice(0, at)],
+        [...systemMessages, ...messages.slice(0, at)],
         tools ? `],"tools":${tools}}` : "]}",
       );
-      const response = await request(`${stage.origin}/v1/chat/completions`, {
+      const response = await request(`${sandbox.origin}/v1/chat/completions`, {
         method: "POST",
         body,
         headersTimeout: 0,
       });
       await response.body.dump();
-      await summariser.endTurn(stage.idle);
+      await summariser.endTurn(sandbox.idle);
       card.compactions = Math.max(card.compactions, Number(response.headers["x-pleat-compactions"] ?? 0));
       if (response.headers["x-pleat-degraded"]) card.degradedTurns++;
 
@@ -95,10 +98,10 @@ export async function replay(
       tallies.dropOldest.add(dropped, tokensOf(dropped) <= window, needed, recorded.tokens);
       onTurn(done + 1, turns.length);
     }
-    const pleat = tallies.pleat.score(price, await stage.spent(), waited.size);
+    const pleat = tallies.pleat.score(price, await sandbox.spent(), waited.size);
     return { ...card, pleat, noProxy: tallies.noProxy.score(price), dropOldest: tallies.dropOldest.score(price) };
   } finally {
-    await stage.close();
+    await sandbox.close();
   }
 }
 

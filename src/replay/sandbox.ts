@@ -6,30 +6,30 @@ import { genericProvider } from "../../providers/index.js";
 import type { Settings, Upstream } from "../config/settings.js";
 import { listen, type Server } from "../server.js";
 import type { Meter } from "./meter.js";
-import { type Script, startStandIn } from "./mock-upstream.js";
+import { type Script, startMockUpstream } from "./mock-upstream.js";
 
-export interface Stage extends Server {
+export interface Sandbox extends Server {
   /** The stand-in's base URL. */
   upstream: string;
 }
 
 /** The real proxy before a stand-in, with a store of its own that goes when it closes. Only `settings.compaction` can name another host. */
-export async function openStage(
+export async function openSandbox(
   settings: Settings,
   script: Script,
   meter: Meter,
   log: Logger,
   port = 0,
-): Promise<Stage> {
-  const standIn = await startStandIn(script, meter);
+): Promise<Sandbox> {
+  const mock = await startMockUpstream(script, meter);
   const dataDir = await mkdtemp(join(tmpdir(), "pleat-"));
   const clear = async () => {
-    standIn.close();
+    mock.close();
     await rm(dataDir, { recursive: true, force: true });
   };
   const upstream: Upstream = {
     id: "stand-in",
-    baseUrl: standIn.baseUrl,
+    baseUrl: mock.baseUrl,
     provider: genericProvider,
     apiKey: "",
     headers: {},
@@ -55,5 +55,5 @@ export async function openStage(
     await clear();
     throw error;
   });
-  return { ...server, upstream: standIn.baseUrl, close: (graceMs) => server.close(graceMs).finally(clear) };
+  return { ...server, upstream: mock.baseUrl, close: (graceMs) => server.close(graceMs).finally(clear) };
 }

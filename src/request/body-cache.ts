@@ -3,7 +3,7 @@ import { type Caches, tenantKey } from "../caches.js";
 import type { History } from "../history/message.js";
 
 /** A history that has been read, with the bytes that it was read from. */
-export interface Known {
+export interface CachedBody {
   bytes: Buffer;
   history: History;
   /** The hash that the history's chain starts from. */
@@ -14,7 +14,7 @@ const CACHE_BYTES = 160 * 1024 * 1024;
 const KEY_BYTES = 256;
 const SHORTEST = 64;
 /** The bytes, their decoded text, the objects around it, and what references stand for. */
-const weigh = ({ bytes, history }: Known) =>
+const weigh = ({ bytes, history }: CachedBody) =>
   history.reduce(
     (sum, { resolved = "" }) => sum + 400 + resolved.length * 2.5,
     bytes.buffer.byteLength + bytes.length * 1.5,
@@ -24,15 +24,18 @@ const weigh = ({ bytes, history }: Known) =>
  * Each conversation's last body, so that a byte comparison can stand in for parsing, hashing and counting
  * the part that a client resends. Equal bytes read as equal messages, so a miss costs only time.
  */
-export class KnownBodies {
-  readonly #cache: LRUCache<string, Known>;
+export class BodyCache {
+  readonly #cache: LRUCache<string, CachedBody>;
 
   constructor(caches: Caches) {
-    this.#cache = caches.create<Known>({ maxSize: CACHE_BYTES, sizeCalculation: (known) => Math.ceil(weigh(known)) });
+    this.#cache = caches.create<CachedBody>({
+      maxSize: CACHE_BYTES,
+      sizeCalculation: (known) => Math.ceil(weigh(known)),
+    });
   }
 
   /** The longest run of known messages that `bytes` opens with. The entry is taken out, for `put` to replace. */
-  take(tenant: string, dialect: string, bytes: Buffer): Omit<Known, "bytes"> | undefined {
+  take(tenant: string, dialect: string, bytes: Buffer): Omit<CachedBody, "bytes"> | undefined {
     for (let size = floorPower(bytes.length); size >= SHORTEST; size /= 2) {
       const key = keyOf(tenant, dialect, bytes, size);
       const known = this.#cache.get(key);
@@ -44,7 +47,7 @@ export class KnownBodies {
     return undefined;
   }
 
-  put(tenant: string, dialect: string, known: Known): void {
+  put(tenant: string, dialect: string, known: CachedBody): void {
     const size = floorPower(known.history.at(-1)?.to ?? 0);
     if (size >= SHORTEST) this.#cache.set(keyOf(tenant, dialect, known.bytes, size), known);
   }
@@ -60,7 +63,7 @@ function keyOf(tenant: string, dialect: string, bytes: Buffer, size: number): st
 }
 
 /** Bisects, trying the whole history first, and never compares a byte that has matched again. */
-function sharedMessages({ bytes: known, history }: Known, bytes: Buffer): number {
+function sharedMessages({ bytes: known, history }: CachedBody, bytes: Buffer): number {
   let [equal, unequal] = [0, history.length + 1];
   for (let tried = history.length; unequal - equal > 1; tried = (equal + unequal) >> 1) {
     const [from, to] = [history[equal - 1]?.to ?? 0, history[tried - 1]?.to ?? 0];

@@ -7,7 +7,7 @@ const keyOf = ({ fingerprint, reasoning, unreadTokens }: Message) =>
   `${fingerprint}${reasoning?.length ?? 0} ${unreadTokens ?? 0}`;
 
 /** Counts each text once, also for clients that rewrite their history, whose bytes never match. */
-export class Sizes {
+export class TokenCounts {
   readonly #known = new LRUCache<string, number>({ max: 50_000 });
 
   constructor(private readonly count: Count) {}

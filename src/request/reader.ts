@@ -10,23 +10,23 @@ import { asObject, parseJson } from "../json/values.js";
 import { paced } from "../pace.js";
 import type { StoreGuard } from "../store/guard.js";
 import type { Count } from "../tokens/counter.js";
-import { KnownBodies } from "./body-cache.js";
-import { Sizes } from "./counts.js";
-import { type Request, textContent } from "./request.js";
+import { BodyCache } from "./body-cache.js";
+import { TokenCounts } from "./counts.js";
+import { type ParsedRequest, textContent } from "./request.js";
 
 /** Gives the items that this tenant has received under these ids. */
 export type Resolve = (tenant: string, ids: string[]) => Promise<ReadonlyMap<string, unknown>>;
 
 /** Past these a request is no real one: further system messages count as history, and such a model is not looked up. */
-const MOST_LEAD = 500;
+const MOST_SYSTEM_MESSAGES = 500;
 const LONGEST_MODEL = 1000;
 
 type Placed = { content: Content; span: json.Span };
 
 /** Turns a body into a history, at a cost that follows what is new in it. */
 export class RequestReader {
-  readonly #known: KnownBodies;
-  readonly #sizes: Sizes;
+  readonly #known: BodyCache;
+  readonly #counts: TokenCounts;
 
   constructor(
     caches: Caches,
@@ -34,15 +34,15 @@ export class RequestReader {
     private readonly resolve: Resolve,
     private readonly commands: boolean,
   ) {
-    this.#known = new KnownBodies(caches);
-    this.#sizes = new Sizes(count);
+    this.#known = new BodyCache(caches);
+    this.#counts = new TokenCounts(count);
   }
 
   /**
    * Throws a `JsonError` for malformed JSON, and gives `undefined` for JSON that is for the upstream to judge.
    * `origin` is the seed of a stored history, which no longer holds the `/new` that it came from.
    */
-  async read(tenant: string, dialect: Dialect, body: Buffer, origin = ""): Promise<Request | undefined> {
+  async read(tenant: string, dialect: Dialect, body: Buffer, origin = ""): Promise<ParsedRequest | undefined> {
     const open = json.valueAt(body, dialect.listKey);
     if (open === undefined || !json.opensList(body, open)) {
       const given = asObject(json.parseBytes(body))[dialect.listKey];
@@ -55,15 +55,15 @@ export class RequestReader {
       );
     }
 
-    const { lead, start, end: leadEnd } = readLead(dialect, body, open);
-    const base = start ?? leadEnd;
+    const { systemMessages, start, end: systemEnd } = readSystemMessages(dialect, body, open);
+    const base = start ?? systemEnd;
     const items = body.subarray(base);
     const known = (start !== undefined && this.#known.take(tenant, dialect.name + origin, items)) || {
       history: [],
       seed: origin,
     };
     const last = known.history.at(-1);
-    let end = last ? base + last.to : leadEnd;
+    let end = last ? base + last.to : systemEnd;
 
     const placed: Placed[] = [];
     let readable = true;
@@ -80,19 +80,32 @@ export class RequestReader {
 
     await this.#resolveReferences(tenant, dialect, placed);
     const { history, seed, command, added } = await this.#extend(known, placed);
-    const system = [fields.instructions, ...lead.map(({ content }) => content.text)].join("\n");
-    const systemTokens = lead.reduce(
+    const system = [fields.instructions, ...systemMessages.map(({ content }) => content.text)].join("\n");
+    const systemTokens = systemMessages.reduce(
       (sum, { content }) => sum + sizeOf(content, 0),
-      await this.#sizes.ofText(system.trim()),
+      await this.#counts.ofText(system.trim()),
     );
-    const toolTokens = await this.#sizes.ofText(fields.tools);
-    const uncounted = this.#sizes.bound(added);
+    const toolTokens = await this.#counts.ofText(fields.tools);
+    const uncounted = this.#counts.bound(added);
     const remember = () => this.#known.put(tenant, dialect.name + origin, { bytes: items, history, seed });
     let counting: Promise<void> | undefined;
-    const counted = () => (counting ??= this.#sizes.measure(uncounted).then(remember));
+    const counted = () => (counting ??= this.#counts.measure(uncounted).then(remember));
 
     const whole = history.length === (last ? last.item + 1 : 0) + placed.length;
-    return { dialect, fields, frame, lead, items, history, seed, command, whole, systemTokens, toolTokens, counted };
+    return {
+      dialect,
+      fields,
+      frame,
+      systemMessages,
+      items,
+      history,
+      seed,
+      command,
+      whole,
+      systemTokens,
+      toolTokens,
+      counted,
+    };
   }
 
   async #resolveReferences(tenant: string, dialect: Dialect, placed: Placed[]): Promise<void> {
@@ -149,21 +162,23 @@ export class RequestReader {
 }
 
 /** The leading system messages, where the first other item starts, and where the last of them ends. */
-function readLead(dialect: Dialect, body: Buffer, open: number) {
-  const lead: { bytes: Buffer; content: Content }[] = [];
+function readSystemMessages(dialect: Dialect, body: Buffer, open: number) {
+  const systemMessages: { bytes: Buffer; content: Content }[] = [];
   let end = open + 1;
   for (const span of json.itemsFrom(body, json.nextItem(body, end, true))) {
     const bytes = body.subarray(span.from, span.to);
     // The role alone decides, so that a large first message is not parsed on every turn.
     const role = json.memberBytes(bytes, "role");
     const isSystem =
-      role && lead.length < MOST_LEAD && dialect.content({ role: json.parseBytes(role) })?.role === "system";
+      role &&
+      systemMessages.length < MOST_SYSTEM_MESSAGES &&
+      dialect.content({ role: json.parseBytes(role) })?.role === "system";
     const content = isSystem ? dialect.content(json.parseSpan(body, span)) : undefined;
-    if (!content) return { lead, start: span.from, end };
-    lead.push({ bytes, content });
+    if (!content) return { systemMessages, start: span.from, end };
+    systemMessages.push({ bytes, content });
     end = span.to;
   }
-  return { lead, start: undefined, end };
+  return { systemMessages, start: undefined, end };
 }
 
 /** `shell` is the body with an empty list. Parsers disagree about a repeated key, so that is not read. */

@@ -4,13 +4,13 @@ import type { Content, History, Message } from "../history/message.js";
 import { encode, joinBytes } from "../json/bytes.js";
 
 /** A request that Pleat has read. */
-export interface Request {
+export interface ParsedRequest {
   dialect: Dialect;
   fields: Fields;
   /** The bytes before the first item and after the last. */
   frame: readonly [Buffer, Buffer];
   /** The leading system messages, which stay outside the history. */
-  lead: readonly { bytes: Buffer; content: Content }[];
+  systemMessages: readonly { bytes: Buffer; content: Content }[];
   /** The bytes that the history's offsets count from. */
   items: Buffer;
   history: History;
@@ -39,12 +39,12 @@ export interface View {
   systemAddition?: string | undefined;
 }
 
-export function bytesOf(request: Request, message: Message): Buffer {
+export function bytesOf(request: ParsedRequest, message: Message): Buffer {
   return request.items.subarray(message.from, message.to);
 }
 
 /** A message as an item that stands by itself: with its edits, and spelt out where the client sent a reference. */
-export function wholeItem(request: Request, message: Message): Buffer {
+export function wholeItem(request: ParsedRequest, message: Message): Buffer {
   const item = message.resolved === undefined ? bytesOf(request, message) : Buffer.from(message.resolved);
   return message.edited ? request.dialect.edit(item, message) : item;
 }
@@ -54,7 +54,7 @@ export function textContent(role: Content["role"], text: string): Content {
 }
 
 /** The request's body with `view` for its messages, or `undefined` where that changes nothing. */
-export function encodeView(request: Request, view: View): Buffer | undefined {
+export function encodeView(request: ParsedRequest, view: View): Buffer | undefined {
   const { dialect, history } = request;
   const { checkpoint, tail, recall, systemAddition } = view;
   const sameMessages = tail.length === history.length && history.every((own, at) => own === tail[at]);
@@ -85,7 +85,7 @@ export function encodeView(request: Request, view: View): Buffer | undefined {
 
 /** A run of messages that go as they came is one slice of the body, which spares a long tail hundreds of copies. */
 function spliced(
-  { items }: Request,
+  { items }: ParsedRequest,
   tail: View["tail"],
   plain: (message: Message) => boolean,
   itemsOf: (message: Message | Content) => Buffer[],
@@ -100,15 +100,15 @@ function spliced(
   return parts.map((part) => ("last" in part ? items.subarray(part.from, part.last.to) : part));
 }
 
-function keptItems(request: Request, message: Message, samePrefix: boolean): Buffer[] {
+function keptItems(request: ParsedRequest, message: Message, samePrefix: boolean): Buffer[] {
   const { dialect } = request;
   const item = message.edited ? wholeItem(request, message) : bytesOf(request, message);
   const kept = message.bound && !samePrefix ? dialect.unbind(item) : item;
   return kept ? [kept] : [];
 }
 
-function leadItems({ dialect, lead }: Request, addition: string | undefined): Buffer[] {
-  const [first, ...rest] = lead.map(({ bytes }) => bytes);
+function leadItems({ dialect, systemMessages }: ParsedRequest, addition: string | undefined): Buffer[] {
+  const [first, ...rest] = systemMessages.map(({ bytes }) => bytes);
   if (!first) return addition ? dialect.items(textContent("system", addition)).map(encode) : [];
   return [addition ? dialect.prepend(first, addition) : first, ...rest];
 }

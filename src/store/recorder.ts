@@ -22,7 +22,7 @@ export interface Recording {
   /** A message's JSON. Absent where transcripts are off. */
   textOf?: ((index: number) => Pick<StoredContent, "dialect" | "body"> | undefined) | undefined;
   /** The leading system messages, where they changed. */
-  lead?: string | undefined;
+  systemMessages?: string | undefined;
   items?: readonly { id: string; hash: string }[];
   turn?: Omit<TurnRow, "conversation"> | undefined;
 }
@@ -141,9 +141,9 @@ export class Recorder {
     if (added.length > 0) await this.#addContents(db, ...added);
   }
 
-  async #addExtras(db: Database, { conversation: { key, tenant }, dialect, lead, items, turn }: Recording) {
-    if (lead !== undefined) {
-      const row = { dialect, body: lead };
+  async #addExtras(db: Database, { conversation: { key, tenant }, dialect, systemMessages, items, turn }: Recording) {
+    if (systemMessages !== undefined) {
+      const row = { dialect, body: systemMessages };
       await db
         .insertInto("leads")
         .values({ conversation: key, ...row })

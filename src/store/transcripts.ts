@@ -23,7 +23,7 @@ export class Transcripts {
       .execute();
   }
 
-  lead({ key }: Conversation): Promise<{ dialect: string; body: string } | undefined> {
+  systemMessages({ key }: Conversation): Promise<{ dialect: string; body: string } | undefined> {
     return this.db.selectFrom("leads").select(["dialect", "body"]).where("conversation", "=", key).executeTakeFirst();
   }
 

@@ -3,7 +3,7 @@ import type { Command } from "../history/commands.js";
 import { tokensBetween } from "../history/message.js";
 import { recordGeneration } from "./record.js";
 import { reportHeaders, reportOf } from "./report.js";
-import type { Outlet, Prepared, Turn } from "./turn.js";
+import type { Prepared, ResponseWriter, Turn } from "./turn.js";
 
 /** As OpenClaw shortens counts: 950, 12.3k, 128k, 1.0m. */
 function short(count: number): string {
@@ -28,7 +28,7 @@ export function compactOnCommand(turn: Turn, focus: string | undefined): Promise
 }
 
 /** Answers a chat command in the model's place. */
-export async function answerCommand(turn: Turn, command: Command, outlet: Outlet): Promise<void> {
+export async function answerCommand(turn: Turn, command: Command, writer: ResponseWriter): Promise<void> {
   const { dialect, fields, history } = turn.request;
   const result = command.name === "compact" ? await compactOnCommand(turn, command.focus) : undefined;
   const prepared = await turn.services.engine.inspect(turn);
@@ -42,11 +42,11 @@ export async function answerCommand(turn: Turn, command: Command, outlet: Outlet
     );
   const text = result ? compactionText(result) : textFor(command, turn, prepared);
   const type = fields.stream ? "text/event-stream" : "application/json";
-  outlet.head(200, {
+  writer.head(200, {
     "content-type": `${type}; charset=utf-8`,
     ...reportHeaders(turn, { ...reportOf(turn, prepared, undefined), sent: 0 }),
   });
-  outlet.end(dialect.completion(text, fields));
+  writer.end(dialect.completion(text, fields));
 }
 
 function compactionText(result: ManualResult): string {

@@ -6,19 +6,21 @@ import { joinList, withMembers } from "../json/bytes.js";
 import { compactOnCommand } from "./commands.js";
 import { identify } from "./identify.js";
 import { storedItems } from "./stored-history.js";
-import type { Call, Services } from "./turn.js";
+import type { ClientCall, Services } from "./turn.js";
 
 /** `/compact` for a conversation as it is stored, with no request from its client. */
 export async function compactStored(
   services: Services,
-  asker: Pick<Call, "caller" | "signal" | "log">,
+  asker: Pick<ClientCall, "caller" | "signal" | "log">,
   conversation: Conversation,
   focus: string | undefined,
 ): Promise<ManualResult> {
   const { tenant, id, model, seed } = conversation;
   const dialect = dialectNamed(conversation.dialect);
-  const { lead, messages } = await services.guard.require((store) => storedItems(store, conversation, dialect));
-  const body = withMembers(Buffer.from("{}"), { model, [dialect.listKey]: joinList([...lead, ...messages]) });
+  const { systemMessages, messages } = await services.guard.require((store) =>
+    storedItems(store, conversation, dialect),
+  );
+  const body = withMembers(Buffer.from("{}"), { model, [dialect.listKey]: joinList([...systemMessages, ...messages]) });
   const request = await services.reader.read(tenant, dialect, body, seed);
   if (!request)
     throw new ApiError(

@@ -2,11 +2,11 @@ import { randomBytes } from "node:crypto";
 import { blankConversation, type Conversation } from "../history/conversation.js";
 import { shortHash } from "../history/identity.js";
 import type { History } from "../history/message.js";
-import type { Request } from "../request/request.js";
+import type { ParsedRequest } from "../request/request.js";
 import type { Store } from "../store/store.js";
 import { routeModel } from "../upstream/target.js";
 import { permittedTarget } from "./targets.js";
-import type { Call, Services, Turn } from "./turn.js";
+import type { ClientCall, Services, Turn } from "./turn.js";
 
 /** Requests that share this many messages are one conversation, even where Pleat saw none of them made. */
 const SURELY_SHARED = 12;
@@ -17,7 +17,12 @@ const tag = (text: string) => Buffer.from(shortHash(text), "base64url").toString
 const randomId = () => `chat-${randomBytes(8).toString("hex")}`;
 
 /** Works out whose conversation a request continues, and where it goes. */
-export async function identify(services: Services, call: Call, request: Request, waiting: () => void): Promise<Turn> {
+export async function identify(
+  services: Services,
+  call: ClientCall,
+  request: ParsedRequest,
+  waiting: () => void,
+): Promise<Turn> {
   const { settings, guard } = services;
   const { history } = request;
   const target = permittedTarget(settings.routes, routeModel(settings.routes, request.fields.model), call);
@@ -28,7 +33,7 @@ export async function identify(services: Services, call: Call, request: Request,
   const conversation =
     found?.value ??
     blankConversation(call.caller.tenant, label ?? `chat-${tag(history.slice(0, 2).at(-1)?.hash ?? request.seed)}`);
-  const aside =
+  const isSideCall =
     conversation.firstMessageHash !== "" &&
     history[0]?.hash !== conversation.firstMessageHash &&
     !hasReply(history) &&
@@ -40,7 +45,7 @@ export async function identify(services: Services, call: Call, request: Request,
     request,
     target,
     conversation,
-    aside,
+    isSideCall,
     deadline,
     waiting,
     waited: false,
@@ -57,7 +62,7 @@ async function named(store: Store, tenant: string, id: string): Promise<Conversa
   return (await store.conversations.get(tenant, id)) ?? blankConversation(tenant, id);
 }
 
-async function recognise(store: Store, tenant: string, { history, seed }: Request): Promise<Conversation> {
+async function recognise(store: Store, tenant: string, { history, seed }: ParsedRequest): Promise<Conversation> {
   const lastReply = history.findLast(({ role }) => role === "assistant");
   const continued = lastReply && (await store.conversations.endingAt(tenant, lastReply.hash));
   if (continued) return continued;

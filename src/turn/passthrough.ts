@@ -3,23 +3,27 @@ import { ApiError } from "../errors.js";
 import { JsonError, memberBytes, parseBytes, withMembers } from "../json/bytes.js";
 import { asText } from "../json/values.js";
 import { upstreamError } from "../upstream/client.js";
-import { type Headers, responseHeaders } from "../upstream/headers.js";
+import { type HeaderMap, responseHeaders } from "../upstream/headers.js";
 import { holdsSecret, routeModel } from "../upstream/target.js";
 import { permittedTarget } from "./targets.js";
-import type { Call, Outlet, Services } from "./turn.js";
+import type { ClientCall, ResponseWriter, Services } from "./turn.js";
 
-export interface Relayed extends Pick<Call, "caller" | "place" | "signal"> {
+export interface Relayed extends Pick<ClientCall, "caller" | "place" | "signal"> {
   method: string;
   path: string;
   /** The bytes as sent, and decompressed where Pleat has looked into them for a model to route by. */
   raw: Buffer | Readable | null;
   body?: Buffer;
   /** Pleat's own, for the response. */
-  headers?: Headers;
+  headers?: HeaderMap;
 }
 
 /** Relays a request that Pleat does not compact, piping the response as it comes. */
-export async function passThrough({ settings, client }: Services, relayed: Relayed, outlet: Outlet): Promise<void> {
+export async function passThrough(
+  { settings, client }: Services,
+  relayed: Relayed,
+  writer: ResponseWriter,
+): Promise<void> {
   const { method, path, raw, body, signal, caller } = relayed;
   const model = body ? modelIn(body) : "";
   const target = permittedTarget(settings.routes, routeModel(settings.routes, model), relayed);
@@ -37,13 +41,13 @@ export async function passThrough({ settings, client }: Services, relayed: Relay
   const response = await client.send(target, path, request).catch((error: unknown) => {
     throw upstreamError(target.upstream, error);
   });
-  outlet.head(response.statusCode, { ...responseHeaders(response.headers), ...relayed.headers });
+  writer.head(response.statusCode, { ...responseHeaders(response.headers), ...relayed.headers });
   try {
-    if (response.headers["content-length"] === undefined) await outlet.write("");
-    for await (const chunk of response.body) await outlet.write(chunk);
-    outlet.end();
+    if (response.headers["content-length"] === undefined) await writer.write("");
+    for await (const chunk of response.body) await writer.write(chunk);
+    writer.end();
   } catch {
-    outlet.break();
+    writer.break();
   }
 }
 

@@ -27,7 +27,7 @@ export async function recordTurn(
   report: Report,
   items: readonly unknown[],
 ): Promise<Content[]> {
-  const { conversation, request, aside } = turn;
+  const { conversation, request, isSideCall } = turn;
   const { history, dialect } = request;
   const links: Link[] = [...history];
   const reply = items.flatMap((item) => {
@@ -49,9 +49,9 @@ export async function recordTurn(
   };
   const recording = {
     chain: links,
-    changes: aside ? {} : { ...placeOf(turn, links), ...figures, pruning: prepared.pruning },
+    changes: isSideCall ? {} : { ...placeOf(turn, links), ...figures, pruning: prepared.pruning },
     items: reply.flatMap(({ content: { itemId }, hash }) => (itemId ? [{ id: itemId, hash }] : [])),
-    turn: aside ? undefined : row,
+    turn: isSideCall ? undefined : row,
   };
   await write(
     turn,
@@ -110,16 +110,16 @@ async function write(
     return body === undefined ? undefined : { dialect: dialect.name, body };
   };
   const leadText =
-    transcripts && part.changes.head?.hash && request.lead.length > 0
-      ? joinList(request.lead.map(({ bytes }) => bytes)).toString()
+    transcripts && part.changes.head?.hash && request.systemMessages.length > 0
+      ? joinList(request.systemMessages.map(({ bytes }) => bytes)).toString()
       : undefined;
   const leadHash = leadText === undefined ? conversation.systemHash : shortHash(leadText);
-  const lead = leadHash === conversation.systemHash ? undefined : leadText;
-  const changes = lead === undefined ? part.changes : { ...part.changes, systemHash: leadHash };
+  const systemMessages = leadHash === conversation.systemHash ? undefined : leadText;
+  const changes = systemMessages === undefined ? part.changes : { ...part.changes, systemHash: leadHash };
   const recording = {
     ...part,
     changes,
-    lead,
+    systemMessages,
     conversation,
     dialect: dialect.name,
     textOf: transcripts ? textOf : undefined,

@@ -1,7 +1,7 @@
 import { ApiError } from "../errors.js";
 import { tokensBetween } from "../history/message.js";
 import type { Failure } from "../upstream/failure/classify.js";
-import type { Prepared, Pressure, Turn } from "./turn.js";
+import type { Prepared, RetryState, Turn } from "./turn.js";
 
 /** One sending of a turn. */
 export interface Try {
@@ -13,12 +13,12 @@ export interface Try {
 const SHRINK = [0.75, 0.5, 0.35];
 
 /** Learns from a refusal, and gives the pressure for another try, or `undefined` where none would help. */
-export async function pressureAfter(
+export async function retryAfter(
   turn: Turn,
   tried: Try,
   failure: Failure | undefined,
-  before: Pressure | undefined,
-): Promise<Pressure | undefined> {
+  before: RetryState | undefined,
+): Promise<RetryState | undefined> {
   const { models, settings } = turn.services;
   const { target, request } = turn;
   const { prepared, outputCap } = tried;
@@ -55,7 +55,7 @@ export async function pressureAfter(
 }
 
 /** Whether a retry asks for less than the try before it, and by as much as its pressure demands. */
-export function isSmaller(next: Try, last: Try, { ceiling }: Pressure): boolean {
+export function isSmaller(next: Try, last: Try, { ceiling }: RetryState): boolean {
   if (next.prepared.size > (ceiling ?? Number.POSITIVE_INFINITY) || next.prepared.size > last.prepared.size)
     return false;
   return next.prepared.size < last.prepared.size || (next.outputCap ?? 0) < (last.outputCap ?? 0);

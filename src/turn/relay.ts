@@ -3,34 +3,34 @@ import { createParser } from "eventsource-parser";
 import type { Dialect, Reply } from "../dialects/dialect.js";
 import { asObject, isObject, parseJson } from "../json/values.js";
 import type { Answer, StreamAnswer, WholeAnswer } from "../upstream/answer.js";
-import type { Headers } from "../upstream/headers.js";
-import type { Outlet } from "./turn.js";
+import type { HeaderMap } from "../upstream/headers.js";
+import type { ResponseWriter } from "./turn.js";
 
 export interface Delivery {
   dialect: Dialect;
   /** Pleat's own. Asked for as late as can be. */
-  headers(): Headers;
+  headers(): HeaderMap;
   notice: string;
   /** Called once before the response ends. There is no reply where the stream broke. */
   settle(reply: Reply | undefined): Promise<void>;
 }
 
-export function relay(answer: Answer, outlet: Outlet, delivery: Delivery): Promise<void> {
-  return answer.form === "whole" ? relayWhole(answer, outlet, delivery) : relayStream(answer, outlet, delivery);
+export function relay(answer: Answer, writer: ResponseWriter, delivery: Delivery): Promise<void> {
+  return answer.form === "whole" ? relayWhole(answer, writer, delivery) : relayStream(answer, writer, delivery);
 }
 
 async function relayWhole(
   { status, headers, bytes, text, reply }: WholeAnswer,
-  outlet: Outlet,
+  writer: ResponseWriter,
   delivery: Delivery,
 ): Promise<void> {
   const { dialect, notice } = delivery;
   if (reply) await delivery.settle(reply);
-  if (outlet.early) {
+  if (writer.early) {
     // The status can no longer be told, so the error goes as a frame.
     const [body] = [parseJson(text)].flat();
     const error = asObject(body).error;
-    return outlet.end(
+    return writer.end(
       dialect.errorFrame(
         isObject(error)
           ? error
@@ -41,14 +41,14 @@ async function relayWhole(
   const body = reply && notice ? asObject(parseJson(text)) : undefined;
   const noted = body && dialect.noticeWriter(notice)(body) ? Buffer.from(JSON.stringify(body)) : undefined;
   const own = noted && { "content-encoding": undefined, etag: undefined };
-  outlet.head(status, { ...headers, ...own, "content-length": String((noted ?? bytes).length), ...delivery.headers() });
-  outlet.end(noted ?? bytes);
+  writer.head(status, { ...headers, ...own, "content-length": String((noted ?? bytes).length), ...delivery.headers() });
+  writer.end(noted ?? bytes);
 }
 
 /** A chunk goes out before it is read, but for the last: the turn must be stored before the client sees its end. */
 async function relayStream(
   { status, headers, held, rest, tap, failure }: StreamAnswer,
-  outlet: Outlet,
+  writer: ResponseWriter,
   delivery: Delivery,
 ): Promise<void> {
   const { dialect, notice } = delivery;
@@ -61,28 +61,28 @@ async function relayStream(
   };
 
   if (tap.reader.closed()) await settle(tap.reader.reply());
-  outlet.head(status, { ...headers, ...delivery.headers() });
+  writer.head(status, { ...headers, ...delivery.headers() });
   try {
-    await outlet.write(edit(Buffer.concat(held)));
+    await writer.write(edit(Buffer.concat(held)));
     // The last frame may span chunks, and only its first has the mark.
     let closing = false;
     for (let next = await rest.next(); !next.done; next = await rest.next()) {
       const chunk = next.value;
       closing ||= dialect.closingMarks.some((mark) => chunk.includes(mark));
-      const behind = closing ? undefined : outlet.write(edit(chunk));
+      const behind = closing ? undefined : writer.write(edit(chunk));
       tap.feed(chunk);
       if (tap.reader.closed()) await settle(tap.reader.reply());
-      await (closing ? outlet.write(edit(chunk)) : behind);
+      await (closing ? writer.write(edit(chunk)) : behind);
     }
     tap.end();
   } catch {
     await settle(undefined);
-    return outlet.break();
+    return writer.break();
   }
   await settle(tap.reader.finished() ? tap.reader.reply() : undefined);
   // Clients take a stream that just stops for a whole reply.
-  if (tap.reader.finished() || tap.frames === 0) outlet.end();
-  else outlet.break();
+  if (tap.reader.finished() || tap.frames === 0) writer.end();
+  else writer.break();
 }
 
 /** Rewrites a stream frame by frame. Only a turn with a notice pays for this. */

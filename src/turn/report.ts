@@ -1,7 +1,7 @@
 import { readingStart, tokensBetween } from "../history/message.js";
 import { NOTICES, noticeBlock } from "../history/notices.js";
-import type { Headers } from "../upstream/headers.js";
-import type { Degradation, Prepared, Pressure, Turn } from "./turn.js";
+import type { HeaderMap } from "../upstream/headers.js";
+import type { Degradation, Prepared, RetryState, Turn } from "./turn.js";
 
 /** What Pleat did to a turn. Tokens are the model's, estimated. */
 export interface Report {
@@ -15,7 +15,7 @@ export interface Report {
   window: number;
 }
 
-export function reportOf(turn: Turn, prepared: Prepared, pressure: Pressure | undefined): Report {
+export function reportOf(turn: Turn, prepared: Prepared, retry: RetryState | undefined): Report {
   const { checkpoint, generation, budget, size, foreign } = prepared;
   const { history } = turn.request;
   const causes = {
@@ -29,13 +29,7 @@ export function reportOf(turn: Turn, prepared: Prepared, pressure: Pressure | un
   const readied =
     checkpoint?.trigger === "ahead" && turn.conversation.head.length > 0 && generation > turn.conversation.generation;
   const switched = foreign?.compacted || (checkpoint !== undefined && (turn.waited || readied));
-  const usual = pressure
-    ? "recovered"
-    : switched
-      ? "compacted"
-      : generation > 0 || foreign?.changed
-        ? "reused"
-        : "none";
+  const usual = retry ? "recovered" : switched ? "compacted" : generation > 0 || foreign?.changed ? "reused" : "none";
   return {
     action: degradations.length > 0 ? "degraded" : usual,
     degradations,
@@ -43,11 +37,11 @@ export function reportOf(turn: Turn, prepared: Prepared, pressure: Pressure | un
     generation,
     received: Math.round((budget.fixed + tokensBetween(history, readingStart(history))) * budget.ratio),
     sent: Math.round(size * budget.ratio),
-    window: pressure?.guessing && pressure.ceiling ? Math.floor(pressure.ceiling * budget.ratio) : budget.window,
+    window: retry?.guessing && retry.ceiling ? Math.floor(retry.ceiling * budget.ratio) : budget.window,
   };
 }
 
-export function reportHeaders(turn: Turn, report: Report): Headers {
+export function reportHeaders(turn: Turn, report: Report): HeaderMap {
   const observing = turn.services.settings.features.observeOnly;
   return {
     "x-conversation-id": turn.conversation.id,

@@ -4,7 +4,7 @@ import { type Answer, openAnswer } from "../upstream/answer.js";
 import { upstreamError } from "../upstream/client.js";
 import { readableCodings } from "../upstream/encoding.js";
 import { single } from "../upstream/headers.js";
-import type { Prepared, Pressure, Turn } from "./turn.js";
+import type { Prepared, RetryState, Turn } from "./turn.js";
 
 /** Room left for the error in an estimate when an output cap is fitted to the window. */
 const CAP_MARGIN = 0.03;
@@ -13,10 +13,10 @@ const CAP_MARGIN = 0.03;
 export function outputCapFor(
   { request }: Turn,
   { size, limits }: Prepared,
-  pressure: Pressure | undefined,
+  retry: RetryState | undefined,
 ): number | undefined {
-  const asked = pressure?.outputCap ?? request.fields.outputCap?.tokens;
-  if (asked === undefined || !(limits.countsOutput || pressure)) return asked;
+  const asked = retry?.outputCap ?? request.fields.outputCap?.tokens;
+  if (asked === undefined || !(limits.countsOutput || retry)) return asked;
   const prompt = size * limits.ratio;
   const left = Math.floor(limits.window - prompt);
   return asked <= left || left <= 0

@@ -1,47 +1,47 @@
 import type { Reply } from "../dialects/dialect.js";
 import { ApiError } from "../errors.js";
 import { JsonError } from "../json/bytes.js";
-import type { Request } from "../request/request.js";
+import type { ParsedRequest } from "../request/request.js";
 import type { Answer } from "../upstream/answer.js";
 import { answerCommand, compactNow } from "./commands.js";
 import { identify } from "./identify.js";
 import { passThrough } from "./passthrough.js";
 import { recordTurn } from "./record.js";
-import { cannotFit, isSmaller, pressureAfter, type Try } from "./recover.js";
+import { cannotFit, isSmaller, retryAfter, type Try } from "./recover.js";
 import { relay } from "./relay.js";
 import { noticeFor, reportHeaders, reportOf } from "./report.js";
 import { outputCapFor, send } from "./send.js";
 import { withStoredHistory } from "./stored-history.js";
-import type { Call, Outlet, Pressure, Services, Turn } from "./turn.js";
+import type { ClientCall, ResponseWriter, RetryState, Services, Turn } from "./turn.js";
 
 interface Result extends Try {
   answer: Answer;
-  pressure: Pressure | undefined;
+  retry: RetryState | undefined;
   /** Tells the scheduler that the upstream is free again. */
   leave(): void;
 }
 
 /** The way of a request. */
-export async function serve(services: Services, call: Call, outlet: Outlet): Promise<void> {
+export async function serve(services: Services, call: ClientCall, writer: ResponseWriter): Promise<void> {
   const request = call.compaction === "off" && !call.stored ? undefined : await read(services, call);
   if (!request)
     return passThrough(
       services,
       { ...call, method: "POST", path: call.dialect.path, headers: { "x-pleat-action": "none" } },
-      outlet,
+      writer,
     );
 
-  const turn = await identify(services, call, request, () => expectWait(turn, outlet));
-  if (request.command) return answerCommand(turn, request.command, outlet);
+  const turn = await identify(services, call, request, () => expectWait(turn, writer));
+  if (request.command) return answerCommand(turn, request.command, writer);
   if (call.compaction === "force" && !services.settings.features.observeOnly)
     await compactNow(turn, { keep: "turn", focus: undefined });
 
   const result = await sendUntilItFits(turn);
-  await deliver(turn, result, outlet).finally(result.leave);
+  await deliver(turn, result, writer).finally(result.leave);
 }
 
 /** The same, for a request that holds only its new messages. */
-export async function serveStored(services: Services, call: Call, outlet: Outlet): Promise<void> {
+export async function serveStored(services: Services, call: ClientCall, writer: ResponseWriter): Promise<void> {
   const sent = await read(services, call);
   if (!sent)
     throw new ApiError(
@@ -50,10 +50,13 @@ export async function serveStored(services: Services, call: Call, outlet: Outlet
       `x-pleat-history: stored needs a list of new messages in "${call.dialect.listKey}".`,
     );
   const whole = await withStoredHistory(services, call, sent);
-  await serve(services, whole.call, outlet).finally(whole.release);
+  await serve(services, whole.call, writer).finally(whole.release);
 }
 
-async function read({ reader }: Services, { caller, dialect, body, seed }: Call): Promise<Request | undefined> {
+async function read(
+  { reader }: Services,
+  { caller, dialect, body, seed }: ClientCall,
+): Promise<ParsedRequest | undefined> {
   try {
     return await reader.read(caller.tenant, dialect, body, seed);
   } catch (error) {
@@ -63,9 +66,9 @@ async function read({ reader }: Services, { caller, dialect, body, seed }: Call)
   }
 }
 
-function expectWait({ request, conversation }: Turn, outlet: Outlet): void {
+function expectWait({ request, conversation }: Turn, writer: ResponseWriter): void {
   if (request.fields.stream)
-    outlet.expectWait(
+    writer.expectWait(
       () => ({ "x-conversation-id": conversation.id }),
       (error) => request.dialect.errorFrame(error.body().error),
     );
@@ -75,10 +78,10 @@ function expectWait({ request, conversation }: Turn, outlet: Outlet): void {
 async function sendUntilItFits(turn: Turn): Promise<Result> {
   const { engine, metrics, scheduler, settings } = turn.services;
   let last: Result | undefined;
-  for (let pressure: Pressure | undefined; ; ) {
-    const prepared = await engine.prepare(turn, pressure);
-    const next = { prepared, outputCap: outputCapFor(turn, prepared, pressure) };
-    if (last && pressure && !isSmaller(next, last, pressure)) return giveUp(turn, last);
+  for (let retry: RetryState | undefined; ; ) {
+    const prepared = await engine.prepare(turn, retry);
+    const next = { prepared, outputCap: outputCapFor(turn, prepared, retry) };
+    if (last && retry && !isSmaller(next, last, retry)) return giveUp(turn, last);
     if (
       prepared.limits.silent &&
       prepared.size * prepared.limits.ratio > prepared.limits.window &&
@@ -97,16 +100,16 @@ async function sendUntilItFits(turn: Turn): Promise<Result> {
       leave();
       throw error;
     });
-    last = { ...next, prepared: exact, answer, pressure, leave };
+    last = { ...next, prepared: exact, answer, retry, leave };
     if (!answer.failure) return last;
 
     leave();
     last.leave = () => {};
-    pressure = await pressureAfter(turn, last, answer.failure, pressure);
-    if (!pressure) return giveUp(turn, last);
+    retry = await retryAfter(turn, last, answer.failure, retry);
+    if (!retry) return giveUp(turn, last);
     turn.call.log.info(
       { conversation: turn.conversation.key },
-      `context overflow detected (attempt ${pressure.refusals}/3)`,
+      `context overflow detected (attempt ${retry.refusals}/3)`,
     );
   }
 }
@@ -119,14 +122,14 @@ async function giveUp(turn: Turn, last: Result): Promise<Result> {
   throw cannotFit(turn, { ...last.prepared, limits: await turn.services.models.limits(turn.target) }, true);
 }
 
-function deliver(turn: Turn, { prepared, answer, pressure }: Result, outlet: Outlet): Promise<void> {
+function deliver(turn: Turn, { prepared, answer, retry }: Result, writer: ResponseWriter): Promise<void> {
   const { services, target, call } = turn;
-  const reportNow = () => reportOf(turn, prepared, answer.failure ? undefined : pressure);
+  const reportNow = () => reportOf(turn, prepared, answer.failure ? undefined : retry);
   const report = reportNow();
   const { action, received, sent, window } = report;
   services.metrics.turn(action, { received, sent });
-  if (pressure && !answer.failure) services.metrics.overflow("recovered");
-  if (pressure?.guessing && !answer.failure) services.models.guess(target, window);
+  if (retry && !answer.failure) services.metrics.overflow("recovered");
+  if (retry?.guessing && !answer.failure) services.models.guess(target, window);
 
   const settle = async (reply: Reply | undefined) => {
     const countable =
@@ -139,7 +142,7 @@ function deliver(turn: Turn, { prepared, answer, pressure }: Result, outlet: Out
     const said = await recordTurn(turn, prepared, report, reply?.items ?? []);
     if (reply) await services.engine.afterTurn?.(turn, said);
   };
-  return relay(answer, outlet, {
+  return relay(answer, writer, {
     dialect: call.dialect,
     headers: () => reportHeaders(turn, turn.storeFailed ? reportNow() : report),
     notice: noticeFor(turn, prepared, report),

@@ -1,15 +1,15 @@
 import { randomBytes } from "node:crypto";
 import type { Dialect } from "../dialects/dialect.js";
-import { leadAs, storedAs } from "../dialects/index.js";
+import { storedAs, systemMessagesAs } from "../dialects/index.js";
 import { ApiError } from "../errors.js";
 import { blankConversation, type Conversation } from "../history/conversation.js";
 import { encode, joinBytes } from "../json/bytes.js";
-import { bytesOf, type Request, textContent } from "../request/request.js";
+import { bytesOf, type ParsedRequest, textContent } from "../request/request.js";
 import type { Release } from "../store/leaser.js";
 import type { Store } from "../store/store.js";
 import { branchTo } from "../store/transcripts.js";
 import { labelAfter } from "./identify.js";
-import type { Call, Services } from "./turn.js";
+import type { ClientCall, Services } from "./turn.js";
 
 const MOST_RESTARTS = 1000;
 
@@ -19,9 +19,9 @@ const MOST_RESTARTS = 1000;
  */
 export async function withStoredHistory(
   services: Services,
-  call: Call,
-  sent: Request,
-): Promise<{ call: Call; release: Release }> {
+  call: ClientCall,
+  sent: ParsedRequest,
+): Promise<{ call: ClientCall; release: Release }> {
   const { guard, leaser, settings } = services;
   const { tenant, trusted } = call.caller;
   if (!trusted) throw new ApiError(401, "invalid_api_key", "Stored history needs a Pleat key on this server.");
@@ -37,12 +37,13 @@ export async function withStoredHistory(
     // A `/new` anywhere in the request has given it a seed.
     if (sent.seed !== "") conversation = await guard.require((store) => restart(store, conversation, label));
     const stored = await guard.require((store) => storedItems(store, conversation, call.dialect));
-    const lead = sent.lead.length > 0 ? sent.lead.map(({ bytes }) => bytes) : stored.lead;
+    const systemMessages =
+      sent.systemMessages.length > 0 ? sent.systemMessages.map(({ bytes }) => bytes) : stored.systemMessages;
     // Pleat has done the restart, so the command is spent but for its answer.
     const command = sent.command ? [encode(call.dialect.items(textContent("user", commandText(sent)))[0])] : [];
     const body = joinBytes(
       sent.frame[0],
-      [...lead, ...stored.messages, ...sent.history.map((message) => bytesOf(sent, message)), ...command],
+      [...systemMessages, ...stored.messages, ...sent.history.map((message) => bytesOf(sent, message)), ...command],
       sent.frame[1],
     );
     const { "content-encoding": _coding, ...headers } = call.caller.headers;
@@ -63,7 +64,7 @@ export async function withStoredHistory(
   }
 }
 
-function commandText({ command }: Request): string {
+function commandText({ command }: ParsedRequest): string {
   return `/${command?.name} ${command?.name === "compact" ? (command.focus ?? "") : ""}`;
 }
 
@@ -81,9 +82,14 @@ async function newest(store: Store, tenant: string, id: string): Promise<Convers
 /** The new conversation keeps the system prompt, as it would for a stateless client. */
 async function restart(store: Store, old: Conversation, label: string): Promise<Conversation> {
   const next = blankConversation(old.tenant, labelAfter(old.id, randomBytes(8).toString("hex")));
-  const lead = await store.transcripts.lead(old);
-  const empty = { chain: [], dialect: lead?.dialect ?? old.dialect };
-  await store.recorder.record({ ...empty, conversation: next, changes: { model: old.model }, lead: lead?.body });
+  const systemMessages = await store.transcripts.systemMessages(old);
+  const empty = { chain: [], dialect: systemMessages?.dialect ?? old.dialect };
+  await store.recorder.record({
+    ...empty,
+    conversation: next,
+    changes: { model: old.model },
+    systemMessages: systemMessages?.body,
+  });
   // The client's own id leads straight to the newest, however many came in between.
   const named = label === old.id ? undefined : await store.conversations.get(old.tenant, label);
   for (const conversation of named ? [old, named] : [old])
@@ -100,7 +106,7 @@ export async function storedItems(
   store: Store,
   conversation: Conversation,
   dialect: Dialect,
-): Promise<{ lead: Buffer[]; messages: Buffer[] }> {
+): Promise<{ systemMessages: Buffer[]; messages: Buffer[] }> {
   const branch = branchTo(await store.transcripts.messages(conversation), conversation.head.hash);
   if (branch.some(({ body }) => body === null))
     throw new ApiError(
@@ -108,5 +114,8 @@ export async function storedItems(
       "nothing_stored",
       "This conversation went on while transcripts were off, so its messages are not stored. Send its whole history once.",
     );
-  return { lead: leadAs(dialect, await store.transcripts.lead(conversation)), messages: storedAs(dialect, branch) };
+  return {
+    systemMessages: systemMessagesAs(dialect, await store.transcripts.systemMessages(conversation)),
+    messages: storedAs(dialect, branch),
+  };
 }

@@ -1,12 +1,12 @@
 import type { ModelRef, Routes } from "../config/settings.js";
 import { ApiError } from "../errors.js";
 import { configuredModel, holdsSecret, type Target, targetFor } from "../upstream/target.js";
-import type { Call, Turn } from "./turn.js";
+import type { ClientCall, Turn } from "./turn.js";
 
 export function permittedTarget(
   routes: Routes,
   ref: ModelRef,
-  { caller, place }: Pick<Call, "caller" | "place">,
+  { caller, place }: Pick<ClientCall, "caller" | "place">,
 ): Target {
   if (caller.trusted || !holdsSecret(ref.upstream)) return targetFor(routes, ref, caller, place);
   throw new ApiError(

@@ -1,5 +1,5 @@
 import type { Logger } from "pino";
-import type { Shelf } from "../compaction/checkpoint/cache.js";
+import type { CheckpointCache } from "../compaction/checkpoint/cache.js";
 import type { Compactor } from "../compaction/jobs/compactor.js";
 import type { Scheduler } from "../compaction/summary/scheduler.js";
 import type { Settings } from "../config/settings.js";
@@ -10,16 +10,16 @@ import type { ApiError } from "../errors.js";
 import type { Checkpoint } from "../history/checkpoint.js";
 import type { Conversation, Pruning } from "../history/conversation.js";
 import type { ModelLimits, Models } from "../models/models.js";
-import type { Recaller } from "../recall/quotes.js";
+import type { QuoteFinder } from "../recall/quotes.js";
 import type { RequestReader } from "../request/reader.js";
-import type { Request, View } from "../request/request.js";
+import type { ParsedRequest, View } from "../request/request.js";
 import type { StoreGuard } from "../store/guard.js";
 import type { Leaser } from "../store/leaser.js";
 import type { Metrics } from "../telemetry/metrics.js";
 import type { Count } from "../tokens/counter.js";
 import type { UpstreamClient } from "../upstream/client.js";
-import type { Headers } from "../upstream/headers.js";
-import type { Place, Sender, Target } from "../upstream/target.js";
+import type { HeaderMap } from "../upstream/headers.js";
+import type { Sender, Target, UrlParts } from "../upstream/target.js";
 import type { Hints } from "./hints.js";
 
 export interface Services {
@@ -32,9 +32,9 @@ export interface Services {
   client: UpstreamClient;
   models: Models;
   scheduler: Scheduler;
-  shelf: Shelf;
+  checkpoints: CheckpointCache;
   compactor: Compactor;
-  recaller: Recaller;
+  quotes: QuoteFinder;
   hints: Hints;
   engine: Engine;
 }
@@ -48,10 +48,10 @@ export interface Caller extends Sender {
 }
 
 /** A request as it arrived. */
-export interface Call {
+export interface ClientCall {
   caller: Caller;
   dialect: Dialect;
-  place: Place;
+  place: UrlParts;
   /** As sent, and decompressed. */
   raw: Buffer;
   body: Buffer;
@@ -68,12 +68,12 @@ export interface Call {
 }
 
 /** The client's end of a request. */
-export interface Outlet {
+export interface ResponseWriter {
   /** If a stream's wait lasts, sends these headers early and keeps the connection alive. */
-  expectWait(headers: () => Headers, errorFrame: (error: ApiError) => string): void;
+  expectWait(headers: () => HeaderMap, errorFrame: (error: ApiError) => string): void;
   /** Whether that has happened, which fixes the status at 200. */
   readonly early: boolean;
-  head(status: number, headers: Headers): void;
+  head(status: number, headers: HeaderMap): void;
   /** Gives a promise only where the client is behind. */
   write(chunk: Buffer | string): Promise<void> | undefined;
   end(chunk?: Buffer | string): void;
@@ -86,12 +86,12 @@ export type Degradation = "digest" | "clipped" | "store" | "engine";
 /** A request whose conversation is known. */
 export interface Turn {
   services: Services;
-  call: Call;
-  request: Request;
+  call: ClientCall;
+  request: ParsedRequest;
   target: Target;
   conversation: Conversation;
   /** Something like a title request under the conversation's id, which leaves its state alone. */
-  aside: boolean;
+  isSideCall: boolean;
   /** When waiting for summaries ends. */
   deadline: number;
   /** Called before the request starts to wait for a summary. */
@@ -101,7 +101,7 @@ export interface Turn {
 }
 
 /** What the upstream's refusals have shown so far. */
-export interface Pressure {
+export interface RetryState {
   refusals: number;
   /** The most that the next try may send, in estimated tokens, where the figures did not explain the refusal. */
   ceiling: number | undefined;

@@ -6,11 +6,11 @@ import { parseJson } from "../json/values.js";
 import type { UpstreamResponse } from "./client.js";
 import { codingOf, decodedText, LARGEST_REPLY } from "./encoding.js";
 import { classify, type Failure } from "./failure/classify.js";
-import { type Headers, responseHeaders, single } from "./headers.js";
+import { type HeaderMap, responseHeaders, single } from "./headers.js";
 
 interface Head {
   status: number;
-  headers: Headers;
+  headers: HeaderMap;
   /** Set where the upstream refused the request, however it said so. */
   failure: Failure | undefined;
 }

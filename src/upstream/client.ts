@@ -3,7 +3,7 @@ import { Agent, type Dispatcher, EnvHttpProxyAgent } from "undici";
 import type { Probe } from "../../providers/provider.js";
 import type { Upstream } from "../config/settings.js";
 import { ApiError, causeOf } from "../errors.js";
-import { type Headers, standingHeaders } from "./headers.js";
+import { type HeaderMap, ownCallHeaders } from "./headers.js";
 import { type Target, urlOf } from "./target.js";
 
 export type UpstreamResponse = Dispatcher.ResponseData;
@@ -20,7 +20,7 @@ export class UpstreamClient {
   send(
     target: Target,
     path: string,
-    request: { method: string; headers: Headers; body: Buffer | Readable | null; signal: AbortSignal },
+    request: { method: string; headers: HeaderMap; body: Buffer | Readable | null; signal: AbortSignal },
   ) {
     return this.#request(urlOf(target, path), target.upstream.timeoutMs, request);
   }
@@ -28,7 +28,7 @@ export class UpstreamClient {
   /** A call of Pleat's own. */
   ask(target: Target, path: string, purpose: string, body: Buffer, signal: AbortSignal): Promise<UpstreamResponse> {
     const headers = {
-      ...standingHeaders(target.headers),
+      ...ownCallHeaders(target.headers),
       "content-type": "application/json",
       "x-pleat-purpose": purpose,
     };
@@ -39,7 +39,7 @@ export class UpstreamClient {
   probe(target: Target, heard?: (status: number) => void): Probe {
     return async (path, { body, headers: overrides, timeoutMs = PROBE_MS } = {}) => {
       const all = {
-        ...standingHeaders(target.headers),
+        ...ownCallHeaders(target.headers),
         ...(body && { "content-type": "application/json" }),
         ...overrides,
       };

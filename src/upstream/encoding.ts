@@ -1,7 +1,7 @@
 import type { Transform } from "node:stream";
 import { promisify } from "node:util";
 import * as zlib from "node:zlib";
-import { type Headers, single } from "./headers.js";
+import { type HeaderMap, single } from "./headers.js";
 
 interface Coding {
   whole(bytes: Buffer, options: { maxOutputLength: number }): Promise<Buffer>;
@@ -19,13 +19,13 @@ const CODINGS = new Map<string, Coding>([
 export const LARGEST_REPLY = 128 * 1024 * 1024;
 
 /** The message's coding: `identity` for none, and `undefined` for one that Pleat cannot read. */
-export function codingOf(headers: Headers): Coding | "identity" | undefined {
+export function codingOf(headers: HeaderMap): Coding | "identity" | undefined {
   const name = single(headers["content-encoding"])?.trim().toLowerCase() || "identity";
   return name === "identity" ? name : CODINGS.get(name);
 }
 
 /** A reply's text, or nothing where it cannot be read. */
-export async function decodedText(bytes: Buffer, headers: Headers): Promise<string> {
+export async function decodedText(bytes: Buffer, headers: HeaderMap): Promise<string> {
   const coding = codingOf(headers);
   if (coding === "identity") return bytes.toString();
   return (await coding?.whole(bytes, { maxOutputLength: LARGEST_REPLY }).catch(() => undefined))?.toString() ?? "";

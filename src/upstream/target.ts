@@ -1,27 +1,27 @@
 import { tenantKey } from "../caches.js";
 import type { ModelRef, Routes, Upstream } from "../config/settings.js";
-import { type Headers, requestHeaders } from "./headers.js";
+import { type HeaderMap, requestHeaders } from "./headers.js";
 
 /** Who is calling, as far as an upstream is concerned. */
 export interface Sender {
   /** The tenant without its scope. */
   account: string;
-  headers: Headers;
+  headers: HeaderMap;
   /** Its credential is a provider's, not Pleat's. */
   bringsKey: boolean;
 }
 
 /** Where below an upstream a request goes. */
-export interface Place {
+export interface UrlParts {
   /** What comes before the route, such as a deployment's path. Empty, or ends with a slash. */
   prefix: string;
   query: string;
 }
 
 /** One model on one upstream, for one caller. */
-export interface Target extends ModelRef, Place {
+export interface Target extends ModelRef, UrlParts {
   account: string;
-  headers: Headers;
+  headers: HeaderMap;
 }
 
 /** The upstream and model that a request's `model` means. */
@@ -52,7 +52,7 @@ export function holdsSecret({ apiKey, headers }: Upstream): boolean {
 }
 
 /** The caller's credential goes only to the default upstream, and only where that has no key of its own. */
-export function targetFor(routes: Routes, { upstream, model }: ModelRef, sender: Sender, place: Place): Target {
+export function targetFor(routes: Routes, { upstream, model }: ModelRef, sender: Sender, place: UrlParts): Target {
   const forwardsKey = sender.bringsKey && upstream === routes.default && upstream.apiKey === undefined;
   const headers = requestHeaders(sender.headers, forwardsKey);
   const keyHeader = upstream.provider?.keyHeader;

@@ -129,7 +129,7 @@ export function storeContract(newPlace: () => Promise<object>) {
   test("erasing takes all that is a conversation's alone, and leaves one that shares its prefix whole", async () => {
     const store = await open();
     const gone = await record(store, "t", "gone", ["a", "b", "secret"], {
-      lead: "[]",
+      systemMessages: "[]",
       items: [{ id: "msg_1", hash: linksOf(["a", "b", "secret"])[2].hash }],
     });
     const kept = await record(store, "t", "kept", ["a", "b", "c"]);
@@ -146,7 +146,7 @@ export function storeContract(newPlace: () => Promise<object>) {
     expect((await store.checkpoints.matching(kept, linksOf(["a", "b", "secret"]))).map(({ cut }) => cut)).toEqual([2]);
     const left = [
       store.transcripts.messages(gone),
-      store.transcripts.lead(gone),
+      store.transcripts.systemMessages(gone),
       store.imports.of(gone),
       store.transcripts.items("t", ["msg_1"]),
     ];

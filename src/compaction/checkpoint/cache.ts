@@ -23,7 +23,7 @@ function newestFirst(a: Checkpoint, b: Checkpoint): number {
 }
 
 /** Checkpoints by the history that they fit: from the store, and from memory when that fails. */
-export class Shelf {
+export class CheckpointCache {
   /** By conversation. The store raises a conversation's revision with each new checkpoint. */
   readonly #listings: LRUCache<string, Listing>;
   /** By chain hash: those that the store has, and those that it does not. */

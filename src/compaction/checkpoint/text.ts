@@ -8,7 +8,7 @@ import type { Ledger } from "../ledger/ledger.js";
 import type { Statement } from "../ledger/statements.js";
 import { bytes, fillSections, identifierSection, listSection, proseSection, type Section } from "./sections.js";
 
-export interface Makings {
+export interface CheckpointInput {
   history: History;
   cut: number;
   summary: string;
@@ -29,21 +29,21 @@ const NOTES_HEADING = "## Notes";
 
 /** The text that replaces the folded messages. */
 export async function checkpointText(
-  makings: Makings,
+  input: CheckpointInput,
   count: Count,
 ): Promise<Pick<Checkpoint, "text" | "tokens" | "parts">> {
-  const requestAt = splitTurnStart(makings.history, makings.cut);
-  const request = splitTurnRequest(makings, requestAt);
-  const sections = sectionsOf(makings, requestAt);
+  const requestAt = splitTurnStart(input.history, input.cut);
+  const request = splitTurnRequest(input, requestAt);
+  const sections = sectionsOf(input, requestAt);
   const render = async (room: number) => {
     const filled = fillSections(sections, room - bytes(recordText([])));
     const text = recordText(filled.map((part) => part.text));
     return { filled, text, tokens: await countOne(count, text) };
   };
   // Bytes per token depend on the text, so the first rendering serves to measure them.
-  let record = await render(makings.allowance * BYTES_PER_TOKEN);
-  for (let pass = 0; pass < 3 && (pass === 0 || record.tokens > makings.allowance); pass++) {
-    record = await render((makings.allowance * bytes(record.text) * (0.98 - pass * 0.05)) / record.tokens);
+  let record = await render(input.allowance * BYTES_PER_TOKEN);
+  for (let pass = 0; pass < 3 && (pass === 0 || record.tokens > input.allowance); pass++) {
+    record = await render((input.allowance * bytes(record.text) * (0.98 - pass * 0.05)) / record.tokens);
   }
   const text = request ? `${record.text}\n\n${request}` : record.text;
   const parts = record.filled.map(({ section: { kind }, text: own }): CheckpointPart => {
@@ -55,7 +55,7 @@ export async function checkpointText(
   return { text, tokens: record.tokens + (await countOne(count, request)), parts };
 }
 
-function splitTurnRequest({ history, requestAllowance }: Makings, index: number): string {
+function splitTurnRequest({ history, requestAllowance }: CheckpointInput, index: number): string {
   const message = history[index];
   if (!message) return "";
   const share = requestAllowance / message.tokens;
@@ -64,8 +64,8 @@ function splitTurnRequest({ history, requestAllowance }: Makings, index: number)
   return `The messages after this one work on this request of the user's:\n<user-request>\n${inert(text)}${attachments}\n</user-request>`;
 }
 
-function sectionsOf(makings: Makings, requestAt: number): Section[] {
-  const { history, cut, ledger, digestFrom } = makings;
+function sectionsOf(input: CheckpointInput, requestAt: number): Section[] {
+  const { history, cut, ledger, digestFrom } = input;
   const task = ledger.task === requestAt ? "" : (history[ledger.task]?.text ?? "");
   const quoted = (statements: Statement[]) =>
     statements
@@ -73,16 +73,16 @@ function sectionsOf(makings: Makings, requestAt: number): Section[] {
       .map(({ text, order, index }) => ({ text: inert(text), order, once: index === ledger.task }));
   const plain = (lines: readonly string[]) => lines.map((text) => ({ text: inert(text) }));
   const files = [...ledger.changed.map((path) => `changed ${path}`), ...ledger.read.map((path) => `read ${path}`)];
-  const notes = makings.notes.map((text, order) => ({ text: inert(text), order })).reverse();
+  const notes = input.notes.map((text, order) => ({ text: inert(text), order })).reverse();
   const recent = extracts(
     history,
-    turnsBack(history, Math.min(cut, requestAt < 0 ? cut : requestAt), makings.recentTurns),
+    turnsBack(history, Math.min(cut, requestAt < 0 ? cut : requestAt), input.recentTurns),
     cut,
     600,
   );
   return [
     taskSection(4, task),
-    { ...proseSection(8, inert(makings.summary)), kind: "summary" },
+    { ...proseSection(8, inert(input.summary)), kind: "summary" },
     { ...listSection(2, [NOTES_HEADING], notes), kind: "notes" },
     listSection(5, ["## Other things that the user said"], quoted(ledger.facts), MOST_FACT_BYTES),
     digestFrom < cut
@@ -95,7 +95,7 @@ function sectionsOf(makings: Makings, requestAt: number): Section[] {
       : listSection(
           1,
           ["## Recent turns preserved verbatim"],
-          makings.recentTurns > 0 ? recent.slice(0, makings.recentTurns * 2) : [],
+          input.recentTurns > 0 ? recent.slice(0, input.recentTurns * 2) : [],
         ),
     listSection(1.5, ["## Files, newest first"], plain(files)),
     listSection(0.7, ["## Tool failures (data)"], plain(ledger.failures)),

@@ -9,19 +9,19 @@ import type { StoreGuard } from "../../store/guard.js";
 import type { Leaser } from "../../store/leaser.js";
 import type { Metrics } from "../../telemetry/metrics.js";
 import { modelKey } from "../../upstream/target.js";
-import type { Shelf } from "../checkpoint/cache.js";
+import type { CheckpointCache } from "../checkpoint/cache.js";
 import type { CheckpointMaker } from "../checkpoint/maker.js";
-import type { Order } from "../request.js";
-import type { Errand } from "../summary/model-caller.js";
+import type { CompactionRequest } from "../request.js";
+import type { JobContext } from "../summary/model-caller.js";
 import type { RunawayGuard } from "./runaway.js";
 
 /** Told when a compaction starts, and again with what it made. */
-export type Watcher = (order: Order, made?: Checkpoint) => void;
+export type Watcher = (request: CompactionRequest, made?: Checkpoint) => void;
 
 interface Deps {
   watch: Watcher;
   maker: CheckpointMaker;
-  shelf: Shelf;
+  checkpoints: CheckpointCache;
   guard: StoreGuard;
   leaser: Leaser;
   runaway: RunawayGuard | undefined;
@@ -30,8 +30,8 @@ interface Deps {
 }
 
 interface Job {
-  order: Order;
-  errand: Errand;
+  request: CompactionRequest;
+  context: JobContext;
   stop: AbortController;
   /** Whether there is a newer checkpoint now. It never rejects. */
   done: Promise<boolean>;
@@ -57,24 +57,24 @@ export class Compactor {
   ) {}
 
   /** Starts the order in the background, unless it is under way or not worth it. */
-  prepare(order: Order): void {
+  prepare(request: CompactionRequest): void {
     if (this.settings.features.observeOnly) return;
-    if (this.#running(order) || this.#full(order, BACKGROUND_JOBS) || this.deps.runaway?.wasteful(order)) return;
-    const { base, history, trigger } = order;
+    if (this.#running(request) || this.#full(request, BACKGROUND_JOBS) || this.deps.runaway?.wasteful(request)) return;
+    const { base, history, trigger } = request;
     const replies = () => history.slice(base?.historyLength).filter(({ role }) => role === "assistant").length;
     if (trigger === "upgrade" && base?.fleeting && replies() < SETTLED_REPLIES) return;
-    const setback = this.#setbacks.get(modelKey(order.target));
+    const setback = this.#setbacks.get(modelKey(request.target));
     if (setback && setback.skip-- > 0) return;
-    this.#start(order);
+    this.#start(request);
   }
 
   /** Returns once there is a newer checkpoint: a digest, if the models have given none by `deadline`. */
-  async compact(order: Order, deadline: number): Promise<void> {
-    let job = this.#running(order);
-    if (this.settings.features.observeOnly || (!job && this.deps.runaway?.wasteful(order)))
-      return this.#digest(order, true);
+  async compact(request: CompactionRequest, deadline: number): Promise<void> {
+    let job = this.#running(request);
+    if (this.settings.features.observeOnly || (!job && this.deps.runaway?.wasteful(request)))
+      return this.#digest(request, true);
     if (!job && Date.now() < deadline) {
-      const full = this.#full(order, WAITING_JOBS);
+      const full = this.#full(request, WAITING_JOBS);
       if (full)
         throw new ApiError(
           full,
@@ -82,14 +82,14 @@ export class Compactor {
           "Too many conversations are waiting for a summary. Try again shortly.",
           2,
         );
-      job = this.#start(order);
+      job = this.#start(request);
     }
-    if (!job || !(await this.#await(job, deadline))) await this.#digest(order, false);
+    if (!job || !(await this.#await(job, deadline))) await this.#digest(request, false);
   }
 
   /** Waits for the job that is folding this history, if there is one. */
-  async join(order: Pick<Order, "conversation" | "history">, deadline: number): Promise<void> {
-    const job = this.#running(order);
+  async join(request: Pick<CompactionRequest, "conversation" | "history">, deadline: number): Promise<void> {
+    const job = this.#running(request);
     if (job) await this.#await(job, deadline);
   }
 
@@ -103,91 +103,94 @@ export class Compactor {
     await this.idle();
   }
 
-  #running({ conversation, history }: Pick<Order, "conversation" | "history">): Job | undefined {
-    return [...this.#jobs].find(({ order }) => {
-      const shared = order.trigger !== "manual" && !order.base?.boundTo;
+  #running({ conversation, history }: Pick<CompactionRequest, "conversation" | "history">): Job | undefined {
+    return [...this.#jobs].find(({ request }) => {
+      const shared = request.trigger !== "manual" && !request.base?.boundTo;
       const reaches = shared
-        ? order.conversation.tenant === conversation.tenant
-        : order.conversation.key === conversation.key;
-      return reaches && hasPrefix(history, order.cut, order.history[order.cut - 1]?.hash ?? "");
+        ? request.conversation.tenant === conversation.tenant
+        : request.conversation.key === conversation.key;
+      return reaches && hasPrefix(history, request.cut, request.history[request.cut - 1]?.hash ?? "");
     });
   }
 
   /** The status that refuses one more job, where there are too many. */
-  #full({ target }: Order, perCall: number): 429 | 503 | undefined {
+  #full({ target }: CompactionRequest, perCall: number): 429 | 503 | undefined {
     const { summaries, summariesPerTenant } = this.settings.limits;
-    const own = [...this.#jobs].filter(({ errand }) => errand.account === target.account);
+    const own = [...this.#jobs].filter(({ context }) => context.account === target.account);
     if (own.length >= summariesPerTenant * perCall) return 429;
     return this.#jobs.size >= summaries * perCall ? 503 : undefined;
   }
 
   async #await(job: Job, deadline: number): Promise<boolean> {
-    job.errand.urgent = true;
+    job.context.urgent = true;
     const timer = new AbortController();
     const late = sleep(Math.max(0, deadline - Date.now()), false, { signal: timer.signal }).catch(() => false);
     return Promise.race([job.done, late]).finally(() => timer.abort());
   }
 
-  #start(order: Order): Job {
+  #start(request: CompactionRequest): Job {
     const stop = new AbortController();
-    const errand = {
-      account: order.target.account,
+    const context = {
+      account: request.target.account,
       urgent: false,
       signal: stop.signal,
       spent: { input: 0, output: 0 },
     };
-    const done = this.#run(order, errand)
+    const done = this.#run(request, context)
       .catch((error: unknown) => {
         if (!stop.signal.aborted) this.deps.log.error({ cause: causeOf(error) }, "compaction failed");
         return false;
       })
       .finally(() => this.#jobs.delete(job));
-    const job = { order, errand, stop, done };
+    const job = { request, context, stop, done };
     this.#jobs.add(job);
     return job;
   }
 
-  async #run(order: Order, errand: Errand): Promise<boolean> {
-    const { maker, shelf, leaser, guard } = this.deps;
-    const { conversation, history, base } = order;
-    const release = await leaser.leaseStretch(conversation.tenant, history, order.cut, errand.signal);
+  async #run(request: CompactionRequest, context: JobContext): Promise<boolean> {
+    const { maker, checkpoints, leaser, guard } = this.deps;
+    const { conversation, history, base } = request;
+    const release = await leaser.leaseStretch(conversation.tenant, history, request.cut, context.signal);
     try {
-      const known = await shelf.find(conversation, history, true);
+      const known = await checkpoints.find(conversation, history, true);
       const isNews = ({ id, kind, cut }: Checkpoint) =>
-        kind === "summary" && cut >= (base?.cut ?? 0) && !order.known.some((old) => old.id === id);
-      if (order.trigger !== "manual" && known.some(isNews)) return true;
+        kind === "summary" && cut >= (base?.cut ?? 0) && !request.known.some((old) => old.id === id);
+      if (request.trigger !== "manual" && known.some(isNews)) return true;
 
-      const made = await this.#logged(order, () => maker.summarise(order, known, errand));
-      const failures = made ? 0 : (this.#setbacks.get(modelKey(order.target))?.failures ?? 0) + 1;
+      const made = await this.#logged(request, () => maker.summarise(request, known, context));
+      const failures = made ? 0 : (this.#setbacks.get(modelKey(request.target))?.failures ?? 0) + 1;
       const skip =
-        errand.spent.input > 0
+        context.spent.input > 0
           ? Math.min(3 ** (failures - 1) - 1, MOST_TURNS_SKIPPED.billed)
           : Math.min(failures - 1, MOST_TURNS_SKIPPED.free);
-      this.#setbacks.set(modelKey(order.target), { failures, skip });
+      this.#setbacks.set(modelKey(request.target), { failures, skip });
       return made !== undefined;
     } finally {
-      if (errand.spent.input > 0)
-        await guard.attempt((store) => store.conversations.charge(conversation, errand.spent));
+      if (context.spent.input > 0)
+        await guard.attempt((store) => store.conversations.charge(conversation, context.spent));
       await release();
     }
   }
 
-  async #digest(order: Order, fleeting: boolean): Promise<void> {
-    const known = await this.deps.shelf.find(order.conversation, order.history, !fleeting);
-    await this.#logged(order, () => this.deps.maker.digest(order, known, fleeting));
+  async #digest(request: CompactionRequest, fleeting: boolean): Promise<void> {
+    const known = await this.deps.checkpoints.find(request.conversation, request.history, !fleeting);
+    await this.#logged(request, () => this.deps.maker.digest(request, known, fleeting));
   }
 
-  async #logged(order: Order, make: () => Promise<Checkpoint | undefined>): Promise<Checkpoint | undefined> {
+  async #logged(
+    request: CompactionRequest,
+    make: () => Promise<Checkpoint | undefined>,
+  ): Promise<Checkpoint | undefined> {
     const { log, metrics, watch } = this.deps;
-    const facts = { conversation: order.conversation.key, reason: order.trigger, cut: order.cut };
+    const facts = { conversation: request.conversation.key, reason: request.trigger, cut: request.cut };
     const automatic = this.settings.features.observeOnly ? "observed compaction" : "embedded run auto-compaction";
-    const title = order.trigger === "manual" ? "manual compaction" : automatic;
+    const title = request.trigger === "manual" ? "manual compaction" : automatic;
     const started = Date.now();
     log.info(facts, `${title} start`);
-    watch(order);
+    watch(request);
     const made = await make();
-    if (made) watch(order, made);
-    metrics.compaction(order.trigger, made?.kind ?? "failed");
+    if (made) watch(request, made);
+    metrics.compaction(request.trigger, made?.kind ?? "failed");
     const result = {
       ...facts,
       kind: made?.kind,
@@ -196,7 +199,7 @@ export class Compactor {
       ms: Date.now() - started,
     };
     log[made?.kind === "summary" ? "info" : "warn"](result, `${title} ${made ? "complete" : "incomplete"}`);
-    if (made && this.settings.verbose && order.trigger !== "manual") log.info(facts, "🧹 Auto-compaction complete");
+    if (made && this.settings.verbose && request.trigger !== "manual") log.info(facts, "🧹 Auto-compaction complete");
     return made;
   }
 }

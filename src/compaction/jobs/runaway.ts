@@ -1,7 +1,7 @@
 import type { LRUCache } from "lru-cache";
 import { type Caches, tenantKey } from "../../caches.js";
 import type { History } from "../../history/message.js";
-import type { Order } from "../request.js";
+import type { CompactionRequest } from "../request.js";
 
 interface PastFold {
   /** The chain hash where the fold ended. */
@@ -38,7 +38,7 @@ export class RunawayGuard {
   }
 
   /** Notes the order, and says whether its summary would be wasted. One break is an edit, and is allowed. */
-  wasteful({ conversation, history, base, cut, trigger }: Order): boolean {
+  wasteful({ conversation, history, base, cut, trigger }: CompactionRequest): boolean {
     if (trigger === "manual" || trigger === "upgrade") return false;
     const marks = marksOf(history);
     const keyOf = (mark: string) => tenantKey(conversation.tenant, mark);

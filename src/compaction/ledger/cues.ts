@@ -37,7 +37,7 @@ const DIRECTIVE = anyOf(
 );
 
 /** Asks for one thing, once. */
-const ERRAND = anyOf(
+const ONE_OFF = anyOf(
   "\\b(?:give|show|write|list|name|add|run|convert|make) (?:me |us )?(?:an?|the|some|this|that|it|\\d+)\\b",
   "\\bplease (?:explain|tell|describe|help|find|fix|check|look|read|summari[sz]e)\\b|\\b(?:gib|schreib|nenn)e? mir\\b|请(?:问|帮|解释|介绍|告诉)",
 );
@@ -83,7 +83,7 @@ export function ruleStrength(sentence: string): number {
   if (LASTING.test(sentence)) return 2;
   if (asks(sentence)) return ABOUT_ANSWERS.test(sentence) ? 1 : 0;
   if (!DIRECTIVE.test(sentence)) return 0;
-  return GENERAL.test(sentence) ? 1 : ERRAND.test(sentence) ? 0 : 0.5;
+  return GENERAL.test(sentence) ? 1 : ONE_OFF.test(sentence) ? 0 : 0.5;
 }
 
 /** 2 for a sentence that takes something back, 1 for one that may allow or change something, else 0. */

@@ -3,7 +3,7 @@ import { countedText, type History, type Message } from "../../history/message.j
 import { clipText, sliceText } from "../../history/text.js";
 import type { ModelLimits, Models } from "../../models/models.js";
 import type { Target } from "../../upstream/target.js";
-import type { Order } from "../request.js";
+import type { CompactionRequest } from "../request.js";
 
 interface Passage {
   index: number;
@@ -36,7 +36,7 @@ function passageOf(message: Message, index: number, speechOnly: boolean): Passag
 const tokensOf = ({ text, tokensPerChar }: Passage) => text.length * tokensPerChar + LABEL_TOKENS;
 
 /** A stretch of history as plain text, handed out in chunks of whatever size is asked for. */
-export class Passages {
+export class TranscriptChunker {
   #left: Passage[];
 
   constructor(
@@ -86,23 +86,23 @@ const SMALLEST_CHUNK = 48;
 const MOST_REFUSALS = 4;
 
 /** Sizes one model's calls to its own window, and shrinks them when it refuses one. */
-export class Reading {
+export class ChunkSizer {
   #ceiling: number;
   #refusals = 0;
 
   constructor(
     private readonly models: Models,
-    private readonly order: Order,
+    private readonly request: CompactionRequest,
     readonly target: Target,
   ) {
-    const { budget } = order;
+    const { budget } = request;
     // A retry's budget may know better than the model's limits do.
-    this.#ceiling = target === order.target ? Math.max(budget.limit, 2000 / budget.ratio) : Number.POSITIVE_INFINITY;
+    this.#ceiling = target === request.target ? Math.max(budget.limit, 2000 / budget.ratio) : Number.POSITIVE_INFINITY;
   }
 
   /** `window` is in estimated tokens. `cap` is in the model's, and is doubled by `roomy` for one that thinks at length. */
   async sizes(roomy = false): Promise<{ limits: ModelLimits; window: number; cap: number }> {
-    const limits = await this.models.limits(this.target, this.order.history);
+    const limits = await this.models.limits(this.target, this.request.history);
     const window = Math.min((limits.window / limits.ratio) * (limits.silent ? 0.85 : 0.92), this.#ceiling);
     const usual = Math.min(Math.max((window * limits.ratio) / 7, 256), 8192) * (roomy ? 2 : 1);
     return { limits, window, cap: Math.floor(Math.min(usual, limits.maxTokens ?? usual)) };

@@ -6,9 +6,9 @@ import { oneLine } from "../../history/text.js";
 import type { Models } from "../../models/models.js";
 import type { MemoryFiles } from "../../store/memory-files.js";
 import { type Count, countOne } from "../../tokens/counter.js";
-import type { Order } from "../request.js";
-import { Passages, Reading } from "./chunks.js";
-import type { Asker, Errand } from "./model-caller.js";
+import type { CompactionRequest } from "../request.js";
+import { ChunkSizer, TranscriptChunker } from "./chunks.js";
+import type { JobContext, ModelCaller } from "./model-caller.js";
 import { FLUSH_ROLE, flushRequest, SILENT_TOKEN } from "./prompts.js";
 
 const TRIES = 3;
@@ -19,7 +19,7 @@ const SILENT = new RegExp(`${SILENT_TOKEN}|^\\W*no reply\\W*$`, "im");
 type Flushed = { notes: string[]; failed: boolean };
 
 interface Deps {
-  asker: Asker;
+  modelCaller: ModelCaller;
   models: Models;
   files: MemoryFiles;
   count: Count;
@@ -35,20 +35,20 @@ export class MemoryFlush {
 
   /** Takes notes on the messages from `from` to the cut that are not `known` yet. `finish` gives it `ms` more. */
   start(
-    order: Order,
+    request: CompactionRequest,
     from: number,
     known: readonly string[],
-    errand: Errand,
+    context: JobContext,
   ): { finish(ms: number): Promise<Flushed> } {
     const late = new AbortController();
     const own = {
-      ...errand,
-      signal: AbortSignal.any([errand.signal, late.signal]),
+      ...context,
+      signal: AbortSignal.any([context.signal, late.signal]),
       get urgent() {
-        return errand.urgent;
+        return context.urgent;
       },
     };
-    const flushed = this.#extract(order, from, known, own).catch(() => ({ notes: [], failed: true }));
+    const flushed = this.#extract(request, from, known, own).catch(() => ({ notes: [], failed: true }));
     return {
       finish(ms) {
         const timer = setTimeout(() => late.abort(), ms);
@@ -57,40 +57,45 @@ export class MemoryFlush {
     };
   }
 
-  async #extract(order: Order, from: number, known: readonly string[], errand: Errand): Promise<Flushed> {
-    const { asker, models, files, count, log } = this.deps;
+  async #extract(
+    request: CompactionRequest,
+    from: number,
+    known: readonly string[],
+    context: JobContext,
+  ): Promise<Flushed> {
+    const { modelCaller, models, files, count, log } = this.deps;
     const dated = (text: string | undefined) => text?.replaceAll("YYYY-MM-DD", files.today());
     const [system, task] = [dated(this.settings.systemPrompt) ?? FLUSH_ROLE, dated(this.settings.prompt)];
-    const reading = new Reading(models, order, order.flusher);
-    const passages = new Passages(order.history, from, order.cut, true);
+    const sizer = new ChunkSizer(models, request, request.flusher);
+    const chunker = new TranscriptChunker(request.history, from, request.cut, true);
     const frame = await countOne(count, system + flushRequest("", task));
     const notes = new Set(known);
-    for (let failures = 0; !passages.done && failures < TRIES; ) {
-      const { limits, window, cap } = await reading.sizes();
+    for (let failures = 0; !chunker.done && failures < TRIES; ) {
+      const { limits, window, cap } = await sizer.sizes();
       const taken = frame + cap / limits.ratio;
-      const room = reading.room(window, taken);
+      const room = sizer.room(window, taken);
       if (room === undefined) break;
-      const chunk = passages.peek(room);
+      const chunk = chunker.peek(room);
       const user = flushRequest(chunk.text, task);
-      const outcome = await asker.ask(
-        { purpose: "memory-flush", target: order.flusher, limits, dialect: order.dialect, system, user, cap },
-        errand,
+      const outcome = await modelCaller.ask(
+        { purpose: "memory-flush", target: request.flusher, limits, dialect: request.dialect, system, user, cap },
+        context,
       );
       if (outcome.kind === "answer") {
         for (const note of grounded(notesIn(outcome.text, outcome.cutOff), chunk.text)) notes.add(note);
         chunk.take();
       } else if (outcome.kind === "overflow") {
-        if (!reading.refused(taken + chunk.tokens, outcome.explained)) break;
+        if (!sizer.refused(taken + chunk.tokens, outcome.explained)) break;
       } else failures += outcome.cause === "TimeoutError" ? TRIES : 1;
     }
-    if (!passages.done) log.warn({ conversation: order.conversation.key }, "memory flush gave up");
-    return { notes: [...notes].slice(new Set(known).size), failed: !passages.done };
+    if (!chunker.done) log.warn({ conversation: request.conversation.key }, "memory flush gave up");
+    return { notes: [...notes].slice(new Set(known).size), failed: !chunker.done };
   }
 
   /** Says whether the notes reached their file. */
-  async save(order: Order, notes: readonly string[]): Promise<boolean> {
+  async save(request: CompactionRequest, notes: readonly string[]): Promise<boolean> {
     try {
-      await this.deps.files.append(order.conversation, notes);
+      await this.deps.files.append(request.conversation, notes);
       return true;
     } catch (error) {
       this.deps.log.warn({ cause: causeOf(error) }, "memory file not written");

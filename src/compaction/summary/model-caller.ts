@@ -14,7 +14,7 @@ import { modelKey, type Target } from "../../upstream/target.js";
 import { withoutThinking } from "./audit.js";
 import type { Priority, Scheduler } from "./scheduler.js";
 
-export interface Question {
+export interface ModelCall {
   purpose: "summary" | "memory-flush";
   target: Target;
   limits: ModelLimits;
@@ -32,12 +32,12 @@ export type Outcome =
   | { kind: "failed"; cause: string };
 
 /** A job's claim on the scheduler, and its bill. */
-export interface Errand extends Priority {
+export interface JobContext extends Priority {
   spent: { input: number; output: number };
 }
 
 /** What a model has been seen to insist on. */
-interface Habits {
+interface ModelQuirks {
   dialect: Dialect;
   capField: string;
   mostOutput: number;
@@ -47,8 +47,8 @@ interface Habits {
 const MOST_ADJUSTMENTS = 4;
 
 /** Puts one question of Pleat's own to a model, with only `model`, the messages and an output cap. */
-export class Asker {
-  readonly #habits = new LRUCache<string, Habits>({ max: 10_000, ttl: 3_600_000 });
+export class ModelCaller {
+  readonly #quirks = new LRUCache<string, ModelQuirks>({ max: 10_000, ttl: 3_600_000 });
 
   constructor(
     private readonly deps: {
@@ -61,12 +61,12 @@ export class Asker {
     private readonly timeoutMs: number,
   ) {}
 
-  async ask(question: Question, errand: Errand): Promise<Outcome> {
+  async ask(question: ModelCall, context: JobContext): Promise<Outcome> {
     const { target, limits } = question;
     const { models, scheduler, metrics, count } = this.deps;
     const estimate = (await countOne(count, `${question.system}\n${question.user}`)) + 8;
     const capField = limits.provider.outputCapField ?? "max_tokens";
-    let habits = this.#habits.get(modelKey(target)) ?? {
+    let quirks = this.#quirks.get(modelKey(target)) ?? {
       dialect: chat,
       capField,
       mostOutput: Number.POSITIVE_INFINITY,
@@ -76,18 +76,18 @@ export class Asker {
       let answer: { status: number; text: string };
       try {
         const lane = limits.provider.serial ? target.upstream.baseUrl : undefined;
-        answer = await scheduler.run(errand, lane, (signal) => this.#send(question, habits, signal));
+        answer = await scheduler.run(context, lane, (signal) => this.#send(question, quirks, signal));
       } catch (error) {
         return { kind: "failed", cause: causeOf(error) };
       }
-      const reply = answer.status < 300 ? habits.dialect.reply(parseJson(answer.text)) : undefined;
+      const reply = answer.status < 300 ? quirks.dialect.reply(parseJson(answer.text)) : undefined;
       if (reply) {
-        this.#habits.set(modelKey(target), habits);
-        const text = reply.items.map((item) => habits.dialect.content(item)?.text ?? "").join("");
+        this.#quirks.set(modelKey(target), quirks);
+        const text = reply.items.map((item) => quirks.dialect.content(item)?.text ?? "").join("");
         models.observe(target, limits, estimate, reply.usage.input);
         const spent = { input: estimate * limits.ratio, output: reply.usage.output ?? (await countOne(count, text)) };
-        errand.spent.input += Math.round(spent.input);
-        errand.spent.output += spent.output;
+        context.spent.input += Math.round(spent.input);
+        context.spent.output += spent.output;
         metrics.summaryTokens(question.purpose, spent);
         return { kind: "answer", text: withoutThinking(text), cutOff: reply.cutOff };
       }
@@ -97,24 +97,24 @@ export class Asker {
         const now = await models.limits(target);
         return { kind: "overflow", explained: now.window / now.ratio < (limits.window / limits.ratio) * 0.9 };
       }
-      const adjusted = adjust(habits, question, answer, failure.kind === "output-budget");
+      const adjusted = adjust(quirks, question, answer, failure.kind === "output-budget");
       if (!adjusted || adjustments === MOST_ADJUSTMENTS) return { kind: "failed", cause: `status ${answer.status}` };
-      habits = adjusted;
+      quirks = adjusted;
     }
   }
 
-  async #send({ target, purpose, system, user, cap }: Question, habits: Habits, interrupt: AbortSignal) {
-    const texts = habits.takesSystem ? { system, user } : { system: "", user: `${system}\n\n${user}` };
-    const prompt = { ...texts, model: target.model, cap: Math.min(cap, habits.mostOutput), capField: habits.capField };
+  async #send({ target, purpose, system, user, cap }: ModelCall, quirks: ModelQuirks, interrupt: AbortSignal) {
+    const texts = quirks.takesSystem ? { system, user } : { system: "", user: `${system}\n\n${user}` };
+    const prompt = { ...texts, model: target.model, cap: Math.min(cap, quirks.mostOutput), capField: quirks.capField };
     const stop = new AbortController();
     const timer = setTimeout(() => stop.abort(new DOMException("no answer in time", "TimeoutError")), this.timeoutMs);
     interrupt.addEventListener("abort", () => stop.abort());
     try {
       const response = await this.deps.client.ask(
         target,
-        habits.dialect.path,
+        quirks.dialect.path,
         purpose,
-        encode(habits.dialect.ask(prompt)),
+        encode(quirks.dialect.ask(prompt)),
         stop.signal,
       );
       return {
@@ -129,22 +129,22 @@ export class Asker {
 
 /** The change that a refusal asks for, if it asks for one. */
 function adjust(
-  habits: Habits,
-  question: Question,
+  quirks: ModelQuirks,
+  question: ModelCall,
   answer: { status: number; text: string },
   capTooHigh: boolean,
-): Habits | undefined {
+): ModelQuirks | undefined {
   const { status, text } = answer;
   if (
-    text.includes(habits.capField) &&
+    text.includes(quirks.capField) &&
     /unsupported|not supported|unknown|unrecogni[sz]ed|not permitted|extra_forbidden/i.test(text)
   ) {
-    return { ...habits, capField: habits.capField === "max_tokens" ? "max_completion_tokens" : "max_tokens" };
+    return { ...quirks, capField: quirks.capField === "max_tokens" ? "max_completion_tokens" : "max_tokens" };
   }
-  if (capTooHigh) return { ...habits, mostOutput: Math.floor(Math.min(question.cap, habits.mostOutput) / 2) };
-  if (habits.takesSystem && /system (?:role|messages?).{0,20}not supported|does not support 'system'/i.test(text)) {
-    return { ...habits, takesSystem: false };
+  if (capTooHigh) return { ...quirks, mostOutput: Math.floor(Math.min(question.cap, quirks.mostOutput) / 2) };
+  if (quirks.takesSystem && /system (?:role|messages?).{0,20}not supported|does not support 'system'/i.test(text)) {
+    return { ...quirks, takesSystem: false };
   }
   const elsewhere = status === 404 || status === 405 || text.includes(question.dialect.path);
-  return elsewhere && habits.dialect !== question.dialect ? { ...habits, dialect: question.dialect } : undefined;
+  return elsewhere && quirks.dialect !== question.dialect ? { ...quirks, dialect: question.dialect } : undefined;
 }

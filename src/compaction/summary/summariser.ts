@@ -5,17 +5,21 @@ import { clipText } from "../../history/text.js";
 import type { Models } from "../../models/models.js";
 import { type Count, countOne } from "../../tokens/counter.js";
 import { modelKey } from "../../upstream/target.js";
-import type { Order, Progress } from "../request.js";
+import type { CompactionRequest, Progress } from "../request.js";
 import { type Flaw, flawOf, imitates, mend, saysSomething } from "./audit.js";
-import { Passages, Reading } from "./chunks.js";
-import type { Asker, Errand } from "./model-caller.js";
+import { ChunkSizer, TranscriptChunker } from "./chunks.js";
+import type { JobContext, ModelCaller } from "./model-caller.js";
 import { COMPLAINTS, SUMMARY_ROLE, summaryRequest, summaryRules } from "./prompts.js";
 
 /** A plugin's summary of the messages from `progress` to the cut, or `undefined` where it has none. */
-export type PluginSummariser = (order: Order, progress: Progress, signal: AbortSignal) => Promise<string | undefined>;
+export type PluginSummariser = (
+  request: CompactionRequest,
+  progress: Progress,
+  signal: AbortSignal,
+) => Promise<string | undefined>;
 
 interface Deps {
-  asker: Asker;
+  modelCaller: ModelCaller;
   models: Models;
   count: Count;
   log: Logger;
@@ -24,10 +28,10 @@ interface Deps {
 
 /** One model at work on an order's messages. */
 interface Stretch {
-  order: Order;
-  reading: Reading;
-  passages: Passages;
-  errand: Errand;
+  request: CompactionRequest;
+  sizer: ChunkSizer;
+  chunker: TranscriptChunker;
+  context: JobContext;
 }
 
 /** A model's answer for the next chunk. `take` moves past that chunk. */
@@ -43,7 +47,7 @@ const WORDS_PER_TOKEN = 0.55;
 /** Gets the prose of a checkpoint: from the plugin, else from each model in turn. */
 export class Summariser {
   /** Models that stayed unstructured when told so. Asking them again only doubles the cost. */
-  readonly #setInTheirWays = new LRUCache<string, true>({ max: 10_000, ttl: 3_600_000 });
+  readonly #ignoresHeadings = new LRUCache<string, true>({ max: 10_000, ttl: 3_600_000 });
 
   constructor(
     private readonly deps: Deps,
@@ -52,34 +56,34 @@ export class Summariser {
 
   /** Gets as far as it can. `keep` is told of each finished chunk but the last. */
   async summarise(
-    order: Order,
+    request: CompactionRequest,
     start: Progress,
-    errand: Errand,
+    context: JobContext,
     keep: (progress: Progress) => Promise<void>,
   ): Promise<Progress> {
-    if (start.summarised >= order.cut) return start;
-    const provided = await this.deps.plugin?.(order, start, errand.signal);
-    if (provided) return { summary: provided, summarised: order.cut };
+    if (start.summarised >= request.cut) return start;
+    const provided = await this.deps.plugin?.(request, start, context.signal);
+    if (provided) return { summary: provided, summarised: request.cut };
 
     let progress = start;
-    for (const target of order.summarisers) {
-      const reading = new Reading(this.deps.models, order, target);
-      const passages = new Passages(order.history, progress.summarised, order.cut);
+    for (const target of request.summarisers) {
+      const sizer = new ChunkSizer(this.deps.models, request, target);
+      const chunker = new TranscriptChunker(request.history, progress.summarised, request.cut);
       let summary: string | undefined = progress.summary;
-      while (!passages.done && summary !== undefined) {
-        summary = await this.#nextChunk({ order, reading, passages, errand }, summary);
-        if (summary === undefined || passages.position === undefined) continue;
-        progress = { summary, summarised: passages.position };
-        if (!passages.done) await keep(progress);
+      while (!chunker.done && summary !== undefined) {
+        summary = await this.#nextChunk({ request, sizer, chunker, context }, summary);
+        if (summary === undefined || chunker.position === undefined) continue;
+        progress = { summary, summarised: chunker.position };
+        if (!chunker.done) await keep(progress);
       }
-      if (summary !== undefined) return { summary, summarised: order.cut };
+      if (summary !== undefined) return { summary, summarised: request.cut };
     }
     return progress;
   }
 
   /** The summary with one more chunk in it, or `undefined` where this model will not give one. */
   async #nextChunk(stretch: Stretch, summary: string): Promise<string | undefined> {
-    const { target } = stretch.reading;
+    const { target } = stretch.sizer;
     let last: Attempt | undefined;
     let usable: Attempt | undefined;
     for (let regenerations = 0; regenerations <= this.settings.regenerations; regenerations++) {
@@ -87,8 +91,8 @@ export class Summariser {
       if (!attempt) break;
       const { flaw } = attempt;
       if (flaw === undefined || flaw === "unstructured") usable = attempt;
-      if (flaw && last?.flaw === "unstructured") this.#setInTheirWays.set(modelKey(target), true);
-      if (flaw === undefined || (flaw === "unstructured" && this.#setInTheirWays.has(modelKey(target)))) break;
+      if (flaw && last?.flaw === "unstructured") this.#ignoresHeadings.set(modelKey(target), true);
+      if (flaw === undefined || (flaw === "unstructured" && this.#ignoresHeadings.has(modelKey(target)))) break;
       this.deps.log.info({ upstream: target.upstream.id, flaw }, "summary failed the audit");
       last = attempt;
     }
@@ -101,30 +105,30 @@ export class Summariser {
 
   /** One audited answer, with the chunk made smaller for as long as the model refuses its size. */
   async #attempt(stretch: Stretch, summary: string, complaint: Flaw | undefined): Promise<Attempt | undefined> {
-    const { asker, count, log } = this.deps;
-    const { order, reading, passages, errand } = stretch;
-    const { target } = reading;
-    const { limits, window, cap } = await reading.sizes(complaint === "cut-off" || complaint === "empty");
-    const aim = Math.min(order.budget.checkpoint * 0.35, LONGEST_SUMMARY, cap / limits.ratio / 2);
+    const { modelCaller, count, log } = this.deps;
+    const { request, sizer, chunker, context } = stretch;
+    const { target } = sizer;
+    const { limits, window, cap } = await sizer.sizes(complaint === "cut-off" || complaint === "empty");
+    const aim = Math.min(request.budget.checkpoint * 0.35, LONGEST_SUMMARY, cap / limits.ratio / 2);
     const share = window / 5 / (await countOne(count, summary));
     const frame = {
       previous: saysSomething(summary) ? clipText(summary, summary.length * Math.min(1, share)) : "",
-      rules: summaryRules(this.settings, order.focus),
+      rules: summaryRules(this.settings, request.focus),
       words: Math.max(30, Math.round(aim * WORDS_PER_TOKEN)),
       complaint: complaint ? COMPLAINTS[complaint] : "",
     };
     const taken =
       (await countOne(count, SUMMARY_ROLE + summaryRequest({ ...frame, transcript: "" }))) + cap / limits.ratio;
-    const room = reading.room(window, taken);
+    const room = sizer.room(window, taken);
     if (room === undefined) return undefined;
 
-    const chunk = passages.peek(room);
+    const chunk = chunker.peek(room);
     const user = summaryRequest({ ...frame, transcript: chunk.text });
-    const outcome = await asker.ask(
-      { purpose: "summary", target, limits, dialect: order.dialect, system: SUMMARY_ROLE, user, cap },
-      errand,
+    const outcome = await modelCaller.ask(
+      { purpose: "summary", target, limits, dialect: request.dialect, system: SUMMARY_ROLE, user, cap },
+      context,
     );
-    if (outcome.kind === "overflow" && reading.refused(taken + chunk.tokens, outcome.explained))
+    if (outcome.kind === "overflow" && sizer.refused(taken + chunk.tokens, outcome.explained))
       return this.#attempt(stretch, summary, complaint);
     if (outcome.kind !== "answer") {
       log.warn(
