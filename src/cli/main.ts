@@ -4,12 +4,8 @@ import { Command, InvalidArgumentError } from "commander";
 import { ApiError, causeOf, InputError } from "../errors.js";
 import { backup } from "./backup.js";
 import * as conversations from "./conversations.js";
-import { demo } from "./demo.js";
-import { doctor } from "./doctor.js";
 import * as keys from "./keys.js";
 import { withStoreOptions, withUpstreamOptions } from "./options.js";
-import { replayFile } from "./replay.js";
-import { serve } from "./serve.js";
 import { printable } from "./table.js";
 
 const JSON_FLAG = ["--json", "print JSON"] as const;
@@ -24,19 +20,20 @@ const program = new Command("pleat")
   .version(createRequire(import.meta.url)("#package").version)
   .showHelpAfterError("(--help lists the options)");
 
+// These four load the proxy only when they run, since that takes as long as all of any other command.
 withUpstreamOptions(withStoreOptions(program.command("serve")))
   .description("run the proxy")
   .option("--host <address>", "the address to listen on (default: 127.0.0.1)")
   .option("--port <number>", "the port to listen on (default: 8787)")
   .option("--verbose", "announce each compaction in the reply")
-  .action(serve);
+  .action(async (options) => (await import("./serve.js")).serve(options));
 
 program
   .command("demo")
   .description("watch a long conversation fold, with no key, model or network")
   .option("--dashboard", "stay up afterwards, with the conversation in the dashboard")
   .option("--port <number>", "the dashboard's port (default: a free one)")
-  .action(demo);
+  .action(async (options) => (await import("./demo.js")).demo(options));
 
 program
   .command("replay <file>")
@@ -46,13 +43,13 @@ program
   .option("--upstream <url>", "have a real model write the summaries; its key is PLEAT_API_KEY")
   .option("--model <name>", "that model, and the one whose prices count (default: the file's)")
   .option(...JSON_FLAG)
-  .action(replayFile);
+  .action(async (file, options) => (await import("./replay.js")).replayFile(file, options));
 
 withUpstreamOptions(withStoreOptions(program.command("doctor")))
   .description("show the effective settings, each model's window, and whether the upstreams answer")
   .option("--model <name...>", "look at these models too")
   .option(...JSON_FLAG)
-  .action(doctor);
+  .action(async (options) => (await import("./doctor.js")).doctor(options));
 
 withStoreOptions(program.command("backup <file>"))
   .description("copy the SQLite store, also while it is in use")
