@@ -6,7 +6,7 @@ import { startJanitor } from "./archive/janitor.js";
 import { Caches } from "./caches.js";
 import { CheckpointCache } from "./compaction/checkpoint/cache.js";
 import { CheckpointMaker } from "./compaction/checkpoint/maker.js";
-import { Compactor } from "./compaction/jobs/compactor.js";
+import { type CompactionEvents, Compactor } from "./compaction/jobs/compactor.js";
 import { RunawayGuard } from "./compaction/jobs/runaway.js";
 import { MemoryFlush } from "./compaction/summary/memory-flush.js";
 import { ModelCaller } from "./compaction/summary/model-caller.js";
@@ -19,12 +19,12 @@ import { Access } from "./http/access.js";
 import { createApp } from "./http/app.js";
 import type { Env } from "./http/context.js";
 import { Models } from "./models/models.js";
-import { hookWatcher, providerSummariser } from "./plugins/compaction.js";
+import { attachHooks, providerSummariser } from "./plugins/compaction.js";
 import { loadPlugins } from "./plugins/loader.js";
 import { QuoteFinder } from "./recall/quotes.js";
 import { RequestReader, referenceResolver } from "./request/reader.js";
 import { StoreGuard } from "./store/guard.js";
-import { Leaser } from "./store/leaser.js";
+import { Leaser } from "./store/leases.js";
 import { MemoryFiles } from "./store/memory-files.js";
 import { Store } from "./store/store.js";
 import { Metrics } from "./telemetry/metrics.js";
@@ -36,6 +36,7 @@ export interface Assembled {
   app: Hono<Env>;
   store: Store;
   metrics: Metrics;
+  compactions: CompactionEvents;
   /** Resolves when no compaction is running. */
   idle(): Promise<void>;
   /** Makes `/readyz` fail, ahead of `close`. */
@@ -56,7 +57,7 @@ export async function assemble(settings: Settings, log: Logger): Promise<Assembl
   const [store] = await Promise.all([Store.open(settings, true), count(["warm up"])]);
   const metrics = new Metrics();
   const guard = new StoreGuard(store, log, metrics);
-  const leaser = new Leaser(guard);
+  const leaser = new Leaser(store.leases, guard);
   const files = new MemoryFiles(settings.dataDir, settings.timeZone);
   const archive = new Archive(store, files, caches);
 
@@ -72,11 +73,21 @@ export async function assemble(settings: Settings, log: Logger): Promise<Assembl
     compaction.memoryFlush && new MemoryFlush({ modelCaller, models, files, count, log }, compaction.memoryFlush);
   const maker = new CheckpointMaker({ summariser, flush, checkpoints, count }, settings);
   const runaway = features.runawayGuard ? new RunawayGuard(caches) : undefined;
-  const watch = hookWatcher(plugins.hooks, log);
-  const compactor = new Compactor({ maker, checkpoints, guard, leaser, runaway, watch, metrics, log }, settings);
+  const compactor = new Compactor(
+    { maker, checkpoints, guard, leaser, runaway, scheduler, models, metrics, log },
+    settings,
+  );
+  attachHooks(compactor.events, plugins.hooks, log);
 
   const reader = new RequestReader(caches, count, referenceResolver(guard), features.commands && !features.observeOnly);
-  const turnParts = { reader, checkpoints, compactor, quotes: new QuoteFinder(caches), hints: new Hints(), engine };
+  const turnParts = {
+    reader,
+    checkpoints,
+    compactor,
+    quotes: new QuoteFinder(caches),
+    hints: new Hints(models),
+    engine,
+  };
   const services = { settings, metrics, count, guard, leaser, client, models, scheduler, ...turnParts };
 
   let accepting = true;
@@ -86,6 +97,7 @@ export async function assemble(settings: Settings, log: Logger): Promise<Assembl
     app: createApp({ services, access, archive, log, accepting: () => accepting }),
     store,
     metrics,
+    compactions: compactor.events,
     idle: () => compactor.idle(),
     drain() {
       accepting = false;

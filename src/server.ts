@@ -4,7 +4,9 @@ import type { AddressInfo } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { getRequestListener } from "@hono/node-server";
 import type { Logger } from "pino";
+import type { CompactionEvents } from "./compaction/jobs/compactor.js";
 import { ConfigError } from "./config/error.js";
+import { configuredModels } from "./config/routes.js";
 import type { Settings } from "./config/settings.js";
 import { isLoopback } from "./config/urls.js";
 import { causeOf } from "./errors.js";
@@ -15,6 +17,7 @@ import { holdsSecret } from "./upstream/target.js";
 export interface Server {
   /** Where it listens, without `/v1`. */
   origin: string;
+  compactions: CompactionEvents;
   /** Resolves when no compaction is running. */
   idle(): Promise<void>;
   /** The tokens that summary and memory calls have read and written. */
@@ -33,6 +36,11 @@ export async function listen(settings: Settings, log: Logger): Promise<Server> {
     { keepAliveTimeout: KEEP_ALIVE_MS },
     getRequestListener(pleat.app.fetch, { overrideGlobalObjects: false }),
   );
+  // Node closes only the connections that are idle when it stops listening, and not those that fall idle later.
+  const closeIdle = () => server.listening || server.closeIdleConnections();
+  server.on("request", (request, response) => {
+    for (const half of [request, response]) half.on("close", closeIdle);
+  });
   try {
     await refuseOpenKeys(settings, pleat.store);
     await once(server.listen(port, host), "listening").catch((error: unknown) => {
@@ -46,14 +54,13 @@ export async function listen(settings: Settings, log: Logger): Promise<Server> {
   const shown = /^(?:0\.0\.0\.0|::)$/.test(host) ? "127.0.0.1" : host.includes(":") ? `[${host}]` : host;
   return {
     origin: `http://${shown}:${(server.address() as AddressInfo).port}`,
+    compactions: pleat.compactions,
     idle: pleat.idle,
     spent: () => pleat.metrics.spent(),
     async close(graceMs = 0) {
       pleat.drain();
       const closed = once(server.close(), "close");
-      const sweep = setInterval(() => server.closeIdleConnections(), 50);
       await Promise.race([closed.then(pleat.idle), sleep(graceMs, undefined, { ref: false })]);
-      clearInterval(sweep);
       server.closeAllConnections();
       await closed;
       await pleat.close();
@@ -62,14 +69,9 @@ export async function listen(settings: Settings, log: Logger): Promise<Server> {
 }
 
 /** Strangers are refused a configured key at each request. With no Pleat key issued, so is everyone: that is a mistake. */
-async function refuseOpenKeys({ host, routes, compaction, access }: Settings, store: Store): Promise<void> {
-  const refs = [...routes.aliases.values(), ...routes.fallbacks, compaction.model, compaction.memoryFlush?.model];
-  const upstreams = [
-    routes.default,
-    ...routes.configured.values(),
-    ...refs.flatMap((ref) => (typeof ref === "object" ? ref.upstream : [])),
-  ];
-  const keyed = upstreams.find(holdsSecret);
+async function refuseOpenKeys(settings: Settings, store: Store): Promise<void> {
+  const { host, access } = settings;
+  const keyed = [...configuredModels(settings).keys()].find(holdsSecret);
   if (isLoopback(host) || !keyed || access.requireKey || access.adminToken) return;
   if ((await store.keys.list()).some(({ revokedAt }) => revokedAt === null)) return;
   throw new ConfigError(

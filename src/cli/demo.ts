@@ -5,7 +5,6 @@ import { asObject, asText } from "../json/values.js";
 import { DEMO_RULE, DEMO_SYSTEM, DEMO_TICKET, DEMO_TURNS, demoSummary } from "../replay/demo-script.js";
 import { Meter, type Part } from "../replay/meter.js";
 import { openSandbox } from "../replay/sandbox.js";
-import { createLog } from "../telemetry/log.js";
 import { untilSignalled } from "./serve.js";
 import { bar, figure } from "./table.js";
 
@@ -59,7 +58,7 @@ export async function demo(options: { dashboard?: boolean; port?: string }): Pro
   };
   const settings = loadSettings({ config: {}, env: {}, flags: { port: options.port ?? 0 } });
   const script = { window: WINDOW, reply, summary: demoSummary };
-  const sandbox = await openSandbox(settings, script, new Meter(), createLog("silent"), settings.port);
+  const sandbox = await openSandbox(settings, script, new Meter(), settings.port);
   try {
     console.log(
       `The upstream here is SCRIPTED: no model, no key, no network. It has a window of ${figure(WINDOW)} tokens.`,

@@ -1,6 +1,6 @@
 import { describeSettings } from "../config/describe.js";
 import { loadSettings } from "../config/load.js";
-import type { ModelRef, Settings, Upstream } from "../config/settings.js";
+import { configuredModels } from "../config/routes.js";
 import { InputError } from "../errors.js";
 import { isObject } from "../json/values.js";
 import { type Checkup, examine } from "../models/checkup.js";
@@ -15,7 +15,7 @@ export async function doctor(options: Options & { model?: string[] }): Promise<v
   const settings = loadSettings({ flags: options });
   const asked = (options.model ?? []).map((name) => routeModel(settings.routes, name));
   const upstreams = await Promise.all(
-    [...modelsByUpstream(settings, asked)].map(([upstream, models]) => examine(settings, upstream, models)),
+    [...configuredModels(settings, ...asked)].map(([upstream, models]) => examine(settings, upstream, [...models])),
   );
   const store = await outcomeOf(async () => (await Store.open(settings)).close());
   const plugins = await outcomeOf(() => loadPlugins(settings, createLog("silent")));
@@ -39,24 +39,6 @@ async function outcomeOf(step: () => Promise<unknown>): Promise<string> {
     if (error instanceof InputError) return error.message;
     throw error;
   }
-}
-
-function modelsByUpstream({ routes, compaction }: Settings, asked: readonly ModelRef[]): Map<Upstream, string[]> {
-  const found = new Map(
-    [routes.default, ...routes.configured.values()].map((upstream) => [upstream, [...upstream.models.keys()]]),
-  );
-  const named = [
-    ...asked,
-    routes.primary,
-    ...routes.fallbacks,
-    ...routes.aliases.values(),
-    compaction.model,
-    compaction.memoryFlush?.model,
-  ];
-  for (const ref of named) {
-    if (typeof ref === "object") found.set(ref.upstream, [...new Set([...(found.get(ref.upstream) ?? []), ref.model])]);
-  }
-  return found;
 }
 
 /** One row for each value that is set, under its dotted name. */

@@ -3,13 +3,14 @@ import type { Dialect } from "../dialects/dialect.js";
 import type { Checkpoint, Trigger } from "../history/checkpoint.js";
 import type { Conversation } from "../history/conversation.js";
 import type { History } from "../history/message.js";
+import type { ModelTokens } from "../history/tokens.js";
 import type { Target } from "../upstream/target.js";
 
-/** One compaction to carry out. */
+/** One compaction to carry out. It is plain data, so a job that outlives its turn holds on to nothing else of it. */
 export interface CompactionRequest {
   conversation: Conversation;
   history: History;
-  /** The checkpoint that the view has now, and all that were known when the order was made. */
+  /** The checkpoint that the view has now, and all that were known when the request was made. */
   base: Checkpoint | undefined;
   known: readonly Checkpoint[];
   cut: number;
@@ -17,7 +18,7 @@ export interface CompactionRequest {
   focus?: string | undefined;
   budget: Budget;
   dialect: Dialect;
-  /** The request's own model, then those to ask for the summary, in order, and for the memory flush. */
+  /** The turn's own model, then those to ask for the summary, in order, and for the memory flush. */
   target: Target;
   summarisers: readonly Target[];
   flusher: Target;
@@ -25,8 +26,14 @@ export interface CompactionRequest {
   commit(): Promise<boolean>;
 }
 
-/** A summary, and how many messages it covers. */
-export interface Progress {
-  summary: string;
-  summarised: number;
+/** What the model calls of one job share. */
+export interface JobContext {
+  /** Whose limit on calls at once they count against. */
+  account: string;
+  signal: AbortSignal;
+  /** The tokens that they have read and written so far. */
+  spent: { input: ModelTokens; output: ModelTokens };
 }
+
+/** A summary, and how many messages it covers. */
+export type Progress = Pick<Checkpoint, "summary" | "summarised">;

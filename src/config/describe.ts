@@ -1,3 +1,4 @@
+import { configuredModels } from "./routes.js";
 import type { ModelRef, Settings, Upstream } from "./settings.js";
 
 const MASK = "***";
@@ -6,9 +7,6 @@ const MASK = "***";
 export function describeSettings(settings: Settings): Record<string, unknown> {
   const { raw: _, routes, compaction, plugins, access, databaseUrl, ...plain } = settings;
   const { model, memoryFlush } = compaction;
-  const refs = [routes.primary, ...routes.fallbacks, ...routes.aliases.values(), model, memoryFlush?.model];
-  const named = refs.flatMap((ref) => (typeof ref === "object" ? [ref.upstream] : []));
-  const upstreams = new Set([routes.default, ...routes.configured.values(), ...named]);
   const described = {
     ...plain,
     databaseUrl: databaseUrl && maskPassword(databaseUrl),
@@ -17,7 +15,7 @@ export function describeSettings(settings: Settings): Record<string, unknown> {
       primary: modelName(routes.primary),
       fallbacks: routes.fallbacks.map(modelName),
       aliases: mapValues(Object.fromEntries(routes.aliases), modelName),
-      upstreams: [...upstreams].map(describeUpstream),
+      upstreams: [...configuredModels(settings).keys()].map(describeUpstream),
     },
     compaction: {
       ...compaction,

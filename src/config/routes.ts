@@ -2,7 +2,7 @@ import { keyName, type Reporter } from "./error.js";
 import { layerModels } from "./models.js";
 import type { Config } from "./schema/index.js";
 import type { Params } from "./schema/models.js";
-import type { ModelRef, Routes, Upstream } from "./settings.js";
+import type { ModelRef, Routes, Settings, Upstream } from "./settings.js";
 import { Upstreams } from "./upstreams.js";
 import type { Variables } from "./variables.js";
 
@@ -127,4 +127,20 @@ function groupParams(entries: { name: Named; params: Params }[], upstreams: Upst
     }
   }
   return groups;
+}
+
+/** Every upstream that the settings name, with the models that they name on it. */
+export function configuredModels({ routes, compaction }: Settings, ...more: ModelRef[]): Map<Upstream, Set<string>> {
+  const { primary, fallbacks, aliases, configured } = routes;
+  const found = new Map([routes.default, ...configured.values()].map((one) => [one, new Set(one.models.keys())]));
+  for (const ref of [
+    ...more,
+    primary,
+    ...fallbacks,
+    ...aliases.values(),
+    compaction.model,
+    compaction.memoryFlush?.model,
+  ])
+    if (typeof ref === "object") found.set(ref.upstream, (found.get(ref.upstream) ?? new Set<string>()).add(ref.model));
+  return found;
 }

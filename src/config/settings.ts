@@ -1,4 +1,5 @@
 import type { Provider } from "../../providers/provider.js";
+import type { ModelTokens } from "../history/tokens.js";
 
 /** The file, the environment and the flags, resolved. Defaults and descriptions stand in the schema. */
 export interface Settings {
@@ -16,9 +17,9 @@ export interface Settings {
   timeZone: string | undefined;
   routes: Routes;
   /** The window of every model. It beats the windows in the file. */
-  contextWindow: number | undefined;
+  contextWindow: ModelTokens | undefined;
   /** A cap that only ever lowers a window. */
-  contextTokens: number | undefined;
+  contextTokens: ModelTokens | undefined;
   compaction: CompactionSettings;
   pruning: PruningSettings | undefined;
   plugins: PluginSettings;
@@ -61,8 +62,8 @@ export interface Upstream {
 }
 
 export interface ModelSettings {
-  window?: number;
-  maxTokens?: number;
+  window?: ModelTokens;
+  maxTokens?: ModelTokens;
   /** Dollars per million tokens. */
   cost?: { input: number; output: number; cacheRead: number };
   /** Present where `params.responsesServerCompaction` is true. */
@@ -82,8 +83,8 @@ export interface CompactionSettings {
   /** A string is a bare name, whose meaning depends on the request's upstream. */
   model: ModelRef | string | undefined;
   /** Already lifted to `reserveTokensFloor`. */
-  reserveTokens: number;
-  keepRecentTokens: number;
+  reserveTokens: ModelTokens;
+  keepRecentTokens: ModelTokens;
   /** `keepRecentTokens` was written out, so `/compact` keeps a tail. */
   keepsTailOnCommand: boolean;
   /** The most of the window that the tail may take, if written. */

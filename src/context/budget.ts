@@ -1,40 +1,38 @@
+import { type EstimatedTokens, type ModelTokens, toEstimated } from "../history/tokens.js";
+
 export interface BudgetInput {
-  /** In the model's tokens, as are the next three. */
-  window: number;
-  reserveTokens: number;
-  keepRecentTokens: number;
-  outputCap: number | undefined;
+  window: ModelTokens;
+  reserveTokens: ModelTokens;
+  keepRecentTokens: ModelTokens;
+  outputCap: ModelTokens | undefined;
   maxHistoryShare: number | undefined;
   /** The model's tokens per estimated token. */
   ratio: number;
-  /** System text and tools, estimated. */
-  fixed: number;
+  /** System text and tools. */
+  fixed: EstimatedTokens;
   /** The upstream cuts an oversized prompt without a word, so there is no second try. */
   silent: boolean;
-  /** The most that a retry may send, estimated. */
-  ceiling?: number | undefined;
+  /** The most that a retry may send. */
+  ceiling?: EstimatedTokens | undefined;
 }
 
-/** Sizes of a whole request, in estimated tokens. Only `window` is in the model's own. */
-export interface Budget {
-  window: number;
-  ratio: number;
-  fixed: number;
+/** The sizes of a whole request at which things happen. */
+export interface Budget extends Pick<BudgetInput, "window" | "ratio" | "fixed"> {
   /** A compaction starts in the background. */
-  ahead: number;
+  ahead: EstimatedTokens;
   /** The view moves to a new checkpoint. */
-  trigger: number;
+  trigger: EstimatedTokens;
   /** The request waits for that checkpoint. */
-  wait: number;
+  wait: EstimatedTokens;
   /** The newest group is clipped. */
-  limit: number;
+  limit: EstimatedTokens;
   /** What a compaction aims for. */
-  target: number;
+  target: EstimatedTokens;
   /** The room for history under the trigger, and its shares. */
-  room: number;
-  tail: number;
-  checkpoint: number;
-  recall: number;
+  room: EstimatedTokens;
+  tail: EstimatedTokens;
+  checkpoint: EstimatedTokens;
+  recall: EstimatedTokens;
   /** System text and tools leave no room for a conversation. */
   noRoom: boolean;
 }
@@ -49,9 +47,9 @@ const SILENT_MARGIN = 0.1;
 
 export function budgetFor(input: BudgetInput): Budget {
   const { ratio, fixed, silent } = input;
-  const window = Math.min(input.window / ratio, input.ceiling ?? Number.POSITIVE_INFINITY);
-  const reserve = Math.min(input.reserveTokens / ratio, window / 4);
-  const output = Math.min((input.outputCap ?? 0) / ratio, window / 2);
+  const window = Math.min(toEstimated(input.window, ratio), input.ceiling ?? Number.POSITIVE_INFINITY);
+  const reserve = Math.min(toEstimated(input.reserveTokens, ratio), window / 4);
+  const output = Math.min(toEstimated(input.outputCap ?? 0, ratio), window / 2);
   const limit = silent ? window * (1 - SILENT_MARGIN) : window - LAST_RESERVE / ratio;
   // Beside a large system prompt the allowance yields, or nothing would be left for history.
   const room = Math.max(Math.min(limit, window - Math.max(reserve, output)) - fixed, (limit - fixed) / 3, 0);
@@ -66,7 +64,7 @@ export function budgetFor(input: BudgetInput): Budget {
     limit,
     target: fixed + room * 0.6,
     room,
-    tail: Math.min(input.keepRecentTokens / ratio, window * (input.maxHistoryShare ?? 1)),
+    tail: Math.min(toEstimated(input.keepRecentTokens, ratio), window * (input.maxHistoryShare ?? 1)),
     checkpoint: Math.min(room * 0.3, LARGEST_CHECKPOINT),
     recall: Math.min(room * 0.05, LARGEST_RECALL),
     noRoom: (limit - fixed) * ratio < SMALLEST_ROOM,

@@ -1,4 +1,5 @@
 import type { Content } from "../history/message.js";
+import type { ModelTokens } from "../history/tokens.js";
 import type { JsonObject } from "../json/values.js";
 
 /** What a request says beside its messages. */
@@ -7,7 +8,7 @@ export interface Fields {
   stream: boolean;
   /** A streaming client asked for a usage frame. */
   streamUsage: boolean;
-  outputCap: { field: string; tokens: number } | undefined;
+  outputCap: { field: string; tokens: ModelTokens } | undefined;
   /** System text outside the list of messages. */
   instructions: string;
   /** Tool definitions and the output schema, as text to count. */
@@ -20,8 +21,8 @@ export interface Fields {
 }
 
 export interface Usage {
-  input: number | undefined;
-  output: number | undefined;
+  input: ModelTokens | undefined;
+  output: ModelTokens | undefined;
 }
 
 export interface Reply {
@@ -48,7 +49,7 @@ export interface Prompt {
   model: string;
   system: string;
   user: string;
-  cap: number;
+  cap: ModelTokens;
   capField: string;
 }
 
@@ -59,6 +60,8 @@ export interface Dialect {
   path: string;
   /** The request member that holds the messages. */
   listKey: string;
+  /** The names that the output cap goes by, the usual one first. */
+  capFields: readonly [string, ...string[]];
   /** Whether a bare string may stand for one user message. */
   takesString: boolean;
 
@@ -76,7 +79,7 @@ export interface Dialect {
   unbind(item: Buffer): Buffer | undefined;
 
   /** The members that ask the provider to compact on its side, at `threshold` tokens. */
-  hint(threshold: number, fields: Fields): JsonObject;
+  hint(threshold: ModelTokens, fields: Fields): JsonObject;
   ask(prompt: Prompt): JsonObject;
   /** `undefined` where a 200 holds no reply. */
   reply(body: unknown): Reply | undefined;

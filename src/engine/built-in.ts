@@ -26,8 +26,6 @@ interface Planned extends Plan {
 /** Joining another's job, then folding, then folding again for a window that the summary calls revealed. */
 const MOST_FOLDS = 4;
 
-export const WAITING = "turn waits for a compaction";
-
 export const builtInEngine: Engine = {
   prepare: async (turn, retry) => (!retry && (await prepareUncounted(turn))) || prepare(turn, retry),
   inspect: async (turn, retry) => render(turn, await planFor(turn, retry), false),
@@ -62,7 +60,7 @@ async function prepare(turn: Turn, retry: RetryState | undefined): Promise<Prepa
   let planned = await planFor(turn, retry);
   if (!retry && (planned.checkpoint || planned.fold?.urgent)) metrics.lookup(planned.fold?.urgent ? "miss" : "hit");
   for (let folds = 0; planned.fold?.urgent && folds < MOST_FOLDS; folds++) {
-    turn.call.log.info({ conversation: turn.conversation.key }, WAITING);
+    turn.call.log.info({ conversation: turn.conversation.key }, "turn waits for a compaction");
     turn.waiting();
     turn.waited = true;
     await compactor.compact(compactionRequest(turn, planned, planned.fold.cut, planned.fold.trigger), turn.deadline);

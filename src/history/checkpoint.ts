@@ -1,4 +1,5 @@
 import { shortHash } from "./identity.js";
+import type { EstimatedTokens, ModelTokens } from "./tokens.js";
 
 /** Why a checkpoint was made. */
 export type Trigger = "ahead" | "threshold" | "overflow" | "bytes" | "manual" | "upgrade";
@@ -25,15 +26,15 @@ export interface Checkpoint {
   notes: readonly string[];
   /** What the model gets in place of the messages. */
   text: string;
-  tokens: number;
+  tokens: EstimatedTokens;
   /** Which stretches of `text` a model wrote, and which code kept. Older and foreign checkpoints do not say. */
   parts?: readonly CheckpointPart[] | undefined;
   /** The model's window, and the tokens set aside for the text, when it was made. */
-  window: number;
-  allowance: number;
+  window: ModelTokens;
+  allowance: EstimatedTokens;
   /** The length and tokens of the history that it was made from. */
   historyLength: number;
-  tokensBefore: number;
+  tokensBefore: EstimatedTokens;
   /** The memory flush gave up. */
   flushFailed: boolean;
   /** A digest for a client that keeps breaking its prefix. It lives in memory only. */

@@ -1,4 +1,5 @@
 import { shortHash } from "./identity.js";
+import type { ModelTokens } from "./tokens.js";
 
 /** The first `length` messages of a history, by the chain hash of the last. */
 export interface Prefix {
@@ -38,11 +39,11 @@ export interface Conversation {
   /** Rises with each checkpoint saved. */
   revision: number;
   /** Of the latest turn. */
-  received: number;
-  sent: number;
-  window: number;
+  received: ModelTokens;
+  sent: ModelTokens;
+  window: ModelTokens;
   /** What its summary and memory calls have read and written. */
-  spent: { input: number; output: number };
+  spent: { input: ModelTokens; output: ModelTokens };
   pruning: Pruning;
   /** Of the stored system messages. */
   systemHash: string;

@@ -1,3 +1,5 @@
+import type { EstimatedTokens, ModelTokens } from "../history/tokens.js";
+
 /** No tokenizer is this far from o200k, so a count outside these ratios is a lie or a truncation. */
 const LOWEST = 0.5;
 const HIGHEST = 8;
@@ -21,7 +23,7 @@ export class Calibration {
   }
 
   /** Says whether the count was believable. */
-  observe(estimated: number, reported: number): boolean {
+  observe(estimated: EstimatedTokens, reported: ModelTokens): boolean {
     if (!believable(estimated, reported)) return false;
     this.#estimated = this.#estimated * DECAY + estimated;
     this.#reported = this.#reported * DECAY + reported;
@@ -29,13 +31,13 @@ export class Calibration {
   }
 
   /** As `observe`, for a count that outranks all before it: a refusal's. */
-  correct(estimated: number, reported: number): boolean {
+  correct(estimated: EstimatedTokens, reported: ModelTokens): boolean {
     if (!believable(estimated, reported)) return false;
     [this.#estimated, this.#reported] = [estimated, reported];
     return true;
   }
 }
 
-function believable(estimated: number, reported: number): boolean {
+function believable(estimated: EstimatedTokens, reported: ModelTokens): boolean {
   return estimated >= SMALLEST_SAMPLE && reported >= estimated * LOWEST && reported <= estimated * HIGHEST;
 }

@@ -1,3 +1,4 @@
+import { once } from "node:events";
 import type { Conversation } from "../history/conversation.js";
 import type { Session } from "./api.js";
 
@@ -6,22 +7,17 @@ export function sessionOf({ key, tenant, id }: Conversation): Session {
 }
 
 /** Calls into a plugin, and gives up on it after `ms` or at `stop`, whether or not it heeds its signal. */
-export async function bounded<T>(
-  ms: number,
-  call: (signal: AbortSignal) => T | Promise<T>,
-  stop?: AbortSignal,
-): Promise<T> {
+export async function bounded<T>(ms: number, call: (signal: AbortSignal) => T | Promise<T>, ...stop: AbortSignal[]) {
+  // Not `AbortSignal.timeout`, which would also abort a call that has long since succeeded.
+  const late = new AbortController();
+  const timer = setTimeout(() => late.abort(new DOMException("the plugin took too long", "TimeoutError")), ms);
+  const signal = AbortSignal.any([late.signal, ...stop]);
   const over = new AbortController();
-  const abort = () => over.abort();
-  const timer = setTimeout(() => over.abort(new DOMException("the plugin took too long", "TimeoutError")), ms);
-  const givenUp = new Promise<never>((_, reject) =>
-    over.signal.addEventListener("abort", () => reject(over.signal.reason)),
-  );
-  stop?.addEventListener("abort", abort);
   try {
-    return await Promise.race([call(over.signal), givenUp]);
+    const givenUp = once(signal, "abort", over).then(() => Promise.reject(signal.reason));
+    return await Promise.race([givenUp, (async () => call(signal))()]);
   } finally {
     clearTimeout(timer);
-    stop?.removeEventListener("abort", abort);
+    over.abort();
   }
 }

@@ -1,12 +1,14 @@
 // Where plugins meet the built-in compaction: a provider writes its prose, and hooks are told of it.
+
 import type { Logger } from "pino";
-import type { Watcher } from "../compaction/jobs/compactor.js";
+import type { CompactionEvents } from "../compaction/jobs/compactor.js";
 import { summaryRules } from "../compaction/summary/prompts.js";
 import type { PluginSummariser } from "../compaction/summary/summariser.js";
 import type { CompactionSettings } from "../config/settings.js";
 import { causeOf } from "../errors.js";
+import type { Conversation } from "../history/conversation.js";
 import { toAgentMessages } from "../openclaw/messages.js";
-import type { CompactionProvider } from "./api.js";
+import type { CompactionProvider, Hook } from "./api.js";
 import { bounded, sessionOf } from "./calls.js";
 import type { Plugins } from "./loader.js";
 
@@ -41,16 +43,19 @@ export function providerSummariser(
 }
 
 /** Hooks only watch: nothing waits for them. */
-export function hookWatcher(hooks: Plugins["hooks"], log: Logger): Watcher {
-  return ({ conversation, history, base, cut }, made) => {
-    const folded = cut - (base?.cut ?? 0);
-    const event = made
-      ? { messageCount: history.length - cut, compactedCount: folded, tokenCount: made.tokens }
-      : { messageCount: history.length, compactingCount: folded };
-    for (const hook of made ? hooks.after_compaction : hooks.before_compaction) {
+export function attachHooks(events: CompactionEvents, hooks: Plugins["hooks"], log: Logger): void {
+  const tell = (listeners: Hook[], conversation: Conversation, event: Parameters<Hook>[0]) => {
+    for (const hook of listeners)
       Promise.resolve()
         .then(() => hook(event, sessionOf(conversation)))
         .catch((error: unknown) => log.warn({ cause: causeOf(error) }, "plugin hook failed"));
-    }
   };
+  events.on("started", ({ conversation, history, base, cut }) => {
+    const compactingCount = cut - (base?.cut ?? 0);
+    tell(hooks.before_compaction, conversation, { messageCount: history.length, compactingCount });
+  });
+  events.on("finished", ({ conversation, history, base, cut }, { tokens: tokenCount }) => {
+    const compactedCount = cut - (base?.cut ?? 0);
+    tell(hooks.after_compaction, conversation, { messageCount: history.length - cut, compactedCount, tokenCount });
+  });
 }

@@ -3,13 +3,11 @@ import type { ImportedConversation } from "../archive/saved.js";
 import type { Settings } from "../config/settings.js";
 import { chat } from "../dialects/chat/index.js";
 import { storedAs, systemMessagesAs } from "../dialects/index.js";
-import { WAITING } from "../engine/built-in.js";
 import { InputError } from "../errors.js";
 import { joinBytes } from "../json/bytes.js";
 import { parseJson } from "../json/values.js";
 import type { Price } from "../models/prices.js";
 import { branchTo } from "../store/transcripts.js";
-import { createLog } from "../telemetry/log.js";
 import { Meter, type Part, tokensOf } from "./meter.js";
 import { openSandbox } from "./sandbox.js";
 import { SlowSummariser } from "./slow-summariser.js";
@@ -54,21 +52,15 @@ export async function replay(
   const summariser = new SlowSummariser();
   const waited = new Set<number>();
   const now = { at: 0, prompt: [] as readonly Part[] };
-  const write = (line: string) => {
-    if (!line.includes(WAITING)) return;
-    waited.add(now.at);
-    summariser.hurry();
-  };
   const reply = (prompt: readonly Part[]) => {
     now.prompt = prompt;
     return parts[now.at]?.json ?? "";
   };
-  const sandbox = await openSandbox(
-    settings,
-    { window, reply, summary: () => summariser.summary() },
-    meter,
-    createLog("info", { write }),
-  );
+  const sandbox = await openSandbox(settings, { window, reply, summary: () => summariser.summary() }, meter);
+  sandbox.compactions.on("awaited", () => {
+    waited.add(now.at);
+    summariser.hurry();
+  });
 
   const tallies = { pleat: new Tally(), noProxy: new Tally(), dropOldest: new Tally() };
   const card = { window, turns: turns.length, compactions: 0, degradedTurns: 0 };

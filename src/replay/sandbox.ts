@@ -1,26 +1,20 @@
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import type { Logger } from "pino";
 import { genericProvider } from "../../providers/index.js";
 import type { Settings, Upstream } from "../config/settings.js";
 import { listen, type Server } from "../server.js";
+import { createLog } from "../telemetry/log.js";
 import type { Meter } from "./meter.js";
 import { type Script, startMockUpstream } from "./mock-upstream.js";
 
 export interface Sandbox extends Server {
-  /** The stand-in's base URL. */
+  /** The mock's base URL. */
   upstream: string;
 }
 
-/** The real proxy before a stand-in, with a store of its own that goes when it closes. Only `settings.compaction` can name another host. */
-export async function openSandbox(
-  settings: Settings,
-  script: Script,
-  meter: Meter,
-  log: Logger,
-  port = 0,
-): Promise<Sandbox> {
+/** The real proxy before a mock upstream, with a store of its own that goes when it closes. Only `settings.compaction` can name another host. */
+export async function openSandbox(settings: Settings, script: Script, meter: Meter, port = 0): Promise<Sandbox> {
   const mock = await startMockUpstream(script, meter);
   const dataDir = await mkdtemp(join(tmpdir(), "pleat-"));
   const clear = async () => {
@@ -51,7 +45,7 @@ export async function openSandbox(
     access: { adminToken: undefined, tenantHeader: undefined, requireKey: false, corsOrigins: [], allowedHosts: [] },
     limits: { ...settings.limits, requestsPerMinute: undefined },
   };
-  const server = await listen(own, log).catch(async (error: unknown) => {
+  const server = await listen(own, createLog("silent")).catch(async (error: unknown) => {
     await clear();
     throw error;
   });

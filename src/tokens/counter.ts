@@ -1,8 +1,9 @@
 import { createRequire } from "node:module";
 import { Worker } from "node:worker_threads";
+import type { EstimatedTokens } from "../history/tokens.js";
 
 /** The o200k tokens of each text. */
-export type Count = (texts: readonly string[]) => Promise<number[]>;
+export type Count = (texts: readonly string[]) => Promise<EstimatedTokens[]>;
 
 /** How much is counted in full, in ASCII characters: of one text, and of one job. */
 const TEXT_EFFORT = 160_000;
@@ -36,7 +37,7 @@ export const count: Count = async (texts) => {
   return texts.map((text, index) => Math.ceil(((counts[index] ?? 0) * text.length) / (samples[index]?.length || 1)));
 };
 
-export async function countOne(counter: Count, text: string): Promise<number> {
+export async function countOne(counter: Count, text: string): Promise<EstimatedTokens> {
   return (await counter([text]))[0] ?? 0;
 }
 

@@ -1,8 +1,6 @@
-import { LRUCache } from "lru-cache";
 import { blameIn } from "../dialects/openai.js";
-import { modelSettings } from "../models/models.js";
+import { type Models, modelSettings } from "../models/models.js";
 import type { Answer } from "../upstream/answer.js";
-import { modelKey } from "../upstream/target.js";
 import type { Turn } from "./turn.js";
 
 const SHARE_OF_WINDOW = 0.7;
@@ -10,14 +8,14 @@ const LOWEST_THRESHOLD = 1000;
 
 /** Asks a provider to compact on its side too, where the settings say so and it has not refused. */
 export class Hints {
-  readonly #refused = new LRUCache<string, true>({ max: 10_000, ttl: 86_400_000 });
+  constructor(private readonly models: Models) {}
 
   /** The members to add to the request, if any. */
   for({ services, request, target }: Turn, window: number): Record<string, unknown> | undefined {
     const { dialect, fields } = request;
     const { serverCompaction } = modelSettings(target);
     const wanted = dialect.name === "chat" ? services.settings.features.chatServerCompaction : serverCompaction;
-    if (!wanted || fields.hinted || this.#refused.has(modelKey(target) + dialect.name)) return undefined;
+    if (!wanted || fields.hinted || this.models.profile(target).refusedHints.get()?.includes(dialect)) return undefined;
     const threshold = Math.max(LOWEST_THRESHOLD, serverCompaction?.threshold ?? Math.floor(window * SHARE_OF_WINDOW));
     return dialect.hint(threshold, fields);
   }
@@ -34,6 +32,7 @@ export class Hints {
   }
 
   refuse({ request, target }: Turn): void {
-    this.#refused.set(modelKey(target) + request.dialect.name, true);
+    const { refusedHints } = this.models.profile(target);
+    refusedHints.set([...new Set(refusedHints.get()).add(request.dialect)]);
   }
 }

@@ -5,7 +5,7 @@ import { ApiError } from "../errors.js";
 import { blankConversation, type Conversation } from "../history/conversation.js";
 import { encode, joinBytes } from "../json/bytes.js";
 import { bytesOf, type ParsedRequest, textContent } from "../request/request.js";
-import type { Release } from "../store/leaser.js";
+import type { Release } from "../store/leases.js";
 import type { Store } from "../store/store.js";
 import { branchTo } from "../store/transcripts.js";
 import { labelAfter } from "./identify.js";

@@ -14,7 +14,7 @@ import type { QuoteFinder } from "../recall/quotes.js";
 import type { RequestReader } from "../request/reader.js";
 import type { ParsedRequest, View } from "../request/request.js";
 import type { StoreGuard } from "../store/guard.js";
-import type { Leaser } from "../store/leaser.js";
+import type { Leaser } from "../store/leases.js";
 import type { Metrics } from "../telemetry/metrics.js";
 import type { Count } from "../tokens/counter.js";
 import type { UpstreamClient } from "../upstream/client.js";

@@ -1,4 +1,3 @@
-import { tenantKey } from "../caches.js";
 import type { ModelRef, Routes, Upstream } from "../config/settings.js";
 import { type HeaderMap, requestHeaders } from "./headers.js";
 
@@ -75,9 +74,4 @@ export function urlOf({ upstream, prefix, query }: Target, path: string): string
     ? upstream.baseUrl.replace(/(?:\/openai)?(?:\/v1)?$/, "")
     : `${upstream.baseUrl}/`;
   return base + prefix + path + query;
-}
-
-/** Names what Pleat learns about a model. One tenant's limits, or lies, say nothing about another's. */
-export function modelKey({ account, upstream, prefix, model }: Target): string {
-  return tenantKey(account, `${upstream.baseUrl} ${prefix} ${model}`);
 }

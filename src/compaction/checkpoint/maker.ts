@@ -5,21 +5,14 @@ import { type Checkpoint, checkpointId } from "../../history/checkpoint.js";
 import { readingStart, tokensBetween } from "../../history/message.js";
 import type { Count } from "../../tokens/counter.js";
 import { ledgerOf } from "../ledger/ledger.js";
-import type { CompactionRequest, Progress } from "../request.js";
+import type { CompactionRequest, JobContext, Progress } from "../request.js";
 import { saysSomething } from "../summary/audit.js";
 import type { MemoryFlush } from "../summary/memory-flush.js";
-import type { JobContext } from "../summary/model-caller.js";
 import type { Summariser } from "../summary/summariser.js";
 import type { CheckpointCache } from "./cache.js";
 import { checkpointText } from "./text.js";
 
-interface Deps {
-  summariser: Summariser;
-  flush: MemoryFlush | undefined;
-  checkpoints: CheckpointCache;
-  count: Count;
-}
-
+type Deps = { summariser: Summariser; flush: MemoryFlush | undefined; checkpoints: CheckpointCache; count: Count };
 type Earlier = Progress & Pick<Checkpoint, "notes" | "boundTo">;
 
 const MOST_NOTES = 200;
@@ -42,22 +35,25 @@ export class CheckpointMaker {
     const { summariser, flush } = this.deps;
     const stored = await request.commit();
     const earlier = furthest(request, known);
-    const flushedTo = request.base?.summarised ?? 0;
-    const keep = (progress: Progress) =>
-      this.#keep(request, this.#blank(request, { ...earlier, ...progress }, progress.summarised), stored);
-    const flushing = flush?.start(request, Math.max(flushedTo, readingStart(request.history)), earlier.notes, context);
-    const progress = await summariser.summarise(request, earlier, context, async (done) => void (await keep(done)));
-    // The notes are not worth losing a finished summary to the deadline, and of no use without one.
-    const flushed = await flushing?.finish(
-      progress.summarised < request.cut ? 0 : this.settings.compaction.timeoutMs / 4,
-    );
-    if (progress.summarised < request.cut) return undefined;
+    const keep = async (progress: Progress) =>
+      void (await this.#keep(request, this.#draft(request, { ...earlier, ...progress }, progress.summarised), stored));
+    const late = new AbortController();
+    const flushing = flush
+      ?.take(request, earlier.notes, context, AbortSignal.any([context.signal, late.signal]))
+      .catch(() => ({ notes: [], failed: true }));
+    const progress = await summariser.summarise(request, earlier, context, keep);
+    const finished = progress.summarised >= request.cut;
+    // Notes are of no use without a summary, and not worth losing a finished one to the deadline.
+    const timer = setTimeout(() => late.abort(), finished ? this.settings.compaction.timeoutMs / 4 : 0);
+    const flushed = await flushing;
+    clearTimeout(timer);
+    if (!finished) return undefined;
 
     const notes = [...earlier.notes, ...(flushed?.notes ?? [])].slice(-MOST_NOTES);
     const rendered = await this.#render(request, { ...earlier, ...progress, notes });
     const checkpoint = { ...rendered, flushFailed: flushed?.failed ?? false };
     if ((await this.#keep(request, checkpoint, stored)) && flushed?.notes.length)
-      await flush?.save(request, flushed.notes);
+      await flush?.save(request.conversation, flushed.notes);
     return checkpoint;
   }
 
@@ -94,10 +90,10 @@ export class CheckpointMaker {
       requestAllowance,
     };
     const { text, tokens, parts } = await checkpointText(input, this.deps.count);
-    const blank = this.#blank(request, earlier, cut);
+    const draft = this.#draft(request, earlier, cut);
     return {
-      ...blank,
-      id: checkpointId(`${blank.id}${text}`),
+      ...draft,
+      id: checkpointId(`${draft.id}${text}`),
       kind: earlier.summarised >= cut ? "summary" : "digest",
       text,
       tokens: tokens + 4,
@@ -106,8 +102,8 @@ export class CheckpointMaker {
     };
   }
 
-  /** A draft: all of a checkpoint but its text. */
-  #blank(request: CompactionRequest, { summary, summarised, notes, boundTo }: Earlier, cut: number): Checkpoint {
+  /** All of a checkpoint but its text. */
+  #draft(request: CompactionRequest, { summary, summarised, notes, boundTo }: Earlier, cut: number): Checkpoint {
     const { conversation, history, base, budget, trigger } = request;
     const hash = history[cut - 1]?.hash ?? "";
     const binding = trigger === "manual" ? conversation.id : (base?.boundTo ?? boundTo);

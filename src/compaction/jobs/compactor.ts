@@ -1,27 +1,32 @@
+import { EventEmitter } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
-import { LRUCache } from "lru-cache";
 import type { Logger } from "pino";
 import type { Settings } from "../../config/settings.js";
 import { ApiError, causeOf } from "../../errors.js";
 import type { Checkpoint } from "../../history/checkpoint.js";
 import { hasPrefix } from "../../history/identity.js";
+import type { Models } from "../../models/models.js";
 import type { StoreGuard } from "../../store/guard.js";
-import type { Leaser } from "../../store/leaser.js";
+import type { Leaser } from "../../store/leases.js";
 import type { Metrics } from "../../telemetry/metrics.js";
-import { modelKey } from "../../upstream/target.js";
 import type { CheckpointCache } from "../checkpoint/cache.js";
 import type { CheckpointMaker } from "../checkpoint/maker.js";
-import type { CompactionRequest } from "../request.js";
-import type { JobContext } from "../summary/model-caller.js";
+import type { CompactionRequest, JobContext } from "../request.js";
+import type { Scheduler } from "../summary/scheduler.js";
 import type { RunawayGuard } from "./runaway.js";
 
-/** Told when a compaction starts, and again with what it made. */
-export type Watcher = (request: CompactionRequest, made?: Checkpoint) => void;
+export type CompactionEvents = EventEmitter<{
+  started: [CompactionRequest];
+  finished: [CompactionRequest, Checkpoint];
+  /** A turn cannot go on until this is done. */
+  awaited: [CompactionRequest];
+}>;
 
 interface Deps {
-  watch: Watcher;
   maker: CheckpointMaker;
   checkpoints: CheckpointCache;
+  scheduler: Scheduler;
+  models: Models;
   guard: StoreGuard;
   leaser: Leaser;
   runaway: RunawayGuard | undefined;
@@ -48,8 +53,7 @@ const SETTLED_REPLIES = 10;
 /** Runs each compaction once, however many requests and replicas want it. A job outlives its request. */
 export class Compactor {
   readonly #jobs = new Set<Job>();
-  /** By model. After a failure, background work sits out a growing number of turns. */
-  readonly #setbacks = new LRUCache<string, { failures: number; skip: number }>({ max: 10_000, ttl: 600_000 });
+  readonly events: CompactionEvents = new EventEmitter();
 
   constructor(
     private readonly deps: Deps,
@@ -59,20 +63,20 @@ export class Compactor {
   /** Starts the order in the background, unless it is under way or not worth it. */
   prepare(request: CompactionRequest): void {
     if (this.settings.features.observeOnly) return;
-    if (this.#running(request) || this.#full(request, BACKGROUND_JOBS) || this.deps.runaway?.wasteful(request)) return;
+    if (this.#running(request) || this.#full(request, BACKGROUND_JOBS) || this.#wasteful(request)) return;
     const { base, history, trigger } = request;
     const replies = () => history.slice(base?.historyLength).filter(({ role }) => role === "assistant").length;
     if (trigger === "upgrade" && base?.fleeting && replies() < SETTLED_REPLIES) return;
-    const setback = this.#setbacks.get(modelKey(request.target));
-    if (setback && setback.skip-- > 0) return;
+    const backoff = this.deps.models.profile(request.target).backoff.get();
+    if (backoff && backoff.turnsToSkip-- > 0) return;
     this.#start(request);
   }
 
   /** Returns once there is a newer checkpoint: a digest, if the models have given none by `deadline`. */
   async compact(request: CompactionRequest, deadline: number): Promise<void> {
+    this.events.emit("awaited", request);
     let job = this.#running(request);
-    if (this.settings.features.observeOnly || (!job && this.deps.runaway?.wasteful(request)))
-      return this.#digest(request, true);
+    if (this.settings.features.observeOnly || (!job && this.#wasteful(request))) return this.#digest(request, true);
     if (!job && Date.now() < deadline) {
       const full = this.#full(request, WAITING_JOBS);
       if (full)
@@ -122,20 +126,19 @@ export class Compactor {
   }
 
   async #await(job: Job, deadline: number): Promise<boolean> {
-    job.context.urgent = true;
-    const timer = new AbortController();
-    const late = sleep(Math.max(0, deadline - Date.now()), false, { signal: timer.signal }).catch(() => false);
-    return Promise.race([job.done, late]).finally(() => timer.abort());
+    this.deps.scheduler.hurry(job.context);
+    return Promise.race([job.done, sleep(Math.max(0, deadline - Date.now()), false, { ref: false })]);
+  }
+
+  #wasteful(request: CompactionRequest): boolean {
+    const assessment = this.deps.runaway?.assess(request) ?? { wasteful: false };
+    this.deps.runaway?.remember(assessment);
+    return assessment.wasteful;
   }
 
   #start(request: CompactionRequest): Job {
     const stop = new AbortController();
-    const context = {
-      account: request.target.account,
-      urgent: false,
-      signal: stop.signal,
-      spent: { input: 0, output: 0 },
-    };
+    const context = { account: request.target.account, signal: stop.signal, spent: { input: 0, output: 0 } };
     const done = this.#run(request, context)
       .catch((error: unknown) => {
         if (!stop.signal.aborted) this.deps.log.error({ cause: causeOf(error) }, "compaction failed");
@@ -158,12 +161,13 @@ export class Compactor {
       if (request.trigger !== "manual" && known.some(isNews)) return true;
 
       const made = await this.#logged(request, () => maker.summarise(request, known, context));
-      const failures = made ? 0 : (this.#setbacks.get(modelKey(request.target))?.failures ?? 0) + 1;
-      const skip =
+      const { backoff } = this.deps.models.profile(request.target);
+      const failures = made ? 0 : (backoff.get()?.failures ?? 0) + 1;
+      const turnsToSkip =
         context.spent.input > 0
           ? Math.min(3 ** (failures - 1) - 1, MOST_TURNS_SKIPPED.billed)
           : Math.min(failures - 1, MOST_TURNS_SKIPPED.free);
-      this.#setbacks.set(modelKey(request.target), { failures, skip });
+      backoff.set({ failures, turnsToSkip });
       return made !== undefined;
     } finally {
       if (context.spent.input > 0)
@@ -181,15 +185,15 @@ export class Compactor {
     request: CompactionRequest,
     make: () => Promise<Checkpoint | undefined>,
   ): Promise<Checkpoint | undefined> {
-    const { log, metrics, watch } = this.deps;
+    const { log, metrics } = this.deps;
     const facts = { conversation: request.conversation.key, reason: request.trigger, cut: request.cut };
     const automatic = this.settings.features.observeOnly ? "observed compaction" : "embedded run auto-compaction";
     const title = request.trigger === "manual" ? "manual compaction" : automatic;
     const started = Date.now();
     log.info(facts, `${title} start`);
-    watch(request);
+    this.events.emit("started", request);
     const made = await make();
-    if (made) watch(request, made);
+    if (made) this.events.emit("finished", request, made);
     metrics.compaction(request.trigger, made?.kind ?? "failed");
     const result = {
       ...facts,

@@ -12,6 +12,8 @@ interface PastFold {
   strikes: number;
 }
 
+type Assessment = { wasteful: boolean; fold?: (PastFold & { key: string }) | undefined };
+
 /** How far back a request may hold the end of the one before it. */
 const LOOK_BACK = 64;
 
@@ -37,12 +39,12 @@ export class RunawayGuard {
     this.#folds = caches.create<PastFold>({ max: 20_000, ttl: 3_600_000 });
   }
 
-  /** Notes the order, and says whether its summary would be wasted. One break is an edit, and is allowed. */
-  wasteful({ conversation, history, base, cut, trigger }: CompactionRequest): boolean {
-    if (trigger === "manual" || trigger === "upgrade") return false;
+  /** How the request compares with the folds before it. One break is an edit, and is allowed. */
+  assess({ conversation, history, base, cut, trigger }: CompactionRequest): Assessment {
+    if (trigger === "manual" || trigger === "upgrade") return { wasteful: false };
     const marks = marksOf(history);
     const keyOf = (mark: string) => tenantKey(conversation.tenant, mark);
-    // The newest message is left out, since clients dress it up for one turn only.
+    // The newest message is left out, since clients add to it for one turn only.
     const settled = marks.slice(0, -1);
     const passed = new Set(settled.slice(-LOOK_BACK, -1).map(({ mark }) => mark));
     let strikes = 0;
@@ -55,7 +57,11 @@ export class RunawayGuard {
     const own = end && this.#folds.get(keyOf(end.mark));
     const hash = history[end?.index ?? 0]?.hash ?? "";
     if (own?.hash === hash) strikes = Math.max(strikes, own.strikes);
-    if (end) this.#folds.set(keyOf(end.mark), { hash, tip: settled.at(-1)?.mark ?? "", strikes });
-    return strikes >= 2;
+    const fold = end && { key: keyOf(end.mark), hash, tip: settled.at(-1)?.mark ?? "", strikes };
+    return { wasteful: strikes >= 2, fold };
+  }
+
+  remember({ fold }: Assessment): void {
+    if (fold) this.#folds.set(fold.key, fold);
   }
 }

@@ -1,9 +1,11 @@
 import { inert, SPEAKERS } from "../../context/markup.js";
 import { countedText, type History, type Message } from "../../history/message.js";
 import { clipText, sliceText } from "../../history/text.js";
-import type { ModelLimits, Models } from "../../models/models.js";
-import type { Target } from "../../upstream/target.js";
-import type { CompactionRequest } from "../request.js";
+import { type EstimatedTokens, toEstimated } from "../../history/tokens.js";
+import type { Models } from "../../models/models.js";
+import { type Count, countOne } from "../../tokens/counter.js";
+import type { CompactionRequest, JobContext } from "../request.js";
+import type { ModelCall, ModelCaller } from "./model-caller.js";
 
 interface Passage {
   index: number;
@@ -85,38 +87,47 @@ const LARGEST_CHUNK = 100_000;
 const SMALLEST_CHUNK = 48;
 const MOST_REFUSALS = 4;
 
-/** Sizes one model's calls to its own window, and shrinks them when it refuses one. */
+/** What to ask about a chunk, given the room for the whole call and for its answer. */
+export type ChunkPrompt = (window: EstimatedTokens, answer: EstimatedTokens) => Promise<(transcript: string) => string>;
+
+type Reader = Pick<ModelCall, "purpose" | "target" | "system" | "signal">;
+
+/** One model reading a transcript in chunks that fit its own window, and shrink when it refuses one. */
 export class ChunkSizer {
-  #ceiling: number;
+  #ceiling: EstimatedTokens;
   #refusals = 0;
 
   constructor(
-    private readonly models: Models,
+    private readonly deps: { modelCaller: ModelCaller; models: Models; count: Count },
     private readonly request: CompactionRequest,
-    readonly target: Target,
+    private readonly context: JobContext,
+    readonly reader: Reader,
   ) {
-    const { budget } = request;
+    const { budget, target } = request;
     // A retry's budget may know better than the model's limits do.
-    this.#ceiling = target === request.target ? Math.max(budget.limit, 2000 / budget.ratio) : Number.POSITIVE_INFINITY;
+    this.#ceiling = reader.target === target ? Math.max(budget.limit, toEstimated(2000, budget.ratio)) : Infinity;
   }
 
-  /** `window` is in estimated tokens. `cap` is in the model's, and is doubled by `roomy` for one that thinks at length. */
-  async sizes(roomy = false): Promise<{ limits: ModelLimits; window: number; cap: number }> {
-    const limits = await this.models.limits(this.target, this.request.history);
-    const window = Math.min((limits.window / limits.ratio) * (limits.silent ? 0.85 : 0.92), this.#ceiling);
-    const usual = Math.min(Math.max((window * limits.ratio) / 7, 256), 8192) * (roomy ? 2 : 1);
-    return { limits, window, cap: Math.floor(Math.min(usual, limits.maxTokens ?? usual)) };
-  }
+  /** Asks about the next chunk. `roomy` doubles the output cap, for a model that thinks at length. */
+  async ask(chunker: TranscriptChunker, prompt: ChunkPrompt, roomy = false) {
+    const { modelCaller, models, count } = this.deps;
+    const { reader, request } = this;
+    for (;;) {
+      const limits = await models.limits(reader.target, request.history);
+      const window = Math.min(toEstimated(limits.window, limits.ratio) * (limits.silent ? 0.85 : 0.92), this.#ceiling);
+      const usual = Math.min(Math.max((window * limits.ratio) / 7, 256), 8192) * (roomy ? 2 : 1);
+      const cap = Math.floor(Math.min(usual, limits.maxTokens ?? usual));
+      const answerRoom = toEstimated(cap, limits.ratio);
+      const write = await prompt(window, answerRoom);
+      const taken = (await countOne(count, reader.system + write(""))) + answerRoom;
+      if (window - taken < SMALLEST_CHUNK) return { kind: "failed", cause: "no room" } as const;
 
-  /** The room for a chunk beside `taken` tokens, or `undefined` where there is too little. */
-  room(window: number, taken: number): number | undefined {
-    const room = Math.min(window - taken, LARGEST_CHUNK);
-    return room >= SMALLEST_CHUNK ? room : undefined;
-  }
-
-  /** Notes that a call of `size` tokens was refused, and says whether to try again. */
-  refused(size: number, explained: boolean): boolean {
-    if (!explained) this.#ceiling = size * (this.#refusals === 0 ? 0.6 : 0.35);
-    return ++this.#refusals <= MOST_REFUSALS;
+      const chunk = chunker.peek(Math.min(window - taken, LARGEST_CHUNK));
+      const call = { ...reader, limits, dialect: request.dialect, user: write(chunk.text), cap };
+      const outcome = await modelCaller.ask(call, this.context);
+      if (outcome.kind !== "overflow") return { ...outcome, chunk, answerRoom };
+      if (!outcome.explained) this.#ceiling = (taken + chunk.tokens) * (this.#refusals === 0 ? 0.6 : 0.35);
+      if (++this.#refusals > MOST_REFUSALS) return { kind: "failed", cause: "overflow" } as const;
+    }
   }
 }

@@ -1,106 +1,63 @@
 import type { Logger } from "pino";
 import type { CompactionSettings } from "../../config/settings.js";
 import { causeOf } from "../../errors.js";
+import type { Conversation } from "../../history/conversation.js";
+import { readingStart } from "../../history/message.js";
 import { termsOf } from "../../history/terms.js";
 import { oneLine } from "../../history/text.js";
 import type { Models } from "../../models/models.js";
 import type { MemoryFiles } from "../../store/memory-files.js";
-import { type Count, countOne } from "../../tokens/counter.js";
-import type { CompactionRequest } from "../request.js";
+import type { Count } from "../../tokens/counter.js";
+import type { CompactionRequest, JobContext } from "../request.js";
 import { ChunkSizer, TranscriptChunker } from "./chunks.js";
-import type { JobContext, ModelCaller } from "./model-caller.js";
+import type { ModelCaller } from "./model-caller.js";
 import { FLUSH_ROLE, flushRequest, SILENT_TOKEN } from "./prompts.js";
 
 const TRIES = 3;
+const FINAL_CAUSES = ["TimeoutError", "overflow", "no room"];
 const MOST_NOTES_PER_CALL = 12;
 const LONGEST_NOTE = 300;
 const SILENT = new RegExp(`${SILENT_TOKEN}|^\\W*no reply\\W*$`, "im");
 
 type Flushed = { notes: string[]; failed: boolean };
 
-interface Deps {
-  modelCaller: ModelCaller;
-  models: Models;
-  files: MemoryFiles;
-  count: Count;
-  log: Logger;
-}
+type Deps = { modelCaller: ModelCaller; models: Models; files: MemoryFiles; count: Count; log: Logger };
 
-/** The silent call that saves durable notes from what is about to be folded. It never throws. */
+/** The silent call that saves durable notes from what is about to be folded. */
 export class MemoryFlush {
   constructor(
     private readonly deps: Deps,
     private readonly settings: NonNullable<CompactionSettings["memoryFlush"]>,
   ) {}
 
-  /** Takes notes on the messages from `from` to the cut that are not `known` yet. `finish` gives it `ms` more. */
-  start(
+  /** Takes notes on the messages that the request newly folds, and gives those that are not `known` yet. */
+  async take(
     request: CompactionRequest,
-    from: number,
     known: readonly string[],
     context: JobContext,
-  ): { finish(ms: number): Promise<Flushed> } {
-    const late = new AbortController();
-    const own = {
-      ...context,
-      signal: AbortSignal.any([context.signal, late.signal]),
-      get urgent() {
-        return context.urgent;
-      },
-    };
-    const flushed = this.#extract(request, from, known, own).catch(() => ({ notes: [], failed: true }));
-    return {
-      finish(ms) {
-        const timer = setTimeout(() => late.abort(), ms);
-        return flushed.finally(() => clearTimeout(timer));
-      },
-    };
-  }
-
-  async #extract(
-    request: CompactionRequest,
-    from: number,
-    known: readonly string[],
-    context: JobContext,
+    signal: AbortSignal,
   ): Promise<Flushed> {
-    const { modelCaller, models, files, count, log } = this.deps;
-    const dated = (text: string | undefined) => text?.replaceAll("YYYY-MM-DD", files.today());
+    const { history, base, cut, flusher: target, conversation } = request;
+    const dated = (text: string | undefined) => text?.replaceAll("YYYY-MM-DD", this.deps.files.today());
     const [system, task] = [dated(this.settings.systemPrompt) ?? FLUSH_ROLE, dated(this.settings.prompt)];
-    const sizer = new ChunkSizer(models, request, request.flusher);
-    const chunker = new TranscriptChunker(request.history, from, request.cut, true);
-    const frame = await countOne(count, system + flushRequest("", task));
+    const sizer = new ChunkSizer(this.deps, request, context, { purpose: "memory-flush", target, system, signal });
+    const chunker = new TranscriptChunker(history, Math.max(base?.summarised ?? 0, readingStart(history)), cut, true);
     const notes = new Set(known);
     for (let failures = 0; !chunker.done && failures < TRIES; ) {
-      const { limits, window, cap } = await sizer.sizes();
-      const taken = frame + cap / limits.ratio;
-      const room = sizer.room(window, taken);
-      if (room === undefined) break;
-      const chunk = chunker.peek(room);
-      const user = flushRequest(chunk.text, task);
-      const outcome = await modelCaller.ask(
-        { purpose: "memory-flush", target: request.flusher, limits, dialect: request.dialect, system, user, cap },
-        context,
-      );
+      const outcome = await sizer.ask(chunker, async () => (transcript) => flushRequest(transcript, task));
       if (outcome.kind === "answer") {
-        for (const note of grounded(notesIn(outcome.text, outcome.cutOff), chunk.text)) notes.add(note);
-        chunk.take();
-      } else if (outcome.kind === "overflow") {
-        if (!sizer.refused(taken + chunk.tokens, outcome.explained)) break;
-      } else failures += outcome.cause === "TimeoutError" ? TRIES : 1;
+        for (const note of grounded(notesIn(outcome.text, outcome.cutOff), outcome.chunk.text)) notes.add(note);
+        outcome.chunk.take();
+      } else failures += FINAL_CAUSES.includes(outcome.cause) ? TRIES : 1;
     }
-    if (!chunker.done) log.warn({ conversation: request.conversation.key }, "memory flush gave up");
+    if (!chunker.done) this.deps.log.warn({ conversation: conversation.key }, "memory flush gave up");
     return { notes: [...notes].slice(new Set(known).size), failed: !chunker.done };
   }
 
-  /** Says whether the notes reached their file. */
-  async save(request: CompactionRequest, notes: readonly string[]): Promise<boolean> {
-    try {
-      await this.deps.files.append(request.conversation, notes);
-      return true;
-    } catch (error) {
-      this.deps.log.warn({ cause: causeOf(error) }, "memory file not written");
-      return false;
-    }
+  async save(conversation: Conversation, notes: readonly string[]): Promise<void> {
+    await this.deps.files
+      .append(conversation, notes)
+      .catch((error: unknown) => this.deps.log.warn({ cause: causeOf(error) }, "memory file not written"));
   }
 }
 

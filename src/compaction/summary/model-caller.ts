@@ -1,18 +1,20 @@
-import { LRUCache } from "lru-cache";
 import { chat } from "../../dialects/chat/index.js";
 import type { Dialect } from "../../dialects/dialect.js";
 import { causeOf } from "../../errors.js";
+import { type ModelTokens, toModelTokens } from "../../history/tokens.js";
 import { encode } from "../../json/bytes.js";
 import { parseJson } from "../../json/values.js";
 import type { ModelLimits, Models } from "../../models/models.js";
+import type { ModelQuirks } from "../../models/profile.js";
 import type { Metrics } from "../../telemetry/metrics.js";
 import { type Count, countOne } from "../../tokens/counter.js";
 import type { UpstreamClient } from "../../upstream/client.js";
 import { decodedText } from "../../upstream/encoding.js";
-import { classify } from "../../upstream/failure/classify.js";
-import { modelKey, type Target } from "../../upstream/target.js";
+import { classify, type Failure } from "../../upstream/failure/classify.js";
+import type { Target } from "../../upstream/target.js";
+import type { JobContext } from "../request.js";
 import { withoutThinking } from "./audit.js";
-import type { Priority, Scheduler } from "./scheduler.js";
+import type { Scheduler } from "./scheduler.js";
 
 export interface ModelCall {
   purpose: "summary" | "memory-flush";
@@ -22,73 +24,54 @@ export interface ModelCall {
   dialect: Dialect;
   system: string;
   user: string;
-  cap: number;
+  cap: ModelTokens;
+  signal: AbortSignal;
 }
 
-export type Outcome =
+export type CallOutcome =
   | { kind: "answer"; text: string; cutOff: boolean }
   /** `explained`: the refusal taught the window or the token ratio. */
   | { kind: "overflow"; explained: boolean }
   | { kind: "failed"; cause: string };
 
-/** A job's claim on the scheduler, and its bill. */
-export interface JobContext extends Priority {
-  spent: { input: number; output: number };
-}
-
-/** What a model has been seen to insist on. */
-interface ModelQuirks {
-  dialect: Dialect;
-  capField: string;
-  mostOutput: number;
-  takesSystem: boolean;
-}
+type Deps = { client: UpstreamClient; models: Models; scheduler: Scheduler; metrics: Metrics; count: Count };
+type RawAnswer = { status: number; text: string };
 
 const MOST_ADJUSTMENTS = 4;
+const UNKNOWN_FIELD = /unsupported|not supported|unknown|unrecogni[sz]ed|not permitted|extra_forbidden/i;
+const NO_SYSTEM_ROLE = /system (?:role|messages?).{0,20}not supported|does not support 'system'/i;
 
-/** Puts one question of Pleat's own to a model, with only `model`, the messages and an output cap. */
+/** Makes one call of Pleat's own to a model, with only `model`, the messages and an output cap. */
 export class ModelCaller {
-  readonly #quirks = new LRUCache<string, ModelQuirks>({ max: 10_000, ttl: 3_600_000 });
-
   constructor(
-    private readonly deps: {
-      client: UpstreamClient;
-      models: Models;
-      scheduler: Scheduler;
-      metrics: Metrics;
-      count: Count;
-    },
+    private readonly deps: Deps,
     private readonly timeoutMs: number,
   ) {}
 
-  async ask(question: ModelCall, context: JobContext): Promise<Outcome> {
-    const { target, limits } = question;
+  async ask(call: ModelCall, context: JobContext): Promise<CallOutcome> {
+    const { target, limits } = call;
     const { models, scheduler, metrics, count } = this.deps;
-    const estimate = (await countOne(count, `${question.system}\n${question.user}`)) + 8;
-    const capField = limits.provider.outputCapField ?? "max_tokens";
-    let quirks = this.#quirks.get(modelKey(target)) ?? {
-      dialect: chat,
-      capField,
-      mostOutput: Number.POSITIVE_INFINITY,
-      takesSystem: true,
-    };
+    const estimate = (await countOne(count, `${call.system}\n${call.user}`)) + 8;
+    const server = limits.provider.serial ? target.upstream.baseUrl : undefined;
+    const usual = { ...quirksOn(chat, limits.provider.outputCapField), mostOutput: Infinity, takesSystem: true };
+    let quirks = models.profile(target).quirks.get() ?? usual;
     for (let adjustments = 0; ; adjustments++) {
-      let answer: { status: number; text: string };
+      let answer: RawAnswer;
       try {
-        const lane = limits.provider.serial ? target.upstream.baseUrl : undefined;
-        answer = await scheduler.run(context, lane, (signal) => this.#send(question, quirks, signal));
+        answer = await scheduler.run(context, server, call.signal, (signal) => this.#send(call, quirks, signal));
       } catch (error) {
         return { kind: "failed", cause: causeOf(error) };
       }
       const reply = answer.status < 300 ? quirks.dialect.reply(parseJson(answer.text)) : undefined;
       if (reply) {
-        this.#quirks.set(modelKey(target), quirks);
+        models.profile(target).quirks.set(quirks);
         const text = reply.items.map((item) => quirks.dialect.content(item)?.text ?? "").join("");
         models.observe(target, limits, estimate, reply.usage.input);
-        const spent = { input: estimate * limits.ratio, output: reply.usage.output ?? (await countOne(count, text)) };
-        context.spent.input += Math.round(spent.input);
-        context.spent.output += spent.output;
-        metrics.summaryTokens(question.purpose, spent);
+        const input = toModelTokens(estimate, limits.ratio);
+        const output: number = reply.usage.output ?? (await countOne(count, text));
+        context.spent.input += input;
+        context.spent.output += output;
+        metrics.summaryTokens(call.purpose, { input, output });
         return { kind: "answer", text: withoutThinking(text), cutOff: reply.cutOff };
       }
       const failure = classify(answer.status, answer.text);
@@ -97,54 +80,41 @@ export class ModelCaller {
         const now = await models.limits(target);
         return { kind: "overflow", explained: now.window / now.ratio < (limits.window / limits.ratio) * 0.9 };
       }
-      const adjusted = adjust(quirks, question, answer, failure.kind === "output-budget");
-      if (!adjusted || adjustments === MOST_ADJUSTMENTS) return { kind: "failed", cause: `status ${answer.status}` };
-      quirks = adjusted;
+      const change = changeAskedBy(answer, failure, call, quirks);
+      if (!change || adjustments === MOST_ADJUSTMENTS) return { kind: "failed", cause: `status ${answer.status}` };
+      quirks = { ...quirks, ...change };
     }
   }
 
-  async #send({ target, purpose, system, user, cap }: ModelCall, quirks: ModelQuirks, interrupt: AbortSignal) {
-    const texts = quirks.takesSystem ? { system, user } : { system: "", user: `${system}\n\n${user}` };
-    const prompt = { ...texts, model: target.model, cap: Math.min(cap, quirks.mostOutput), capField: quirks.capField };
-    const stop = new AbortController();
-    const timer = setTimeout(() => stop.abort(new DOMException("no answer in time", "TimeoutError")), this.timeoutMs);
-    interrupt.addEventListener("abort", () => stop.abort());
+  async #send({ target, purpose, system, user, cap }: ModelCall, quirks: ModelQuirks, stop: AbortSignal) {
+    const { dialect, takesSystem, mostOutput, capField } = quirks;
+    const texts = takesSystem ? { system, user } : { system: "", user: `${system}\n\n${user}` };
+    const body = encode(dialect.ask({ ...texts, model: target.model, cap: Math.min(cap, mostOutput), capField }));
+    const timeout = AbortSignal.timeout(this.timeoutMs);
     try {
       const response = await this.deps.client.ask(
         target,
-        quirks.dialect.path,
+        dialect.path,
         purpose,
-        encode(quirks.dialect.ask(prompt)),
-        stop.signal,
+        body,
+        AbortSignal.any([stop, timeout]),
       );
-      return {
-        status: response.statusCode,
-        text: await decodedText(Buffer.from(await response.body.arrayBuffer()), response.headers),
-      };
-    } finally {
-      clearTimeout(timer);
+      const bytes = Buffer.from(await response.body.arrayBuffer());
+      return { status: response.statusCode, text: await decodedText(bytes, response.headers) };
+    } catch (error) {
+      // Naming `timeout` here also keeps it alive: Node 20 collects one that only `AbortSignal.any` refers to.
+      throw timeout.reason ?? error;
     }
   }
 }
 
-/** The change that a refusal asks for, if it asks for one. */
-function adjust(
-  quirks: ModelQuirks,
-  question: ModelCall,
-  answer: { status: number; text: string },
-  capTooHigh: boolean,
-): ModelQuirks | undefined {
-  const { status, text } = answer;
-  if (
-    text.includes(quirks.capField) &&
-    /unsupported|not supported|unknown|unrecogni[sz]ed|not permitted|extra_forbidden/i.test(text)
-  ) {
-    return { ...quirks, capField: quirks.capField === "max_tokens" ? "max_completion_tokens" : "max_tokens" };
-  }
-  if (capTooHigh) return { ...quirks, mostOutput: Math.floor(Math.min(question.cap, quirks.mostOutput) / 2) };
-  if (quirks.takesSystem && /system (?:role|messages?).{0,20}not supported|does not support 'system'/i.test(text)) {
-    return { ...quirks, takesSystem: false };
-  }
-  const elsewhere = status === 404 || status === 405 || text.includes(question.dialect.path);
-  return elsewhere && quirks.dialect !== question.dialect ? { ...quirks, dialect: question.dialect } : undefined;
+const quirksOn = (dialect: Dialect, capField = dialect.capFields[0]) => ({ dialect, capField });
+
+function changeAskedBy({ status, text }: RawAnswer, failure: Failure, call: ModelCall, quirks: ModelQuirks) {
+  const otherField = quirks.dialect.capFields.find((field) => field !== quirks.capField);
+  if (otherField && text.includes(quirks.capField) && UNKNOWN_FIELD.test(text)) return { capField: otherField };
+  if (failure.kind === "output-budget") return { mostOutput: Math.floor(Math.min(call.cap, quirks.mostOutput) / 2) };
+  if (quirks.takesSystem && NO_SYSTEM_ROLE.test(text)) return { takesSystem: false };
+  const wrongRoute = status === 404 || status === 405 || text.includes(call.dialect.path);
+  return wrongRoute && quirks.dialect !== call.dialect ? quirksOn(call.dialect) : undefined;
 }

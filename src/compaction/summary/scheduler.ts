@@ -1,95 +1,86 @@
+import { EventEmitter, once } from "node:events";
 import type { Limits } from "../../config/settings.js";
+import type { JobContext } from "../request.js";
 
-/** The part of a job that scheduling looks at. `urgent` turns true once a request waits for it. */
-export interface Priority {
-  account: string;
-  urgent: boolean;
-  signal: AbortSignal;
-}
-
-interface Waiter {
-  priority: Priority;
+interface Slot {
+  context: JobContext;
   /** The base URL of a server that does one thing at a time. */
-  lane: string | undefined;
+  server: string | undefined;
+  events: EventEmitter<{ start: [] }>;
   interrupt: AbortController;
-  start(): void;
 }
 
 /** A user who has just been answered is often about to send more. */
 const QUIET_MS = 300;
-/** A lane falls quiet, and a job turns urgent, without telling the scheduler. */
-const POLL_MS = 20;
 
 /** Decides when a call of Pleat's own may run: within the limits, urgent ones first, and never in a user's way. */
 export class Scheduler {
-  readonly #waiting = new Set<Waiter>();
-  readonly #running = new Set<Waiter>();
-  readonly #lanes = new Map<string, { requests: number; lastSeen: number }>();
-  #poll: NodeJS.Timeout | undefined;
+  readonly #waiting = new Set<Slot>();
+  readonly #running = new Set<Slot>();
+  readonly #urgent = new WeakSet<JobContext>();
+  /** By server: the users' requests that are open, or ended less than `QUIET_MS` ago. */
+  readonly #busy = new Map<string | undefined, number>();
 
   constructor(private readonly limits: Limits) {}
 
-  /** Marks a user's request to a serial server, until the returned function is called. */
-  occupy(lane: string): () => void {
-    const state = this.#lanes.get(lane) ?? { requests: 0, lastSeen: 0 };
-    this.#lanes.set(lane, state);
-    state.requests++;
-    for (const call of this.#running) if (call.lane === lane && !call.priority.urgent) call.interrupt.abort();
-    return () => {
-      state.requests--;
-      state.lastSeen = performance.now();
+  /** Marks a user's request to a server that does one thing at a time, until the returned function is called. */
+  occupy(server: string): () => void {
+    const add = (requests: number) => {
+      this.#busy.set(server, (this.#busy.get(server) ?? 0) + requests);
+      this.#dispatch();
     };
+    add(1);
+    for (const slot of this.#running)
+      if (slot.server === server && !this.#urgent.has(slot.context)) slot.interrupt.abort();
+    return () => void setTimeout(add, QUIET_MS, -1).unref();
+  }
+
+  /** A turn waits for this job, so its calls go first and no longer make way. */
+  hurry(context: JobContext): void {
+    this.#urgent.add(context);
+    this.#dispatch();
   }
 
   /** Runs `call` in its turn, and again whenever it had to make way. */
-  async run<T>(priority: Priority, lane: string | undefined, call: (signal: AbortSignal) => Promise<T>): Promise<T> {
+  async run<T>(
+    context: JobContext,
+    server: Slot["server"],
+    stop: AbortSignal,
+    call: (signal: AbortSignal) => Promise<T>,
+  ) {
     for (;;) {
-      priority.signal.throwIfAborted();
-      const waiter: Waiter = { priority, lane, interrupt: new AbortController(), start: () => {} };
-      const stop = () => {
-        waiter.interrupt.abort();
-        waiter.start();
-      };
-      priority.signal.addEventListener("abort", stop);
+      const slot: Slot = { context, server, events: new EventEmitter(), interrupt: new AbortController() };
       try {
-        await new Promise<void>((start) => {
-          this.#waiting.add(Object.assign(waiter, { start }));
-          this.#dispatch();
-        });
-        waiter.interrupt.signal.throwIfAborted();
-        return await call(waiter.interrupt.signal);
+        const started = once(slot.events, "start", { signal: stop });
+        this.#waiting.add(slot);
+        this.#dispatch();
+        await started;
+        return await call(AbortSignal.any([stop, slot.interrupt.signal]));
       } catch (error) {
-        if (priority.signal.aborted || !waiter.interrupt.signal.aborted) throw error;
+        if (stop.aborted || !slot.interrupt.signal.aborted) throw error;
       } finally {
-        priority.signal.removeEventListener("abort", stop);
-        this.#waiting.delete(waiter);
-        this.#running.delete(waiter);
+        this.#waiting.delete(slot);
+        this.#running.delete(slot);
         this.#dispatch();
       }
     }
   }
 
   #dispatch(): void {
-    const urgentFirst = [...this.#waiting].sort((a, b) => Number(b.priority.urgent) - Number(a.priority.urgent));
-    for (const waiter of urgentFirst) {
-      if (!this.#hasRoom(waiter)) continue;
-      this.#waiting.delete(waiter);
-      this.#running.add(waiter);
-      waiter.start();
+    const rank = ({ context }: Slot) => Number(this.#urgent.has(context));
+    for (const slot of [...this.#waiting].sort((a, b) => rank(b) - rank(a))) {
+      if (!this.#hasRoom(slot)) continue;
+      this.#waiting.delete(slot);
+      this.#running.add(slot);
+      slot.events.emit("start");
     }
-    clearTimeout(this.#poll);
-    if ([...this.#waiting].some(({ lane }) => lane !== undefined))
-      this.#poll = setTimeout(() => this.#dispatch(), POLL_MS);
   }
 
-  #hasRoom({ priority, lane }: Waiter): boolean {
+  #hasRoom({ context, server }: Slot): boolean {
     const running = [...this.#running];
-    if (running.length >= this.limits.summaries) return false;
-    if (running.filter((call) => call.priority.account === priority.account).length >= this.limits.summariesPerTenant)
-      return false;
-    if (lane === undefined) return true;
-    const { requests = 0, lastSeen = 0 } = this.#lanes.get(lane) ?? {};
-    const quiet = requests === 0 && performance.now() - lastSeen >= QUIET_MS;
-    return (priority.urgent || quiet) && !running.some((call) => call.lane === lane);
+    const own = running.filter((slot) => slot.context.account === context.account);
+    if (running.length >= this.limits.summaries || own.length >= this.limits.summariesPerTenant) return false;
+    if (server === undefined) return true;
+    return (this.#urgent.has(context) || !this.#busy.get(server)) && !running.some((slot) => slot.server === server);
   }
 }

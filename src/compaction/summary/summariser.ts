@@ -1,14 +1,13 @@
-import { LRUCache } from "lru-cache";
 import type { Logger } from "pino";
 import type { CompactionSettings } from "../../config/settings.js";
 import { clipText } from "../../history/text.js";
 import type { Models } from "../../models/models.js";
 import { type Count, countOne } from "../../tokens/counter.js";
-import { modelKey } from "../../upstream/target.js";
-import type { CompactionRequest, Progress } from "../request.js";
+import type { Target } from "../../upstream/target.js";
+import type { CompactionRequest, JobContext, Progress } from "../request.js";
 import { type Flaw, flawOf, imitates, mend, saysSomething } from "./audit.js";
-import { ChunkSizer, TranscriptChunker } from "./chunks.js";
-import type { JobContext, ModelCaller } from "./model-caller.js";
+import { type ChunkPrompt, ChunkSizer, TranscriptChunker } from "./chunks.js";
+import type { ModelCaller } from "./model-caller.js";
 import { COMPLAINTS, SUMMARY_ROLE, summaryRequest, summaryRules } from "./prompts.js";
 
 /** A plugin's summary of the messages from `progress` to the cut, or `undefined` where it has none. */
@@ -18,37 +17,22 @@ export type PluginSummariser = (
   signal: AbortSignal,
 ) => Promise<string | undefined>;
 
-interface Deps {
+type Deps = {
   modelCaller: ModelCaller;
   models: Models;
   count: Count;
   log: Logger;
   plugin: PluginSummariser | undefined;
-}
-
-/** One model at work on an order's messages. */
-interface Stretch {
-  request: CompactionRequest;
-  sizer: ChunkSizer;
-  chunker: TranscriptChunker;
-  context: JobContext;
-}
+};
 
 /** A model's answer for the next chunk. `take` moves past that chunk. */
-interface Attempt {
-  text: string;
-  flaw: Flaw | undefined;
-  take(): void;
-}
+type Draft = { text: string; flaw: Flaw | undefined; take(): void };
 
 const LONGEST_SUMMARY = 2500;
 const WORDS_PER_TOKEN = 0.55;
 
 /** Gets the prose of a checkpoint: from the plugin, else from each model in turn. */
 export class Summariser {
-  /** Models that stayed unstructured when told so. Asking them again only doubles the cost. */
-  readonly #ignoresHeadings = new LRUCache<string, true>({ max: 10_000, ttl: 3_600_000 });
-
   constructor(
     private readonly deps: Deps,
     private readonly settings: CompactionSettings,
@@ -67,11 +51,13 @@ export class Summariser {
 
     let progress = start;
     for (const target of request.summarisers) {
-      const sizer = new ChunkSizer(this.deps.models, request, target);
+      const reader = { purpose: "summary", target, system: SUMMARY_ROLE, signal: context.signal } as const;
+      const sizer = new ChunkSizer(this.deps, request, context, reader);
       const chunker = new TranscriptChunker(request.history, progress.summarised, request.cut);
       let summary: string | undefined = progress.summary;
       while (!chunker.done && summary !== undefined) {
-        summary = await this.#nextChunk({ request, sizer, chunker, context }, summary);
+        const previous: string = summary;
+        summary = await this.#extend(target, previous, (flaw) => this.#draft(request, sizer, chunker, previous, flaw));
         if (summary === undefined || chunker.position === undefined) continue;
         progress = { summary, summarised: chunker.position };
         if (!chunker.done) await keep(progress);
@@ -82,19 +68,19 @@ export class Summariser {
   }
 
   /** The summary with one more chunk in it, or `undefined` where this model will not give one. */
-  async #nextChunk(stretch: Stretch, summary: string): Promise<string | undefined> {
-    const { target } = stretch.sizer;
-    let last: Attempt | undefined;
-    let usable: Attempt | undefined;
+  async #extend(target: Target, summary: string, write: (lastFlaw?: Flaw) => Promise<Draft | undefined>) {
+    const { ignoresHeadings } = this.deps.models.profile(target);
+    let lastFlaw: Flaw | undefined;
+    let usable: Draft | undefined;
     for (let regenerations = 0; regenerations <= this.settings.regenerations; regenerations++) {
-      const attempt = await this.#attempt(stretch, summary, last?.flaw);
-      if (!attempt) break;
-      const { flaw } = attempt;
-      if (flaw === undefined || flaw === "unstructured") usable = attempt;
-      if (flaw && last?.flaw === "unstructured") this.#ignoresHeadings.set(modelKey(target), true);
-      if (flaw === undefined || (flaw === "unstructured" && this.#ignoresHeadings.has(modelKey(target)))) break;
+      const draft = await write(lastFlaw);
+      if (!draft) break;
+      const { flaw } = draft;
+      if (flaw === undefined || flaw === "unstructured") usable = draft;
+      if (flaw && lastFlaw === "unstructured") ignoresHeadings.set(true);
+      if (flaw === undefined || (flaw === "unstructured" && ignoresHeadings.get())) break;
       this.deps.log.info({ upstream: target.upstream.id, flaw }, "summary failed the audit");
-      last = attempt;
+      lastFlaw = flaw;
     }
     if (!usable) return undefined;
     usable.take();
@@ -103,44 +89,33 @@ export class Summariser {
     return this.settings.mode === "safeguard" ? mend(usable.text) : usable.text;
   }
 
-  /** One audited answer, with the chunk made smaller for as long as the model refuses its size. */
-  async #attempt(stretch: Stretch, summary: string, complaint: Flaw | undefined): Promise<Attempt | undefined> {
-    const { modelCaller, count, log } = this.deps;
-    const { request, sizer, chunker, context } = stretch;
-    const { target } = sizer;
-    const { limits, window, cap } = await sizer.sizes(complaint === "cut-off" || complaint === "empty");
-    const aim = Math.min(request.budget.checkpoint * 0.35, LONGEST_SUMMARY, cap / limits.ratio / 2);
-    const share = window / 5 / (await countOne(count, summary));
-    const frame = {
-      previous: saysSomething(summary) ? clipText(summary, summary.length * Math.min(1, share)) : "",
-      rules: summaryRules(this.settings, request.focus),
-      words: Math.max(30, Math.round(aim * WORDS_PER_TOKEN)),
-      complaint: complaint ? COMPLAINTS[complaint] : "",
+  /** One audited answer. The prompt complains of the `lastFlaw`. */
+  async #draft(
+    request: CompactionRequest,
+    sizer: ChunkSizer,
+    chunker: TranscriptChunker,
+    summary: string,
+    lastFlaw?: Flaw,
+  ) {
+    const { count, log } = this.deps;
+    const [rules, complaint] = [summaryRules(this.settings, request.focus), lastFlaw ? COMPLAINTS[lastFlaw] : ""];
+    let previous = "";
+    const prompt: ChunkPrompt = async (window, answerRoom) => {
+      const aim = Math.min(request.budget.checkpoint * 0.35, LONGEST_SUMMARY, answerRoom / 2);
+      const words = Math.max(30, Math.round(aim * WORDS_PER_TOKEN));
+      const share = Math.min(1, window / 5 / (await countOne(count, summary)));
+      previous = saysSomething(summary) ? clipText(summary, summary.length * share) : "";
+      return (transcript) => summaryRequest({ transcript, previous, rules, words, complaint });
     };
-    const taken =
-      (await countOne(count, SUMMARY_ROLE + summaryRequest({ ...frame, transcript: "" }))) + cap / limits.ratio;
-    const room = sizer.room(window, taken);
-    if (room === undefined) return undefined;
-
-    const chunk = chunker.peek(room);
-    const user = summaryRequest({ ...frame, transcript: chunk.text });
-    const outcome = await modelCaller.ask(
-      { purpose: "summary", target, limits, dialect: request.dialect, system: SUMMARY_ROLE, user, cap },
-      context,
-    );
-    if (outcome.kind === "overflow" && sizer.refused(taken + chunk.tokens, outcome.explained))
-      return this.#attempt(stretch, summary, complaint);
-    if (outcome.kind !== "answer") {
-      log.warn(
-        { upstream: target.upstream.id, cause: outcome.kind === "failed" ? outcome.cause : "overflow" },
-        "summary call failed",
-      );
+    const outcome = await sizer.ask(chunker, prompt, lastFlaw === "cut-off" || lastFlaw === "empty");
+    if (outcome.kind === "failed") {
+      log.warn({ upstream: sizer.reader.target.upstream.id, cause: outcome.cause }, "summary call failed");
       return undefined;
     }
-
-    const { text, cutOff } = outcome;
-    const [tokens = 0, previousTokens = 0] = await count([text, frame.previous]);
-    const flaw = flawOf(text, { cutOff, tokens, sourceTokens: chunk.tokens + previousTokens, cap: cap / limits.ratio });
-    return { text, take: chunk.take, flaw: flaw === "unstructured" && imitates(text, chunk.text) ? "imitation" : flaw };
+    const { text, cutOff, chunk, answerRoom } = outcome;
+    const [tokens = 0, previousTokens = 0] = await count([text, previous]);
+    const found = flawOf(text, { cutOff, tokens, sourceTokens: chunk.tokens + previousTokens, cap: answerRoom });
+    const flaw: Flaw | undefined = found === "unstructured" && imitates(text, chunk.text) ? "imitation" : found;
+    return { text, flaw, take: chunk.take };
   }
 }

@@ -20,6 +20,7 @@ export const chat: Dialect = {
   name: "chat",
   path: "chat/completions",
   listKey: "messages",
+  capFields: ["max_tokens", "max_completion_tokens"],
   takesString: false,
   fields,
   content,

@@ -18,6 +18,7 @@ export const responses: Dialect = {
   name: "responses",
   path: "responses",
   listKey: "input",
+  capFields: ["max_output_tokens"],
   takesString: true,
   fields,
   content,

@@ -1,4 +1,5 @@
 import { providers } from "../../../providers/index.js";
+import type { ModelTokens } from "../../history/tokens.js";
 import { type ErrorBody, readErrorBody } from "./body.js";
 import { type Figures, readFigures } from "./figures.js";
 import * as wording from "./wordings.js";
@@ -12,13 +13,13 @@ export type Failure =
       kind: "overflow";
       /** `size` is a cap on bytes, characters or items. */
       unit: "tokens" | "size";
-      limit?: number;
-      promptTokens?: number;
+      limit?: ModelTokens;
+      promptTokens?: ModelTokens;
       /** The error shows that the output cap was added to the input. */
       countsOutput: boolean;
     }
   /** With a `limit`, the output cap collides with the window. Without, it is past the model's own cap. */
-  | { kind: "output-budget"; limit?: number; promptTokens?: number }
+  | { kind: "output-budget"; limit?: ModelTokens; promptTokens?: ModelTokens }
   | { kind: "rate-limit" }
   | { kind: "other" };
 

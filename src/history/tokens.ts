@@ -1,0 +1,10 @@
+// The optional `unit` lets any plain number be either kind, and keeps one kind from being passed as the other.
+
+/** As Pleat counts them, with o200k. */
+export type EstimatedTokens = number & { readonly unit?: "estimated" };
+/** As the model counts them. Windows, output caps, settings and reports are in these. */
+export type ModelTokens = number & { readonly unit?: "model" };
+
+/** `ratio` is the model's tokens per estimated token. */
+export const toModelTokens = (tokens: EstimatedTokens, ratio: number): ModelTokens => Math.round(tokens * ratio);
+export const toEstimated = (tokens: ModelTokens, ratio: number): EstimatedTokens => tokens / ratio;
