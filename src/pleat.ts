@@ -34,7 +34,7 @@ import { UpstreamClient } from "./upstream/client.js";
 
 export interface Assembled {
   app: Hono<Env>;
-  store: Store;
+  archive: Archive;
   metrics: Metrics;
   compactions: CompactionEvents;
   /** Resolves when no compaction is running. */
@@ -59,7 +59,7 @@ export async function assemble(settings: Settings, log: Logger): Promise<Assembl
   const guard = new StoreGuard(store, log, metrics);
   const leaser = new Leaser(store.leases, guard);
   const files = new MemoryFiles(settings.dataDir, settings.timeZone);
-  const archive = new Archive(store, files, caches);
+  const archive = new Archive(store, files, guard, caches);
 
   const client = new UpstreamClient();
   const models = new Models(client, count, settings);
@@ -91,11 +91,11 @@ export async function assemble(settings: Settings, log: Logger): Promise<Assembl
   const services = { settings, metrics, count, guard, leaser, client, models, scheduler, ...turnParts };
 
   let accepting = true;
-  const access = new Access(settings, guard, store.secret);
+  const access = new Access(settings, archive);
   const stopJanitor = startJanitor(archive, guard, settings.storage.retentionMs);
   return {
-    app: createApp({ services, access, archive, log, accepting: () => accepting }),
-    store,
+    app: createApp({ services, settings, metrics, access, archive, log, accepting: () => accepting }),
+    archive,
     metrics,
     compactions: compactor.events,
     idle: () => compactor.idle(),

@@ -4,6 +4,7 @@ import type { AddressInfo } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { getRequestListener } from "@hono/node-server";
 import type { Logger } from "pino";
+import type { Archive } from "./archive/archive.js";
 import type { CompactionEvents } from "./compaction/jobs/compactor.js";
 import { ConfigError } from "./config/error.js";
 import { configuredModels } from "./config/routes.js";
@@ -11,7 +12,6 @@ import type { Settings } from "./config/settings.js";
 import { isLoopback } from "./config/urls.js";
 import { causeOf } from "./errors.js";
 import { assemble } from "./pleat.js";
-import type { Store } from "./store/store.js";
 import { holdsSecret } from "./upstream/target.js";
 
 export interface Server {
@@ -42,7 +42,7 @@ export async function listen(settings: Settings, log: Logger): Promise<Server> {
     for (const half of [request, response]) half.on("close", closeIdle);
   });
   try {
-    await refuseOpenKeys(settings, pleat.store);
+    await refuseOpenKeys(settings, pleat.archive);
     await once(server.listen(port, host), "listening").catch((error: unknown) => {
       const why = causeOf(error) === "EADDRINUSE" ? "the port is in use" : causeOf(error);
       throw new ConfigError(`Cannot listen on ${host}:${port}: ${why}. Choose another with --host or --port.`);
@@ -69,11 +69,11 @@ export async function listen(settings: Settings, log: Logger): Promise<Server> {
 }
 
 /** Strangers are refused a configured key at each request. With no Pleat key issued, so is everyone: that is a mistake. */
-async function refuseOpenKeys(settings: Settings, store: Store): Promise<void> {
+async function refuseOpenKeys(settings: Settings, archive: Archive): Promise<void> {
   const { host, access } = settings;
   const keyed = [...configuredModels(settings).keys()].find(holdsSecret);
   if (isLoopback(host) || !keyed || access.requireKey || access.adminToken) return;
-  if ((await store.keys.list()).some(({ revokedAt }) => revokedAt === null)) return;
+  if ((await archive.listKeys()).some(({ revokedAt }) => revokedAt === null)) return;
   throw new ConfigError(
     `Refusing to listen on ${host}: the config holds a provider key for "${keyed.id}", and nothing tells your users from strangers. ` +
       "Run `pleat keys create --tenant NAME` first, or set pleat.requireKey or PLEAT_ADMIN_TOKEN, or listen on 127.0.0.1.",

@@ -1,7 +1,12 @@
 // A tenant is `name:…`, `key:…`, `admin` or `anonymous`, followed by `/…` where the app gave a scope.
+import { hash } from "node:crypto";
 
 export const ANONYMOUS = "anonymous";
 export const ADMIN = "admin";
+export const KEY_PREFIX = "pleat_";
+
+/** A key is 256 random bits, so a plain hash cannot be guessed back. */
+export const hashOfKey = (key: string) => hash("sha256", key, "base64url");
 
 export const namedTenant = (name: string) => `name:${encodeURIComponent(name)}`;
 

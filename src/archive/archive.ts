@@ -1,33 +1,28 @@
 import type { Caches } from "../caches.js";
-import { InputError } from "../errors.js";
-import { type Checkpoint, checkpointId } from "../history/checkpoint.js";
-import { blankConversation, type Conversation } from "../history/conversation.js";
-import type { MemoryFiles } from "../store/memory-files.js";
-import type { Tables } from "../store/schema.js";
-import type { Store } from "../store/store.js";
+import type { Settings } from "../config/settings.js";
+import { storedContent } from "../dialects/index.js";
+import type { Checkpoint } from "../history/checkpoint.js";
+import type { Conversation } from "../history/conversation.js";
+import { branchTo, type Transcript, type TranscriptMessage } from "../history/transcript.js";
+import { paced } from "../pace.js";
+import type { ConversationFilter, Totals } from "../store/conversations.js";
+import type { StoreGuard } from "../store/guard.js";
+import type { KeyInfo } from "../store/keys.js";
+import { MemoryFiles } from "../store/memory-files.js";
+import type { Tables, TurnRow } from "../store/schema.js";
+import { Store } from "../store/store.js";
 import { checkpointNamed, exportOf, type Selection } from "./exports.js";
-import { newConversation, storeBranch } from "./import.js";
-import { loadTranscript, messagesAt } from "./transcript.js";
+import { storeBranchAt, storeImported } from "./import.js";
+import type { ImportedConversation } from "./import-file.js";
 
 const iso = (time: number) => new Date(time).toISOString();
 
 /** A conversation as the API and the CLI show it. */
 export function describeConversation(conversation: Conversation) {
   const { id, tenant, model, head, generation, received, sent, window, branchedFrom, restartedAs } = conversation;
-  return {
-    id,
-    tenant,
-    model,
-    messages: head.length,
-    compactions: generation,
-    tokensReceived: received,
-    tokensSent: sent,
-    window,
-    branchedFrom,
-    restartedAs,
-    createdAt: iso(conversation.createdAt),
-    updatedAt: iso(conversation.updatedAt),
-  };
+  const sizes = { messages: head.length, compactions: generation, tokensReceived: received, tokensSent: sent, window };
+  const times = { createdAt: iso(conversation.createdAt), updatedAt: iso(conversation.updatedAt) };
+  return { id, tenant, model, ...sizes, branchedFrom, restartedAs, ...times };
 }
 
 function describeCheckpoint(checkpoint: Checkpoint) {
@@ -36,77 +31,124 @@ function describeCheckpoint(checkpoint: Checkpoint) {
   return { id, kind, trigger, ...sizes, summary, notes, text, successor, createdAt: iso(checkpoint.createdAt) };
 }
 
-/** Stored conversations, for people: the API, the CLI and the dashboard all go through it. */
+/** What is stored, for people. The API, the dashboard and the CLI reach the store only through it. */
 export class Archive {
+  /** Keys hashes of credentials, and is the same on every replica. */
+  readonly secret: string;
+
   constructor(
-    readonly store: Store,
+    private readonly store: Store,
     private readonly files: MemoryFiles,
+    /** A server's. Without one, the store's own errors reach the caller. */
+    private readonly guard?: StoreGuard,
     private readonly caches?: Caches,
-  ) {}
+  ) {
+    this.secret = store.secret;
+  }
+
+  /** Runs a command on the store, which a server may be using at the same time. */
+  static async use<T>(settings: Settings, run: (archive: Archive) => Promise<T>): Promise<T> {
+    const store = await Store.open(settings);
+    return run(new Archive(store, new MemoryFiles(settings.dataDir, settings.timeZone))).finally(() => store.close());
+  }
+
+  list(filter: ConversationFilter): Promise<Conversation[]> {
+    return this.#run(({ conversations }) => conversations.list(filter));
+  }
+
+  byKey(key: string): Promise<Conversation | undefined> {
+    return this.#run(({ conversations }) => conversations.byKey(key));
+  }
 
   async describe(conversation: Conversation) {
-    const checkpoints = await this.store.checkpoints.of(conversation);
-    return { ...describeConversation(conversation), checkpoints: checkpoints.map(describeCheckpoint) };
+    const made = await this.#run(({ checkpoints }) => checkpoints.of(conversation));
+    return { ...describeConversation(conversation), checkpoints: made.map(describeCheckpoint) };
+  }
+
+  turns(conversation: Conversation): Promise<TurnRow[]> {
+    return this.#run(({ conversations }) => conversations.turns(conversation));
+  }
+
+  totals(of: readonly Conversation[]): Promise<Map<string, Totals>> {
+    return this.#run(({ conversations }) => conversations.totals(of));
+  }
+
+  /** Of every branch. Empty where transcripts are off. */
+  async messages(conversation: Conversation): Promise<TranscriptMessage[]> {
+    const messages: TranscriptMessage[] = [];
+    await paced(
+      await this.#run(({ transcripts }) => transcripts.messages(conversation)),
+      ({ dialect, body, ...entry }) => {
+        const content = storedContent({ dialect, body });
+        if (content && dialect !== null && body !== null) messages.push({ ...content, ...entry, dialect, body });
+      },
+    );
+    return messages;
+  }
+
+  async transcript(conversation: Conversation): Promise<Transcript> {
+    const messages = await this.messages(conversation);
+    const [systemMessages, checkpoints] = await this.#run((store) =>
+      Promise.all([store.transcripts.systemMessages(conversation), store.checkpoints.of(conversation)]),
+    );
+    return { conversation, systemMessages, messages, branch: branchTo(messages, conversation.head.hash), checkpoints };
   }
 
   async export(conversation: Conversation, selection: Selection): Promise<string> {
-    return exportOf(
-      await loadTranscript(this.store, conversation),
-      await this.store.imports.of(conversation),
-      selection,
-    );
+    const transcript = await this.transcript(conversation);
+    return exportOf(transcript, await this.#run(({ imports }) => imports.of(conversation)), selection);
   }
 
-  /** Starts a conversation from the state at a checkpoint, which then holds for it whatever the window. */
+  import(imported: ImportedConversation, tenant: string, id: string): Promise<Conversation> {
+    return this.#run((store) => storeImported(store, imported, tenant, id));
+  }
+
   async branch(source: Conversation, at: string, id: string): Promise<Conversation> {
-    const { store } = this;
-    const transcript = await loadTranscript(store, source);
-    const checkpoint = checkpointNamed(transcript, at);
-    const messages = messagesAt(transcript, checkpoint);
-    if (messages.length === 0)
-      throw new InputError("This conversation's messages were not stored, so it cannot be branched.");
-    const inherited = {
-      model: source.model,
-      seed: source.seed,
-      generation: checkpoint.generation,
-      branchedFrom: source.id,
-    };
-    const conversation = { ...(await newConversation(store, source.tenant, id)), ...inherited };
-    const originals = messages.map((stored) => ({ ...stored, at: stored.createdAt }));
-    await storeBranch(store, conversation, originals, transcript.systemMessages);
-    const own = {
-      id: checkpointId(checkpoint.id + conversation.key),
-      boundTo: id,
-      trigger: "manual",
-      createdAt: Date.now(),
-    } as const;
-    await store.checkpoints.save(conversation, { ...checkpoint, ...own });
-    return (await store.conversations.byKey(conversation.key)) ?? conversation;
+    const transcript = await this.transcript(source);
+    return this.#run((store) => storeBranchAt(store, transcript, checkpointNamed(transcript, at), id));
   }
 
-  async erase(conversation: Conversation): Promise<void> {
-    await this.store.erasures.erase(conversation);
-    this.caches?.forget(conversation.tenant);
-    await this.files.remove(conversation);
-  }
-
-  /** As `erase`, but an id that `/new` left behind goes on leading to its living successor. */
-  async expire(conversation: Conversation): Promise<void> {
-    const { tenant, id, dialect, restartedAs } = conversation;
-    await this.erase(conversation);
-    if (restartedAs === null || !(await this.store.conversations.get(tenant, restartedAs))?.head.length) return;
-    await this.store.recorder.record({
-      conversation: blankConversation(tenant, id),
-      changes: { restartedAs },
-      chain: [],
-      dialect,
+  erase(conversation: Conversation): Promise<void> {
+    return this.#run(async ({ erasures }) => {
+      await erasures.erase(conversation);
+      this.caches?.forget(conversation.tenant);
+      await this.files.remove(conversation);
     });
   }
 
   /** Drops what this process and this machine hold of a conversation that any process erased. */
   async follow({ tenant, conversation: key, at }: Tables["erasures"]): Promise<void> {
     this.caches?.forget(tenant);
-    if (await this.store.conversations.byKey(key)) await this.files.removeOlderThan({ tenant, key }, at);
+    if (await this.byKey(key)) await this.files.removeOlderThan({ tenant, key }, at);
     else await this.files.remove({ tenant, key });
+  }
+
+  createKey(tenant: string) {
+    return this.#run(({ keys }) => keys.create(tenant));
+  }
+
+  listKeys(): Promise<KeyInfo[]> {
+    return this.#run(({ keys }) => keys.list());
+  }
+
+  revokeKey(id: string): Promise<boolean> {
+    return this.#run(({ keys }) => keys.revoke(id));
+  }
+
+  /** `undefined` where the store is down. */
+  async tenantOfKey(keyHash: string): Promise<{ value: string | undefined } | undefined> {
+    return this.guard?.attempt(({ keys }) => keys.tenantOf(keyHash));
+  }
+
+  async isUp(): Promise<boolean> {
+    return Boolean(await this.guard?.attempt((store) => store.ping()));
+  }
+
+  copyTo(file: string): Promise<void> {
+    return this.store.copyTo(file);
+  }
+
+  #run<T>(operation: (store: Store) => Promise<T>): Promise<T> {
+    return this.guard ? this.guard.require(operation) : operation(this.store);
   }
 }

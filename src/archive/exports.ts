@@ -2,11 +2,10 @@ import { chat } from "../dialects/chat/index.js";
 import { storedAs, systemMessagesAs } from "../dialects/index.js";
 import { ApiError } from "../errors.js";
 import type { Checkpoint } from "../history/checkpoint.js";
+import { type ImportedLine, messagesAt, type Transcript } from "../history/transcript.js";
 import { encode, joinList, withMembers } from "../json/bytes.js";
 import { foldedSessionOf, sessionOf } from "../openclaw/session-writer.js";
 import { successorTail } from "../openclaw/successors.js";
-import type { ImportedLine } from "../store/schema.js";
-import { messagesAt, type Transcript } from "./transcript.js";
 
 export interface Selection {
   /** A checkpoint's id, for the messages to resume from, or a successor transcript's. Unset: the full history. */

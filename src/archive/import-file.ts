@@ -2,11 +2,34 @@ import { readFile, stat } from "node:fs/promises";
 import { basename } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { chat } from "../dialects/chat/index.js";
+import { storedContent } from "../dialects/index.js";
 import { InputError, whyUnreadable } from "../errors.js";
+import { chain, fingerprintOf } from "../history/identity.js";
+import type { Content } from "../history/message.js";
+import type { StoredJson, TreePlace } from "../history/transcript.js";
 import { JsonError, listBytes, skipValue } from "../json/bytes.js";
 import { asObject, asText, isObject, parseJson } from "../json/values.js";
-import { type JsonLine, readSession } from "../openclaw/session-reader.js";
-import { type ImportedConversation, type ImportedMessage, importedMessage } from "./saved.js";
+import { type JsonLine, readSession, type SessionLine } from "../openclaw/session-reader.js";
+
+export type ImportedMessage = Content & StoredJson & TreePlace & { at: number | undefined };
+/** `folded` is the last message that it replaces, and `newest` the last before its own line. */
+export type ImportedCompaction = NonNullable<SessionLine["compaction"]> &
+  Record<"folded" | "newest", ImportedMessage> & { at: number | undefined };
+/** A line of a session: the message that it follows or is, and what it stands for itself. */
+type Entry = {
+  body: string;
+  tip: ImportedMessage | undefined;
+  subject?: ImportedMessage | ImportedCompaction | undefined;
+};
+
+/** A conversation as a file holds it. */
+export interface ImportedConversation extends Omit<ReturnType<typeof readSession>, "lines"> {
+  tools?: unknown;
+  /** Each after its parent. */
+  messages: ImportedMessage[];
+  head: string;
+  lines: Entry[];
+}
 
 const LARGEST_FILE_MB = 256;
 const FORMS =
@@ -73,10 +96,10 @@ function readLines(text: string): ImportedConversation {
     throw new InputError(`${problem}. ${FORMS}`);
   });
   const [header, ...rest] = lines;
-  if (header?.value.type === "session") return readSession(header.value, rest);
+  if (header?.value.type === "session") return linked(readSession(header.value, rest));
   if (header && "messages" in header.value)
     throw new InputError(`it holds ${lines.length} conversations, one a line. Give Pleat one of those lines`);
-  if (header && "type" in header.value && !("role" in header.value)) return readSession({}, lines);
+  if (header && "type" in header.value && !("role" in header.value)) return linked(readSession({}, lines));
   return readMessages(lines.map(({ number, text: line }) => ({ place: `line ${number}`, text: line })));
 }
 
@@ -91,24 +114,42 @@ function whyNoJson(text: string): string {
 }
 
 function readMessages(listed: readonly { place: string; text: string }[]): ImportedConversation {
-  const systemMessages: string[] = [];
+  const leading: string[] = [];
   const messages: ImportedMessage[] = [];
   for (const { place, text } of listed) {
-    const message = importedMessage(chat, text, messages.at(-1));
+    const message = importedMessage({ dialect: chat.name, body: text }, messages.at(-1));
     if (!message) throw new InputError(`${place} is not a message with a known "role". ${FORMS}`);
-    if (message.role === "system" && messages.length === 0) systemMessages.push(text);
+    if (message.role === "system" && messages.length === 0) leading.push(text);
     else messages.push(message);
   }
-  return {
-    id: undefined,
-    model: "",
-    seed: "",
-    createdAt: undefined,
-    tools: undefined,
-    lines: [],
-    systemMessages:
-      systemMessages.length > 0 ? { dialect: chat.name, body: `[${systemMessages.join(",")}]` } : undefined,
-    messages,
-    head: messages.at(-1)?.hash ?? "",
-  };
+  const systemMessages = leading.length > 0 ? { dialect: chat.name, body: `[${leading.join(",")}]` } : undefined;
+  const head = messages.at(-1)?.hash ?? "";
+  return { id: undefined, model: "", seed: "", createdAt: undefined, lines: [], systemMessages, messages, head };
+}
+
+/** A session with each of its messages chained to the one before. */
+function linked({ lines, ...header }: ReturnType<typeof readSession>): ImportedConversation {
+  const messages: ImportedMessage[] = [];
+  const read = new Map<SessionLine | undefined, Entry>();
+  for (const line of lines) {
+    const { compaction, at } = line;
+    const entry: Entry = { body: line.text, tip: read.get(line.parent)?.tip };
+    for (const item of line.items) {
+      entry.subject = entry.tip = importedMessage(item, entry.tip, header.seed, at) ?? entry.tip;
+      if (entry.tip) messages.push(entry.tip);
+    }
+    const [folded, newest] = [read.get(compaction?.lastFolded)?.tip, entry.tip];
+    if (compaction && folded && newest && folded.position <= newest.position)
+      entry.subject = { ...compaction, folded, newest, at };
+    read.set(line, entry);
+  }
+  return { ...header, messages, head: read.get(lines.at(-1))?.tip?.hash ?? "", lines: [...read.values()] };
+}
+
+/** `undefined` where the item is no message. */
+function importedMessage(item: StoredJson, parent: ImportedMessage | undefined, seed = "", at?: number) {
+  const content = storedContent(item);
+  if (!content) return undefined;
+  const place = { hash: chain(parent?.hash ?? seed, fingerprintOf(content)), parent: parent?.hash ?? null };
+  return { ...content, ...item, ...place, position: (parent?.position ?? -1) + 1, at };
 }

@@ -3,13 +3,11 @@ import { InputError } from "../errors.js";
 import { type Checkpoint, checkpointId, PART_KINDS } from "../history/checkpoint.js";
 import { blankConversation, type Conversation, prefixOf } from "../history/conversation.js";
 import { shortHash } from "../history/identity.js";
+import { branchTo, messagesAt, type StoredJson, type Transcript } from "../history/transcript.js";
 import { markOf } from "../openclaw/session-writer.js";
 import type { Store } from "../store/store.js";
-import { branchTo } from "../store/transcripts.js";
 import { count, countOne } from "../tokens/counter.js";
-import type { ImportedCompaction, ImportedConversation, ImportedMessage } from "./saved.js";
-
-type Storable = Omit<ImportedMessage, "at"> & { at?: number | undefined };
+import type { ImportedCompaction, ImportedConversation, ImportedMessage } from "./import-file.js";
 
 const whole = z
   .int()
@@ -30,7 +28,7 @@ const exported = z.object({
   parts: z.array(z.tuple([z.enum(PART_KINDS), whole, whole])).optional(),
 });
 
-export async function newConversation(store: Store, tenant: string, id: string): Promise<Conversation> {
+async function newConversation(store: Store, tenant: string, id: string): Promise<Conversation> {
   if (!/^[ -~\u00a0-\u00ff]{1,256}$/.test(id) || id !== id.trim())
     throw new InputError("A conversation id must fit in a header: up to 256 Latin characters. Give one with --id.");
   if (await store.conversations.get(tenant, id))
@@ -39,11 +37,11 @@ export async function newConversation(store: Store, tenant: string, id: string):
 }
 
 /** Stores one branch and makes it the active one. */
-export function storeBranch(
+function storeBranch(
   store: Store,
   conversation: Conversation,
-  branch: readonly Storable[],
-  systemMessages: ImportedConversation["systemMessages"],
+  branch: readonly ImportedMessage[],
+  systemMessages: StoredJson | undefined,
 ) {
   const changes = {
     dialect: branch.at(-1)?.dialect ?? conversation.dialect,
@@ -70,9 +68,9 @@ export async function storeImported(
   tenant: string,
   id: string,
 ): Promise<Conversation> {
-  const { model, seed, messages, lines } = imported;
+  const { model, seed, messages, head, systemMessages, lines } = imported;
   const blank = await newConversation(store, tenant, id);
-  const active = branchTo(messages, imported.head);
+  const active = branchTo(messages, head);
   const compactions = lines.flatMap(({ subject }) => (subject && "folded" in subject ? [subject] : []));
   const checkpoints: Checkpoint[] = [];
   for (const compaction of compactions) checkpoints.push(await checkpointOf(compaction, blank, checkpoints.length));
@@ -87,12 +85,9 @@ export async function storeImported(
 
   try {
     const parents = new Set(messages.map(({ parent }) => parent));
-    const leaves = new Set(
-      messages.map(({ hash }) => hash).filter((hash) => !parents.has(hash) && hash !== imported.head),
-    );
-    for (const leaf of leaves)
-      await storeBranch(store, conversation, branchTo(messages, leaf), imported.systemMessages);
-    await storeBranch(store, conversation, active, imported.systemMessages);
+    const leaves = new Set(messages.map(({ hash }) => hash).filter((hash) => !parents.has(hash) && hash !== head));
+    for (const leaf of leaves) await storeBranch(store, conversation, branchTo(messages, leaf), systemMessages);
+    await storeBranch(store, conversation, active, systemMessages);
     // The tenant may hold the same checkpoints already, from the conversation that was exported.
     const held = new Set((await store.checkpoints.of(conversation)).map(markOf));
     for (const checkpoint of checkpoints)
@@ -106,6 +101,20 @@ export async function storeImported(
     await store.erasures.erase(conversation);
     throw error;
   }
+  return (await store.conversations.byKey(conversation.key)) ?? conversation;
+}
+
+/** Starts a conversation from the state at a checkpoint, which then holds for it whatever the window. */
+export async function storeBranchAt(store: Store, transcript: Transcript, checkpoint: Checkpoint, id: string) {
+  const { tenant, model, seed, id: branchedFrom } = transcript.conversation;
+  const originals = messagesAt(transcript, checkpoint).map((message) => ({ ...message, at: message.createdAt }));
+  if (originals.length === 0)
+    throw new InputError("This conversation's messages were not stored, so it cannot be branched.");
+  const blank = await newConversation(store, tenant, id);
+  const conversation = { ...blank, model, seed, generation: checkpoint.generation, branchedFrom };
+  await storeBranch(store, conversation, originals, transcript.systemMessages);
+  const own = { id: checkpointId(checkpoint.id + conversation.key), boundTo: id, createdAt: Date.now() };
+  await store.checkpoints.save(conversation, { ...checkpoint, ...own, trigger: "manual" });
   return (await store.conversations.byKey(conversation.key)) ?? conversation;
 }
 

@@ -1,4 +1,6 @@
+import { blankConversation, type Conversation } from "../history/conversation.js";
 import type { StoreGuard } from "../store/guard.js";
+import type { Store } from "../store/store.js";
 import type { Archive } from "./archive.js";
 
 const ROUND_MS = 1000;
@@ -20,15 +22,18 @@ export function startJanitor(
   let running: Promise<unknown> | undefined;
 
   const round = () =>
-    guard.require(async ({ erasures, conversations }) => {
+    guard.require(async (store) => {
       const now = Date.now();
-      const recent = await erasures.since(since);
+      const recent = await store.erasures.since(since);
       for (const erasure of recent) if (!seen.has(erasure.id)) await archive.follow(erasure);
       [seen, since] = [new Set(recent.map(({ id }) => id)), now - OVERLAP_MS];
       if (retentionMs === undefined || (rounds++ % RETENTION_ROUNDS !== 0 && retentionMs > RETENTION_ROUNDS * ROUND_MS))
         return;
-      const expired = await conversations.list({ idleSince: now - retentionMs, limit: MOST_PER_ROUND });
-      for (const conversation of expired) await archive.expire(conversation);
+      const expired = await store.conversations.list({ idleSince: now - retentionMs, limit: MOST_PER_ROUND });
+      for (const conversation of expired) {
+        await archive.erase(conversation);
+        await keepForwarding(store, conversation);
+      }
       if (expired.length === MOST_PER_ROUND) rounds = 0;
     });
 
@@ -44,4 +49,11 @@ export function startJanitor(
     clearInterval(timer);
     await running;
   };
+}
+
+/** An expired id that `/new` left behind goes on leading to its living successor. */
+async function keepForwarding(store: Store, { tenant, id, dialect, restartedAs }: Conversation): Promise<void> {
+  if (restartedAs === null || !(await store.conversations.get(tenant, restartedAs))?.head.length) return;
+  const conversation = blankConversation(tenant, id);
+  await store.recorder.record({ conversation, changes: { restartedAs }, chain: [], dialect });
 }

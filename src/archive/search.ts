@@ -1,6 +1,6 @@
 import { countedText } from "../history/message.js";
 import { sliceText } from "../history/text.js";
-import type { TranscriptMessage } from "./transcript.js";
+import type { TranscriptMessage } from "../history/transcript.js";
 
 const CONTEXT_CHARS = 80;
 

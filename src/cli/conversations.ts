@@ -1,16 +1,12 @@
 import { randomBytes } from "node:crypto";
 import { writeFile } from "node:fs/promises";
-import { Archive, describeConversation } from "../archive/archive.js";
-import { storeImported } from "../archive/import.js";
+import { type Archive, describeConversation } from "../archive/archive.js";
 import { readImportFile } from "../archive/import-file.js";
 import { searchMessages } from "../archive/search.js";
-import { loadMessages } from "../archive/transcript.js";
 import { InputError, whyUnreadable } from "../errors.js";
 import type { Conversation } from "../history/conversation.js";
-import { MemoryFiles } from "../store/memory-files.js";
 import { ANONYMOUS, tenantWritten } from "../tenants.js";
-import type { Options } from "./options.js";
-import { withStore } from "./store.js";
+import { type Options, withArchive } from "./options.js";
 import { figure, show, table } from "./table.js";
 
 type Given = Options & { tenant?: string; id?: string; at?: string; output?: string; limit?: number };
@@ -19,14 +15,8 @@ const tenantOf = ({ tenant }: Given) => (tenant === undefined ? undefined : tena
 const freshId = (kind: string) => `${kind}-${randomBytes(4).toString("hex")}`;
 const minute = (time: string) => time.slice(0, 16).replace("T", " ");
 
-function withArchive(options: Given, run: (archive: Archive) => Promise<void>): Promise<void> {
-  return withStore(options, (store, { dataDir, timeZone }) =>
-    run(new Archive(store, new MemoryFiles(dataDir, timeZone))),
-  );
-}
-
-async function named({ store }: Archive, id: string, options: Given): Promise<Conversation> {
-  const found = await store.conversations.list({ tenant: tenantOf(options), id });
+async function named(archive: Archive, id: string, options: Given): Promise<Conversation> {
+  const found = await archive.list({ tenant: tenantOf(options), id });
   if (found.length > 1)
     throw new InputError(
       `Several tenants have a conversation "${id}". Name one with --tenant: ${found.map(({ tenant }) => tenant).join(", ")}.`,
@@ -37,10 +27,8 @@ async function named({ store }: Archive, id: string, options: Given): Promise<Co
 }
 
 export function list(options: Given): Promise<void> {
-  return withArchive(options, async ({ store }) => {
-    const found = (await store.conversations.list({ tenant: tenantOf(options), limit: options.limit })).map(
-      describeConversation,
-    );
+  return withArchive(options, async (archive) => {
+    const found = (await archive.list({ tenant: tenantOf(options), limit: options.limit })).map(describeConversation);
     const rows = found.map((c) => [
       c.id,
       c.tenant,
@@ -79,13 +67,13 @@ export function showOne(id: string, options: Given): Promise<void> {
 }
 
 export function search(words: string[], options: Given): Promise<void> {
-  return withArchive(options, async ({ store }) => {
+  return withArchive(options, async (archive) => {
     const limit = options.limit ?? 50;
     const hits: { id: string; tenant: string; position: number; role: string; excerpt: string }[] = [];
-    for (const conversation of await store.conversations.list({ tenant: tenantOf(options), id: options.id })) {
+    for (const conversation of await archive.list({ tenant: tenantOf(options), id: options.id })) {
       const { id, tenant } = conversation;
       for (const { message, before, hit, after } of searchMessages(
-        await loadMessages(store, conversation),
+        await archive.messages(conversation),
         words.join(" "),
       ).slice(0, limit - hits.length))
         hits.push({ id, tenant, position: message.position + 1, role: message.role, excerpt: before + hit + after });
@@ -110,13 +98,9 @@ export function exportOne(id: string, options: Given): Promise<void> {
 
 export async function importFile(file: string, options: Given): Promise<void> {
   const imported = await readImportFile(file);
-  return withArchive(options, async ({ store }) => {
-    const made = await storeImported(
-      store,
-      imported,
-      tenantOf(options) ?? ANONYMOUS,
-      options.id ?? imported.id ?? freshId("import"),
-    );
+  return withArchive(options, async (archive) => {
+    const id = options.id ?? imported.id ?? freshId("import");
+    const made = await archive.import(imported, tenantOf(options) ?? ANONYMOUS, id);
     const caveat = options.tenant ? "" : " That is whoever sends no key; --tenant names another.";
     show(
       options,

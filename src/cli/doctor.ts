@@ -1,3 +1,4 @@
+import { Archive } from "../archive/archive.js";
 import { describeSettings } from "../config/describe.js";
 import { loadSettings } from "../config/load.js";
 import { configuredModels } from "../config/routes.js";
@@ -5,7 +6,6 @@ import { InputError } from "../errors.js";
 import { isObject } from "../json/values.js";
 import { type Checkup, examine } from "../models/checkup.js";
 import { loadPlugins } from "../plugins/loader.js";
-import { Store } from "../store/store.js";
 import { createLog } from "../telemetry/log.js";
 import { routeModel } from "../upstream/target.js";
 import type { Options } from "./options.js";
@@ -17,7 +17,7 @@ export async function doctor(options: Options & { model?: string[] }): Promise<v
   const upstreams = await Promise.all(
     [...configuredModels(settings, ...asked)].map(([upstream, models]) => examine(settings, upstream, [...models])),
   );
-  const store = await outcomeOf(async () => (await Store.open(settings)).close());
+  const store = await outcomeOf(() => Archive.use(settings, async () => {}));
   const plugins = await outcomeOf(() => loadPlugins(settings, createLog("silent")));
   const described = describeSettings(settings);
 

@@ -1,5 +1,6 @@
 import type { Command } from "commander";
-import type { Flags } from "../config/load.js";
+import { Archive } from "../archive/archive.js";
+import { type Flags, loadSettings } from "../config/load.js";
 
 /** Commander hands each action the flags by these names. */
 export type Options = Flags & { json?: boolean };
@@ -15,4 +16,8 @@ export function withUpstreamOptions(command: Command): Command {
   return command
     .option("--upstream <url>", "the provider's base URL, such as http://localhost:11434/v1 (default: OpenAI)")
     .option("--context-window <tokens>", "the model's window, where Pleat should not find it by itself");
+}
+
+export function withArchive(flags: Options, run: (archive: Archive) => Promise<void>): Promise<void> {
+  return Archive.use(loadSettings({ flags }), run);
 }

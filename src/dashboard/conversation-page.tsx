@@ -1,10 +1,10 @@
 import type { Child } from "hono/jsx";
 import type { Savings } from "../archive/savings.js";
 import { searchMessages } from "../archive/search.js";
-import { branchOf, branchThrough, type Transcript } from "../archive/transcript.js";
 import { type Checkpoint, PART_KINDS } from "../history/checkpoint.js";
 import type { Conversation } from "../history/conversation.js";
 import { hasPrefix } from "../history/identity.js";
+import { branchOf, branchThrough, type Transcript } from "../history/transcript.js";
 import type { TurnRow } from "../store/schema.js";
 import { Chart } from "./chart.js";
 import { counted, Moment, money, percent, short, Tile } from "./figures.js";

@@ -1,6 +1,6 @@
 import type { Match } from "../archive/search.js";
-import type { TranscriptMessage } from "../archive/transcript.js";
 import { sliceText } from "../history/text.js";
+import type { TranscriptMessage } from "../history/transcript.js";
 import { counted } from "./figures.js";
 
 /** A page shows this many messages, and of each this much at once and at the most. The export has the rest. */

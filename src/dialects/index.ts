@@ -1,4 +1,5 @@
 import type { Content } from "../history/message.js";
+import type { StoredJson } from "../history/transcript.js";
 import { encode, listBytes } from "../json/bytes.js";
 import { parseJson } from "../json/values.js";
 import { chat } from "./chat/index.js";
@@ -41,10 +42,7 @@ export function storedAs(dialect: Dialect, messages: readonly Stored[]): Buffer[
 }
 
 /** Stored system messages, which are one JSON list, as items of `dialect`. */
-export function systemMessagesAs(
-  dialect: Dialect,
-  systemMessages: { dialect: string; body: string } | undefined,
-): Buffer[] {
+export function systemMessagesAs(dialect: Dialect, systemMessages: StoredJson | undefined): Buffer[] {
   const items = listBytes(Buffer.from(`{"lead":${systemMessages?.body ?? "[]"}}`), "lead") ?? [];
   return storedAs(
     dialect,

@@ -1,13 +1,12 @@
 import { createHmac, timingSafeEqual } from "node:crypto";
 import type { IncomingMessage } from "node:http";
 import { LRUCache } from "lru-cache";
+import type { Archive } from "../archive/archive.js";
 import type { Settings } from "../config/settings.js";
 import { isLoopback } from "../config/urls.js";
 import { ApiError } from "../errors.js";
 import { shortHash } from "../history/identity.js";
-import type { StoreGuard } from "../store/guard.js";
-import { hashOfKey, KEY_PREFIX } from "../store/keys.js";
-import { ADMIN, ANONYMOUS, namedTenant } from "../tenants.js";
+import { ADMIN, ANONYMOUS, hashOfKey, KEY_PREFIX, namedTenant } from "../tenants.js";
 import type { Caller } from "../turn/turn.js";
 import { type HeaderMap, single } from "../upstream/headers.js";
 
@@ -33,8 +32,7 @@ export class Access {
 
   constructor(
     private readonly settings: Settings,
-    private readonly guard: StoreGuard,
-    private readonly secret: string,
+    private readonly archive: Archive,
   ) {}
 
   /** Whether strangers can reach this request's way in: by the listener, or through a reverse proxy. */
@@ -79,14 +77,14 @@ export class Access {
     if (credential === "") return ANONYMOUS;
     const account =
       this.#hashed.get(credentialHash) ??
-      `key:${createHmac("sha256", this.secret).update(credential).digest("hex").slice(0, 32)}`;
+      `key:${createHmac("sha256", this.archive.secret).update(credential).digest("hex").slice(0, 32)}`;
     this.#hashed.set(credentialHash, account);
     return account;
   }
 
   /** Asked anew each time, so that a revocation holds at once on every replica. */
   async #tenantOfKey(keyHash: string): Promise<string> {
-    const found = await this.guard.attempt((store) => store.keys.tenantOf(keyHash));
+    const found = await this.archive.tenantOfKey(keyHash);
     const tenant = found ? found.value : this.#lastKnown.get(keyHash);
     this.#lastKnown.set(keyHash, tenant);
     if (tenant !== undefined) return tenant;

@@ -8,7 +8,7 @@ import { guardOrigins } from "./origins.js";
 import { proxy } from "./proxy.js";
 
 export function createApp(deps: Deps): Hono<Env> {
-  const { settings, guard, metrics } = deps.services;
+  const { settings, archive, metrics } = deps;
   const app = new Hono<Env>();
   const [relay, origins] = [proxy(deps), guardOrigins(settings)];
 
@@ -17,7 +17,7 @@ export function createApp(deps: Deps): Hono<Env> {
   app.get("/readyz", async (c) => {
     if (!deps.accepting()) return c.json({ status: "stopping" }, 503);
     // A replica without its store still answers requests, so it stays in rotation.
-    const store = (await guard.attempt((opened) => opened.ping())) ? "ok" : "down";
+    const store = (await archive.isUp()) ? "ok" : "down";
     return c.json({ status: store === "ok" ? "ok" : "degraded", store });
   });
   app.get("/metrics", origins, async (c) => {

@@ -1,7 +1,9 @@
 import type { HttpBindings } from "@hono/node-server";
 import type { Logger } from "pino";
 import type { Archive } from "../archive/archive.js";
+import type { Settings } from "../config/settings.js";
 import { ApiError, causeOf } from "../errors.js";
+import type { Metrics } from "../telemetry/metrics.js";
 import type { Services } from "../turn/turn.js";
 import type { Access } from "./access.js";
 
@@ -12,6 +14,8 @@ export const DASHBOARD = "/pleat/ui";
 /** What the routes are given. */
 export interface Deps {
   services: Services;
+  settings: Settings;
+  metrics: Metrics;
   access: Access;
   archive: Archive;
   log: Logger;
@@ -20,7 +24,7 @@ export interface Deps {
 }
 
 /** An unexpected error is logged by its place in the code, never by its message. */
-export function asApiError(error: unknown, { services }: Deps, log: Logger): ApiError {
+export function asApiError(error: unknown, { metrics }: Deps, log: Logger): ApiError {
   const known =
     error instanceof ApiError
       ? error
@@ -33,6 +37,6 @@ export function asApiError(error: unknown, { services }: Deps, log: Logger): Api
       },
       "internal error",
     );
-  services.metrics.error(known.code);
+  metrics.error(known.code);
   return known;
 }

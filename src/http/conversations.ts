@@ -14,8 +14,6 @@ const LARGEST_PAGE = 1000;
 
 /** `/pleat/conversations`: a caller's own, or everyone's for the admin. */
 export function conversationRoutes({ services, access, archive, log }: Deps): Hono<Env> {
-  const { guard } = services;
-
   async function reader(c: Context<Env>): Promise<{ caller: Identity; tenant: string | undefined }> {
     const caller = await access.identify(c.env.incoming);
     if (!caller.trusted) throw new ApiError(401, "invalid_api_key", "This route needs a Pleat key or the admin token.");
@@ -26,7 +24,7 @@ export function conversationRoutes({ services, access, archive, log }: Deps): Ho
   async function named(c: Context<Env>): Promise<{ caller: Identity; conversation: Conversation }> {
     const { caller, tenant } = await reader(c);
     const id = (c.req.param("id") ?? "").replaceAll("\0", "");
-    const [conversation, other] = await guard.require((store) => store.conversations.list({ tenant, id, limit: 2 }));
+    const [conversation, other] = await archive.list({ tenant, id, limit: 2 });
     if (!conversation) throw new ApiError(404, "conversation_not_found", "There is no conversation with this id.");
     if (other)
       throw new ApiError(
@@ -45,7 +43,7 @@ export function conversationRoutes({ services, access, archive, log }: Deps): Ho
     .get("/", async (c) => {
       const { tenant } = await reader(c);
       const [limit, offset] = [wholeNumber(c, "limit", PAGE, LARGEST_PAGE), wholeNumber(c, "offset", 0, 1e9)];
-      const rows = await guard.require((store) => store.conversations.list({ tenant, limit: limit + 1, offset }));
+      const rows = await archive.list({ tenant, limit: limit + 1, offset });
       return c.json({
         object: "list",
         data: rows.slice(0, limit).map(describeConversation),
@@ -54,11 +52,11 @@ export function conversationRoutes({ services, access, archive, log }: Deps): Ho
     })
     .get("/:id", async (c) => {
       const { conversation } = await named(c);
-      return c.json(await guard.require(() => archive.describe(conversation)));
+      return c.json(await archive.describe(conversation));
     })
     .get("/:id/transcript", async (c) => {
       const { conversation } = await named(c);
-      const session = await guard.require(() => archive.export(conversation, { at: c.req.query("at") }));
+      const session = await archive.export(conversation, { at: c.req.query("at") });
       return c.body(session, 200, { "content-type": "application/x-ndjson; charset=utf-8" });
     })
     .post("/:id/compact", bodyLimit({ maxSize: 16_384, onError: refuseLarge }), async (c) => {
@@ -82,7 +80,7 @@ export function conversationRoutes({ services, access, archive, log }: Deps): Ho
     })
     .delete("/:id", async (c) => {
       const { conversation } = await named(c);
-      await guard.require(() => archive.erase(conversation));
+      await archive.erase(conversation);
       return c.json({ id: conversation.id, deleted: true });
     });
 }

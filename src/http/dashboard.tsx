@@ -1,8 +1,8 @@
 import { type Context, Hono } from "hono";
 import { bodyLimit } from "hono/body-limit";
+import { secureHeaders } from "hono/secure-headers";
 import type { ContentfulStatusCode } from "hono/utils/http-status";
 import { savingsOf } from "../archive/savings.js";
-import { loadTranscript } from "../archive/transcript.js";
 import { ConversationPage, DeletePage, TranscriptPage } from "../dashboard/conversation-page.js";
 import { LoginPage, Notice, type Visit } from "../dashboard/layout.js";
 import { EmptyPage, ListPage } from "../dashboard/list-page.js";
@@ -19,17 +19,22 @@ type Signed = Env & { Variables: { viewer: Viewer | undefined } };
 const PAGE_ROWS = 50;
 
 /** No script runs and nothing loads from elsewhere, whatever a message holds. */
-const HEADERS = {
-  "content-security-policy":
-    "default-src 'none'; style-src 'self'; img-src data:; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
-  "x-content-type-options": "nosniff",
-  "referrer-policy": "same-origin",
-  "cache-control": "no-store",
-};
+const SECURE_HEADERS = secureHeaders({
+  // biome-ignore format: a list of fields reads better in rows
+  contentSecurityPolicy: {
+    defaultSrc: ["'none'"], styleSrc: ["'self'"], imgSrc: ["data:"],
+    formAction: ["'self'"], baseUri: ["'none'"], frameAncestors: ["'none'"],
+  },
+  referrerPolicy: "same-origin",
+  xFrameOptions: "DENY",
+  // The first would bind every other service on the host, and browsers complain of the others over plain HTTP.
+  strictTransportSecurity: false,
+  crossOriginOpenerPolicy: false,
+  originAgentCluster: false,
+});
 
 export function dashboardRoutes(deps: Deps): Hono<Signed> {
-  const { archive, services, log } = deps;
-  const { guard, settings } = services;
+  const { archive, settings, log } = deps;
   const viewers = new Viewers(deps);
 
   function visitOf(c: Context<Signed>): Visit {
@@ -38,22 +43,17 @@ export function dashboardRoutes(deps: Deps): Hono<Signed> {
   }
 
   async function conversationOf(c: Context<Signed>): Promise<Conversation> {
-    const found = await guard.require((store) =>
-      store.conversations.byKey((c.req.param("key") ?? "").replaceAll("\0", "")),
-    );
+    const found = await archive.byKey((c.req.param("key") ?? "").replaceAll("\0", ""));
     const account = c.var.viewer?.account;
     if (found && (account === undefined || account === accountOf(found.tenant))) return found;
     throw new ApiError(404, "conversation_not_found", "There is no such conversation. It may have been deleted.");
   }
 
-  const transcriptOf = async (c: Context<Signed>) => {
-    const conversation = await conversationOf(c);
-    return guard.require((store) => loadTranscript(store, conversation));
-  };
+  const transcriptOf = async (c: Context<Signed>) => archive.transcript(await conversationOf(c));
 
   const app = new Hono<Signed>();
-  app.use(async (c, next) => {
-    for (const [name, value] of Object.entries(HEADERS)) c.header(name, value);
+  app.use(SECURE_HEADERS, async (c, next) => {
+    c.header("cache-control", "no-store");
     await next();
   });
   app.get("/style.css", (c) => c.body(STYLE, 200, { "content-type": "text/css; charset=utf-8" }));
@@ -80,7 +80,7 @@ export function dashboardRoutes(deps: Deps): Hono<Signed> {
   app.get("/", async (c) => {
     const [visit, page] = [visitOf(c), Number(/^[1-9]\d{0,5}$/.exec(c.req.query("page") ?? "") ?? 1)];
     const filter = { account: c.var.viewer?.account, limit: PAGE_ROWS + 1, offset: (page - 1) * PAGE_ROWS };
-    const found = await guard.require((store) => store.conversations.list(filter));
+    const found = await archive.list(filter);
     if (found.length === 0 && page === 1) {
       const scheme = c.req.header("x-forwarded-proto") === "https" ? "https" : "http";
       return c.html(
@@ -90,7 +90,7 @@ export function dashboardRoutes(deps: Deps): Hono<Signed> {
         />,
       );
     }
-    const totals = await guard.require((store) => store.conversations.totals(found));
+    const totals = await archive.totals(found);
     const rows = found.slice(0, PAGE_ROWS).map((conversation) => ({
       conversation,
       savings: savingsOf(conversation, totals.get(conversation.key), settings.routes),
@@ -101,9 +101,7 @@ export function dashboardRoutes(deps: Deps): Hono<Signed> {
   app.get("/c/:key", async (c) => {
     const transcript = await transcriptOf(c);
     const { conversation } = transcript;
-    const [turns, totals] = await guard.require(({ conversations }) =>
-      Promise.all([conversations.turns(conversation), conversations.totals([conversation])]),
-    );
+    const [turns, totals] = await Promise.all([archive.turns(conversation), archive.totals([conversation])]);
     const savings = savingsOf(conversation, totals.get(conversation.key), settings.routes);
     return c.html(
       <ConversationPage
@@ -130,7 +128,7 @@ export function dashboardRoutes(deps: Deps): Hono<Signed> {
 
   app.get("/c/:key/export", async (c) => {
     const conversation = await conversationOf(c);
-    return c.body(await guard.require(() => archive.export(conversation, {})), 200, {
+    return c.body(await archive.export(conversation, {}), 200, {
       "content-type": "application/x-ndjson; charset=utf-8",
       "content-disposition": `attachment; filename="${conversation.id.replace(/[^\w-]+/g, "_").slice(0, 100)}.jsonl"`,
     });
@@ -141,7 +139,7 @@ export function dashboardRoutes(deps: Deps): Hono<Signed> {
   );
   app.post("/c/:key/delete", async (c) => {
     const conversation = await conversationOf(c);
-    await guard.require(() => archive.erase(conversation));
+    await archive.erase(conversation);
     return c.redirect(visitOf(c).home, 303);
   });
   app.get("*", (c) => c.redirect(visitOf(c).home));

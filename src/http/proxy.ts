@@ -6,7 +6,7 @@ import type { Handler } from "hono";
 import type { Logger } from "pino";
 import { dialects } from "../dialects/index.js";
 import { ApiError } from "../errors.js";
-import { hashOfKey } from "../store/keys.js";
+import { hashOfKey } from "../tenants.js";
 import { passThrough } from "../turn/passthrough.js";
 import { serve, serveStored } from "../turn/serve.js";
 import type { ClientCall } from "../turn/turn.js";

@@ -19,7 +19,7 @@ export class Viewers {
   readonly #seal: Seal;
 
   constructor(private readonly deps: Deps) {
-    this.#seal = new Seal(deps.archive.store.secret);
+    this.#seal = new Seal(deps.archive.secret);
   }
 
   /** `undefined` where a login is needed. */
@@ -43,16 +43,16 @@ export class Viewers {
 
   /** One person's own machine: on loopback, behind no gateway, and with no token or key set up. */
   async #isPersonal<E extends Env>(c: Context<E>): Promise<boolean> {
-    const { services, access } = this.deps;
-    const { adminToken, tenantHeader, requireKey } = services.settings.access;
+    const { settings, access, archive } = this.deps;
+    const { adminToken, tenantHeader, requireKey } = settings.access;
     const relayed = c.req.header("x-forwarded-for") ?? c.req.header("forwarded");
     if (adminToken || tenantHeader || requireKey || relayed || access.exposed(c.env.incoming)) return false;
-    return (await services.guard.require((store) => store.keys.list())).length === 0;
+    return (await archive.listKeys()).length === 0;
   }
 
   async #showing<E extends Env>(c: Context<E>, credential: string): Promise<Viewer | undefined> {
     if (credential === "") return undefined;
-    const { access, services } = this.deps;
+    const { access, archive } = this.deps;
     const caller = await access.identify(c.env.incoming, credential).catch((error: unknown) => {
       if (error instanceof ApiError && error.status === 401) return undefined;
       throw error;
@@ -61,11 +61,7 @@ export class Viewers {
     if (caller.admin) return { account: undefined, name: "admin" };
     const { account, bringsKey } = caller;
     // Any text passes for a provider's key, so one that has never been used here is taken for a slip.
-    if (
-      bringsKey &&
-      (await services.guard.require((store) => store.conversations.list({ account, limit: 1 }))).length === 0
-    )
-      return undefined;
+    if (bringsKey && (await archive.list({ account, limit: 1 })).length === 0) return undefined;
     return { account, name: account };
   }
 }

@@ -1,16 +1,11 @@
 // Reads OpenClaw's session JSONL: a tree of entries, or in its first version a plain list.
+
 import { isDeepStrictEqual } from "node:util";
-import {
-  type ImportedCompaction,
-  type ImportedConversation,
-  type ImportedEntry,
-  type ImportedMessage,
-  importedMessage,
-} from "../archive/saved.js";
 import { inert, recordText } from "../context/markup.js";
 import { chat } from "../dialects/chat/index.js";
 import { dialectNamed, storedContent } from "../dialects/index.js";
 import { InputError } from "../errors.js";
+import type { StoredJson } from "../history/transcript.js";
 import { asCount, asList, asObject, asText, type JsonObject, parseJson } from "../json/values.js";
 import { chatItemOf, toAgentMessage } from "./messages.js";
 
@@ -20,13 +15,15 @@ export interface JsonLine {
   value: JsonObject;
 }
 
-interface Node extends JsonLine {
-  parent: Node | undefined;
-  /** The message as a model would get it. */
-  item: { dialect: string; body: string } | undefined;
-  /** The first message on the way to this entry, and the summary that stands in front of that one. */
-  root: Node | undefined;
-  opening?: string;
+export interface SessionLine extends JsonLine {
+  parent: SessionLine | undefined;
+  /** Its messages, as a model would get them. */
+  items: StoredJson[];
+  at: number | undefined;
+  /** `own` is what Pleat's export says about it. */
+  compaction?: { lastFolded: SessionLine | undefined; text: string; tokensBefore: number; own: unknown };
+  /** The first line with a message on the way to this one. */
+  root: SessionLine | undefined;
 }
 
 const NEWEST_VERSION = 3;
@@ -40,7 +37,7 @@ function agentMessageOf(entry: JsonObject): unknown {
 }
 
 /** The exact item that Pleat's export keeps beside a message counts only while nobody has edited that message. */
-function itemOf(entry: JsonObject): Node["item"] {
+function itemsOf(entry: JsonObject): StoredJson[] {
   const plain = chatItemOf(agentMessageOf(entry));
   const exact = {
     dialect: dialectNamed(asText(asObject(entry.pleat).dialect)).name,
@@ -48,106 +45,73 @@ function itemOf(entry: JsonObject): Node["item"] {
   };
   const content = storedContent(exact);
   const again = content && chatItemOf(toAgentMessage(content, { at: 0, model: "", item: parseJson(exact.body) }));
-  if (again && isDeepStrictEqual(again, plain)) return exact;
-  return plain && { dialect: chat.name, body: JSON.stringify(plain) };
+  if (again && isDeepStrictEqual(again, plain)) return [exact];
+  return plain ? [{ dialect: chat.name, body: JSON.stringify(plain) }] : [];
 }
 
-function treeOf(lines: readonly JsonLine[]): {
-  nodes: Node[];
-  firstKept: Map<Node, Node | undefined>;
-  leaf: Node | undefined;
-} {
-  const nodes: Node[] = [];
-  const byId = new Map<unknown, Node>();
-  const firstKept = new Map<Node, Node | undefined>();
-  let leaf: Node | undefined;
+function treeOf(lines: readonly JsonLine[]): SessionLine[] {
+  const nodes: SessionLine[] = [];
+  const byId = new Map<unknown, SessionLine>();
   for (const line of lines) {
-    const { type, id, parentId, targetId, firstKeptEntryId, firstKeptEntryIndex } = line.value;
+    const { type, id, parentId, targetId, firstKeptEntryId, firstKeptEntryIndex, tokensBefore, pleat } = line.value;
     const refuse = (problem: string) => new InputError(`line ${line.number} ${problem}`);
     if (typeof type !== "string") throw refuse('has no "type", which every line of a session has');
     if (type === "session") throw refuse("starts a second session. Give each a file of its own");
     if (type === "message" && typeof asObject(line.value.message).role !== "string")
       throw refuse("has a message with no role");
-    const parent = type === "leaf" ? byId.get(targetId) : parentId === undefined ? leaf : byId.get(parentId);
+    const parent = type === "leaf" ? byId.get(targetId) : parentId === undefined ? nodes.at(-1) : byId.get(parentId);
     if (parentId != null && type !== "leaf" && !parent)
       throw refuse('has a "parentId" that no earlier line has for its "id"');
-    const node: Node = { ...line, parent, item: itemOf(line.value), root: parent?.root };
-    if (node.item) node.root ??= node;
+    const node: SessionLine = {
+      ...line,
+      parent,
+      items: itemsOf(line.value),
+      at: timeOf(line.value),
+      root: parent?.root,
+    };
+    if (node.items.length > 0) node.root ??= node;
     nodes.push(node);
     if (id !== undefined) byId.set(id, node);
+    if (type !== "compaction") continue;
     // The index of the first version counts the header.
-    if (type === "compaction")
-      firstKept.set(node, byId.get(firstKeptEntryId) ?? nodes[Number(firstKeptEntryIndex) - 1] ?? node);
-    leaf = node;
+    const lastFolded = (byId.get(firstKeptEntryId) ?? nodes[Number(firstKeptEntryIndex) - 1] ?? node).parent;
+    node.compaction = { lastFolded, text: summaryOf(line.value), tokensBefore: asCount(tokensBefore) ?? 0, own: pleat };
   }
-  return { nodes, firstKept, leaf };
+  return nodes;
 }
 
-export function readSession(header: JsonObject, lines: readonly JsonLine[]): ImportedConversation {
-  if (Number(header.version) > NEWEST_VERSION)
-    throw new InputError(
-      `it is a session of version ${Number(header.version)}, and Pleat reads up to ${NEWEST_VERSION}`,
-    );
-  const own = asObject(header.pleat);
-  const seed = asText(own.seed);
-  const { nodes, firstKept, leaf } = treeOf(lines);
+/** The session's header and lines. The last line ends the active branch. */
+export function readSession(header: JsonObject, jsonLines: readonly JsonLine[]) {
+  const version = Number(header.version);
+  if (version > NEWEST_VERSION)
+    throw new InputError(`it is a session of version ${version}, and Pleat reads up to ${NEWEST_VERSION}`);
+  const lines = treeOf(jsonLines);
 
   // A successor lacks the messages that its summary replaces, so the summary becomes part of its first message.
-  for (const [compaction, kept] of firstKept) {
-    if (kept?.parent?.root) continue;
-    if (!compaction.root) {
-      const below = nodes.filter((node) => node.item && node.root === node && node.number > compaction.number);
-      for (const node of below.length > 0 ? below : [compaction]) node.opening = summaryOf(compaction.value);
-    } else compaction.root.opening = summaryOf(compaction.value);
+  const openings = new Map<SessionLine, string>();
+  for (const line of lines) {
+    if (!line.compaction || line.compaction.lastFolded?.root) continue;
+    const roots = line.root ? [line.root] : lines.filter((node) => node.root === node && node.number > line.number);
+    for (const node of roots.length > 0 ? roots : [line]) openings.set(node, line.compaction.text);
   }
+  for (const [line, opening] of openings) line.items = withOpening(line.items, opening);
 
-  const messages: ImportedMessage[] = [];
-  const read = new Map<Node | undefined, ImportedEntry>();
-  for (const node of nodes) {
-    let tip = read.get(node.parent)?.tip;
-    let subject: ImportedMessage | ImportedCompaction | undefined;
-    for (const { dialect, body } of itemsOf(node)) {
-      tip = importedMessage(dialectNamed(dialect), body, tip, seed, timeOf(node.value)) ?? tip;
-      if (tip) messages.push(tip);
-      subject = tip;
-    }
-    const folded = read.get(firstKept.get(node)?.parent)?.tip;
-    if (folded && tip && folded.position <= tip.position) {
-      const { tokensBefore, pleat } = node.value;
-      const text = summaryOf(node.value);
-      subject = {
-        folded,
-        newest: tip,
-        text,
-        tokensBefore: asCount(tokensBefore) ?? 0,
-        at: timeOf(node.value),
-        own: pleat,
-      };
-    }
-    read.set(node, { body: node.text, tip, subject });
-  }
-
-  const system = asObject(own.system);
-  const replies = nodes.map(({ value }) => asText(asObject(value.message).model)).filter(Boolean);
+  const own = asObject(header.pleat);
+  const system = { dialect: asText(asObject(own.system).dialect), body: asText(asObject(own.system).body) };
+  const models = lines.map(({ value }) => asText(asObject(value.message).model)).filter(Boolean);
   return {
     id: asText(own.conversation) || asText(header.id) || undefined,
-    model: asText(own.model) || (replies.at(-1) ?? ""),
-    seed,
+    model: asText(own.model) || (models.at(-1) ?? ""),
+    seed: asText(own.seed),
     createdAt: timeOf(header),
-    systemMessages:
-      asList(parseJson(asText(system.body))).length > 0
-        ? { dialect: asText(system.dialect), body: asText(system.body) }
-        : undefined,
-    tools: undefined,
-    messages,
-    head: read.get(leaf)?.tip?.hash ?? "",
-    lines: [...read.values()],
+    systemMessages: asList(parseJson(system.body)).length > 0 ? system : undefined,
+    lines,
   };
 }
 
-function itemsOf({ item, opening }: Node): { dialect: string; body: string }[] {
-  if (opening === undefined) return item ? [item] : [];
+function withOpening(items: StoredJson[], opening: string): StoredJson[] {
+  const [item] = items;
   if (item && storedContent(item)?.role === "user")
     return [{ ...item, body: dialectNamed(item.dialect).prepend(Buffer.from(item.body), opening).toString() }];
-  return [{ dialect: chat.name, body: JSON.stringify({ role: "user", content: opening }) }, ...(item ? [item] : [])];
+  return [{ dialect: chat.name, body: JSON.stringify({ role: "user", content: opening }) }, ...items];
 }

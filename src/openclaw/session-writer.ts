@@ -1,11 +1,11 @@
 // Writes OpenClaw's session JSONL, version 3. What that format has no place for goes under a `pleat` key.
+
 import { hash } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
-import { branchOf, type Transcript, type TranscriptMessage } from "../archive/transcript.js";
 import type { Checkpoint } from "../history/checkpoint.js";
 import { shortHash } from "../history/identity.js";
+import { branchOf, type ImportedLine, type Transcript, type TranscriptMessage } from "../history/transcript.js";
 import { asObject, parseJson } from "../json/values.js";
-import type { ImportedLine } from "../store/schema.js";
 import { chatItemOf, toAgentMessage } from "./messages.js";
 import { successorsOf } from "./successors.js";
 

@@ -1,8 +1,8 @@
 // A successor transcript is a checkpoint and what follows its cut. It is read off the full one, so nothing is stored twice.
 
-import { branchOf, type Transcript, type TranscriptMessage } from "../archive/transcript.js";
 import type { Checkpoint } from "../history/checkpoint.js";
 import { hasPrefix } from "../history/identity.js";
+import { branchOf, type Transcript, type TranscriptMessage } from "../history/transcript.js";
 
 /** OpenClaw's bounds for a message that a channel delivered again. */
 const RETRY_WINDOW_MS = 60_000;

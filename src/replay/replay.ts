@@ -1,13 +1,13 @@
 import { request } from "undici";
-import type { ImportedConversation } from "../archive/saved.js";
+import type { ImportedConversation } from "../archive/import-file.js";
 import type { Settings } from "../config/settings.js";
 import { chat } from "../dialects/chat/index.js";
 import { storedAs, systemMessagesAs } from "../dialects/index.js";
 import { InputError } from "../errors.js";
+import { branchTo } from "../history/transcript.js";
 import { joinBytes } from "../json/bytes.js";
 import { parseJson } from "../json/values.js";
 import type { Price } from "../models/prices.js";
-import { branchTo } from "../store/transcripts.js";
 import { Meter, type Part, tokensOf } from "./meter.js";
 import { openSandbox } from "./sandbox.js";
 import { SlowSummariser } from "./slow-summariser.js";

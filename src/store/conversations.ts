@@ -10,6 +10,10 @@ const SUMMED = ["received", "sent", "cacheable", "cacheableUnchanged"] as const;
 /** Of all of a conversation's turns. */
 export type Totals = Record<"turns" | (typeof SUMMED)[number], number>;
 
+/** With no tenant or account, everyone's. An account is a tenant with all its scopes. */
+export type ConversationFilter = Partial<Record<"tenant" | "account" | "id", string>> &
+  Partial<Record<"idleSince" | "limit" | "offset", number>>;
+
 export class Conversations {
   readonly #byKey = compiled(({ key }: { key: string }) =>
     this.db.selectFrom("conversations").selectAll().where("key", "=", key),
@@ -28,16 +32,8 @@ export class Conversations {
     return (await this.#byKey(this.db, { key })).rows.map(decodeConversation)[0];
   }
 
-  /** Most recently active first. Without a tenant, everyone's. */
-  async list(filter: {
-    tenant?: string | undefined;
-    /** A tenant with all its scopes. */
-    account?: string | undefined;
-    id?: string | undefined;
-    idleSince?: number;
-    limit?: number;
-    offset?: number;
-  }): Promise<Conversation[]> {
+  /** Most recently active first. */
+  async list(filter: ConversationFilter): Promise<Conversation[]> {
     let query = this.db.selectFrom("conversations").selectAll().orderBy("updatedAt", "desc").orderBy("key");
     if (filter.tenant !== undefined) query = query.where("tenant", "=", filter.tenant);
     const scoped = filter.account && `${filter.account}/`;

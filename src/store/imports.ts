@@ -1,6 +1,7 @@
 import type { Conversation } from "../history/conversation.js";
+import type { ImportedLine } from "../history/transcript.js";
 import { batches } from "./batches.js";
-import type { Database, ImportedLine } from "./schema.js";
+import type { Database } from "./schema.js";
 
 /** The lines of an imported session, kept as they came so that an export loses none of their fields. */
 export class Imports {

@@ -1,12 +1,8 @@
-import { hash, randomBytes } from "node:crypto";
+import { randomBytes } from "node:crypto";
+import { hashOfKey, KEY_PREFIX } from "../tenants.js";
 import type { Database, KeyRow } from "./schema.js";
 
-export const KEY_PREFIX = "pleat_";
-
 export type KeyInfo = Omit<KeyRow, "hash">;
-
-/** A key is 256 random bits, so a plain hash cannot be guessed back. */
-export const hashOfKey = (key: string) => hash("sha256", key, "base64url");
 
 export class Keys {
   constructor(private readonly db: Database) {}

@@ -1,6 +1,7 @@
 import { setImmediate } from "node:timers/promises";
 import type { Conversation } from "../history/conversation.js";
 import { hasPrefix, shortHash } from "../history/identity.js";
+import type { StoredJson } from "../history/transcript.js";
 import { hashesFromEnd } from "./batches.js";
 import { encodeConversation } from "./codec.js";
 import { compiled } from "./compiled.js";
@@ -20,7 +21,7 @@ export interface Recording {
   chain: readonly Link[];
   dialect: string;
   /** A message's JSON. Absent where transcripts are off. */
-  textOf?: ((index: number) => Pick<StoredContent, "dialect" | "body"> | undefined) | undefined;
+  textOf?: ((index: number) => StoredJson | undefined) | undefined;
   /** The leading system messages, where they changed. */
   systemMessages?: string | undefined;
   items?: readonly { id: string; hash: string }[];

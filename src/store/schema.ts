@@ -1,4 +1,5 @@
 import type { Kysely } from "kysely";
+import type { ImportedLine } from "../history/transcript.js";
 
 /** `codec.ts` says which field of a conversation each column holds. */
 export type ConversationRow = Record<"key" | "tenant" | "id" | "dialect" | "model" | "seed" | "lead", string> &
@@ -40,14 +41,6 @@ export interface TurnRow {
   /** Tokens that repeat the previous turn's prefix: of those sent, and had nothing been changed. */
   cacheable: number;
   cacheableUnchanged: number;
-}
-
-export interface ImportedLine {
-  body: string;
-  /** The message that the line is or follows. */
-  hash: string | null;
-  /** The message or checkpoint that it stands for, which an export therefore does not write again. */
-  mark: string | null;
 }
 
 export interface KeyRow {

@@ -1,4 +1,5 @@
 import type { Conversation } from "../history/conversation.js";
+import type { StoredJson } from "../history/transcript.js";
 import { batches } from "./batches.js";
 import type { Database, Entry } from "./schema.js";
 
@@ -23,7 +24,7 @@ export class Transcripts {
       .execute();
   }
 
-  systemMessages({ key }: Conversation): Promise<{ dialect: string; body: string } | undefined> {
+  systemMessages({ key }: Conversation): Promise<StoredJson | undefined> {
     return this.db.selectFrom("leads").select(["dialect", "body"]).where("conversation", "=", key).executeTakeFirst();
   }
 
@@ -44,12 +45,4 @@ export class Transcripts {
     }
     return found;
   }
-}
-
-/** The messages from the root to `head`. */
-export function branchTo<T extends Pick<Entry, "hash" | "parent">>(messages: readonly T[], head: string): T[] {
-  const byHash = new Map(messages.map((message) => [message.hash, message]));
-  const branch: T[] = [];
-  for (let at = byHash.get(head); at; at = byHash.get(at.parent ?? "")) branch.push(at);
-  return branch.reverse();
 }

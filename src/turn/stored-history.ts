@@ -3,11 +3,11 @@ import type { Dialect } from "../dialects/dialect.js";
 import { storedAs, systemMessagesAs } from "../dialects/index.js";
 import { ApiError } from "../errors.js";
 import { blankConversation, type Conversation } from "../history/conversation.js";
+import { branchTo } from "../history/transcript.js";
 import { encode, joinBytes } from "../json/bytes.js";
 import { bytesOf, type ParsedRequest, textContent } from "../request/request.js";
 import type { Release } from "../store/leases.js";
 import type { Store } from "../store/store.js";
-import { branchTo } from "../store/transcripts.js";
 import { labelAfter } from "./identify.js";
 import type { ClientCall, Services } from "./turn.js";
 

@@ -3,7 +3,6 @@ import { readFileSync } from "node:fs";
 import fc from "fast-check";
 import { expect, onTestFinished, test } from "vitest";
 import { Archive } from "../../src/archive/archive.js";
-import { storeImported } from "../../src/archive/import.js";
 import { parseImportFile } from "../../src/archive/import-file.js";
 import { Caches } from "../../src/caches.js";
 import { chat } from "../../src/dialects/chat/index.js";
@@ -136,7 +135,7 @@ test("a damaged session is refused with a message, or imports and then exports t
   const archive = new Archive(store);
   let tenants = 0;
   const roundTrip = async (session) =>
-    archive.export(await storeImported(store, parseImportFile(session), `t${tenants++}`, "one"), {});
+    archive.export(await archive.import(parseImportFile(session), `t${tenants++}`, "one"), {});
   const lines = readFileSync(new URL("../fixtures/openclaw-session.jsonl", import.meta.url), "utf8")
     .trim()
     .split("\n");

@@ -1,9 +1,9 @@
 // What the Store does, on whichever database.
 import { expect, onTestFinished, test } from "vitest";
 import { blankConversation } from "../../src/history/conversation.js";
-import { hashOfKey } from "../../src/store/keys.js";
+import { branchTo } from "../../src/history/transcript.js";
 import { Store } from "../../src/store/store.js";
-import { branchTo } from "../../src/store/transcripts.js";
+import { hashOfKey } from "../../src/tenants.js";
 
 const linksOf = (texts: string[]) =>
   texts.map((_, at) => ({
