@@ -28,9 +28,8 @@ const UNREADABLE: Record<string, string> = {
   ERR_ENCODING_INVALID_ENCODED_DATA: "it is not UTF-8 text. Save it as UTF-8",
 };
 
-export function whyUnreadable(error: unknown): string {
-  return UNREADABLE[causeOf(error)] ?? (error instanceof Error ? error.message : String(error));
-}
+export const messageIn = (error: unknown) => (error instanceof Error ? error.message : String(error));
+export const whyUnreadable = (error: unknown) => UNREADABLE[causeOf(error)] ?? messageIn(error);
 
 /** Names an error for a log. Messages are left out, since they can quote a key or a conversation. */
 export function causeOf(error: unknown): string {

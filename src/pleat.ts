@@ -13,8 +13,8 @@ import { ModelCaller } from "./compaction/summary/model-caller.js";
 import { Scheduler } from "./compaction/summary/scheduler.js";
 import { Summariser } from "./compaction/summary/summariser.js";
 import type { Settings } from "./config/settings.js";
-import { builtInEngine } from "./engine/built-in.js";
-import { PluginEngine } from "./engine/plugin.js";
+import { BuiltInEngine } from "./engine/built-in.js";
+import { PluginEngine, startContextEngine } from "./engine/plugin.js";
 import { Access } from "./http/access.js";
 import { createApp } from "./http/app.js";
 import type { Env } from "./http/context.js";
@@ -29,7 +29,16 @@ import { MemoryFiles } from "./store/memory-files.js";
 import { Store } from "./store/store.js";
 import { Metrics } from "./telemetry/metrics.js";
 import { count } from "./tokens/counter.js";
-import { Hints } from "./turn/hints.js";
+import { Commands } from "./turn/commands.js";
+import { TurnIdentifier } from "./turn/identify.js";
+import { compacting } from "./turn/mode.js";
+import { observeOnly } from "./turn/observe-only.js";
+import { passingThrough } from "./turn/passthrough.js";
+import { TurnRecorder } from "./turn/record.js";
+import { Recovery } from "./turn/recover.js";
+import { TurnSender } from "./turn/send.js";
+import { Pipeline } from "./turn/serve.js";
+import { StoredHistory } from "./turn/stored-history.js";
 import { UpstreamClient } from "./upstream/client.js";
 
 export interface Assembled {
@@ -45,17 +54,13 @@ export interface Assembled {
 }
 
 export async function assemble(settings: Settings, log: Logger): Promise<Assembled> {
-  const { compaction, features } = settings;
+  const { compaction, features, storage } = settings;
   for (const warning of settings.warnings) log.warn({ file: settings.file }, warning);
-  const caches = new Caches();
   const plugins = await loadPlugins(settings, log);
-  const engine =
-    plugins.engine && !features.observeOnly
-      ? await PluginEngine.create(plugins.engine, settings, caches)
-      : builtInEngine;
+  const contextEngine = plugins.engine && !features.observeOnly && (await startContextEngine(plugins.engine, settings));
 
   const [store] = await Promise.all([Store.open(settings, true), count(["warm up"])]);
-  const metrics = new Metrics();
+  const [caches, metrics] = [new Caches(), new Metrics()];
   const guard = new StoreGuard(store, log, metrics);
   const leaser = new Leaser(store.leases, guard);
   const files = new MemoryFiles(settings.dataDir, settings.timeZone);
@@ -69,32 +74,37 @@ export async function assemble(settings: Settings, log: Logger): Promise<Assembl
   const checkpoints = new CheckpointCache(caches, guard);
   const plugin = plugins.provider && providerSummariser(plugins.provider, compaction, log);
   const summariser = new Summariser({ modelCaller, models, count, log, plugin }, compaction);
-  const flush =
-    compaction.memoryFlush && new MemoryFlush({ modelCaller, models, files, count, log }, compaction.memoryFlush);
+  const { memoryFlush } = compaction;
+  const flush = memoryFlush && new MemoryFlush({ modelCaller, models, files, count, log }, memoryFlush);
   const maker = new CheckpointMaker({ summariser, flush, checkpoints, count }, settings);
   const runaway = features.runawayGuard ? new RunawayGuard(caches) : undefined;
-  const compactor = new Compactor(
-    { maker, checkpoints, guard, leaser, runaway, scheduler, models, metrics, log },
-    settings,
-  );
+  const jobDeps = { maker, checkpoints, guard, leaser, runaway, scheduler, models, metrics, log };
+  const compactor = new Compactor(jobDeps, settings);
   attachHooks(compactor.events, plugins.hooks, log);
 
-  const reader = new RequestReader(caches, count, referenceResolver(guard), features.commands && !features.observeOnly);
-  const turnParts = {
-    reader,
-    checkpoints,
-    compactor,
-    quotes: new QuoteFinder(caches),
-    hints: new Hints(models),
-    engine,
-  };
-  const services = { settings, metrics, count, guard, leaser, client, models, scheduler, ...turnParts };
+  const recorder = new TurnRecorder(guard, storage.transcripts);
+  const sender = new TurnSender({ client, models, scheduler, metrics }, features);
+  const [quotes, storeOriginals] = [new QuoteFinder(caches), recorder.originals.bind(recorder)];
+  const engineDeps = { settings, models, checkpoints, compactor, quotes, metrics, count, storeOriginals };
+  const builtIn = new BuiltInEngine(engineDeps);
+  const engine = contextEngine ? new PluginEngine(contextEngine, { builtIn, caches, count, compaction }) : builtIn;
+  const mode = features.observeOnly
+    ? observeOnly(engineDeps, sender)
+    : compacting(engine, new Recovery({ engine, sender, models, metrics }), settings);
+
+  const reader = new RequestReader(caches, count, referenceResolver(guard), mode.commands);
+  const storedHistory = new StoredHistory(guard, leaser, storage.transcripts);
+  const identifier = new TurnIdentifier(guard, settings);
+  const commands = new Commands(mode.engine, recorder, compaction);
+  const passThrough = passingThrough(client, settings.routes);
+  const steps = { reader, storedHistory, identifier, commands, mode, recorder, passThrough, models, metrics };
+  const pipeline = new Pipeline(steps);
 
   let accepting = true;
   const access = new Access(settings, archive);
-  const stopJanitor = startJanitor(archive, guard, settings.storage.retentionMs);
+  const stopJanitor = startJanitor(archive, guard, storage.retentionMs);
   return {
-    app: createApp({ services, settings, metrics, access, archive, log, accepting: () => accepting }),
+    app: createApp({ pipeline, passThrough, settings, metrics, access, archive, log, accepting: () => accepting }),
     archive,
     metrics,
     compactions: compactor.events,
@@ -103,7 +113,7 @@ export async function assemble(settings: Settings, log: Logger): Promise<Assembl
       accepting = false;
     },
     async close() {
-      await Promise.all([compactor.close(), stopJanitor(), engine.close?.()]);
+      await Promise.all([compactor.close(), stopJanitor(), mode.engine.close?.()]);
       await Promise.all([client.close(), store.close()]);
     },
   };

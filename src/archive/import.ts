@@ -3,10 +3,11 @@ import { InputError } from "../errors.js";
 import { type Checkpoint, checkpointId, PART_KINDS } from "../history/checkpoint.js";
 import { blankConversation, type Conversation, prefixOf } from "../history/conversation.js";
 import { shortHash } from "../history/identity.js";
+import { countOne } from "../history/tokens.js";
 import { branchTo, messagesAt, type StoredJson, type Transcript } from "../history/transcript.js";
 import { markOf } from "../openclaw/session-writer.js";
 import type { Store } from "../store/store.js";
-import { count, countOne } from "../tokens/counter.js";
+import { count } from "../tokens/counter.js";
 import type { ImportedCompaction, ImportedConversation, ImportedMessage } from "./import-file.js";
 
 const whole = z

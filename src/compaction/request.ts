@@ -2,14 +2,14 @@ import type { Budget } from "../context/budget.js";
 import type { Dialect } from "../dialects/dialect.js";
 import type { Checkpoint, Trigger } from "../history/checkpoint.js";
 import type { Conversation } from "../history/conversation.js";
-import type { History } from "../history/message.js";
+import type { CountedHistory } from "../history/message.js";
 import type { ModelTokens } from "../history/tokens.js";
 import type { Target } from "../upstream/target.js";
 
 /** One compaction to carry out. It is plain data, so a job that outlives its turn holds on to nothing else of it. */
 export interface CompactionRequest {
   conversation: Conversation;
-  history: History;
+  history: CountedHistory;
   /** The checkpoint that the view has now, and all that were known when the request was made. */
   base: Checkpoint | undefined;
   known: readonly Checkpoint[];
@@ -22,8 +22,6 @@ export interface CompactionRequest {
   target: Target;
   summarisers: readonly Target[];
   flusher: Target;
-  /** Stores the original messages, and says whether that worked. */
-  commit(): Promise<boolean>;
 }
 
 /** What the model calls of one job share. */

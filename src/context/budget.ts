@@ -17,7 +17,7 @@ export interface BudgetInput {
 }
 
 /** The sizes of a whole request at which things happen. */
-export interface Budget extends Pick<BudgetInput, "window" | "ratio" | "fixed"> {
+export interface Budget extends Pick<BudgetInput, "window" | "ratio" | "fixed" | "silent"> {
   /** A compaction starts in the background. */
   ahead: EstimatedTokens;
   /** The view moves to a new checkpoint. */
@@ -58,6 +58,7 @@ export function budgetFor(input: BudgetInput): Budget {
     window: input.window,
     ratio,
     fixed,
+    silent,
     ahead: trigger - Math.min(window * 0.1, room * 0.2),
     trigger,
     wait: silent ? trigger : Math.max(trigger, Math.min(limit, window - Math.max(reserve / 2, output))),

@@ -1,6 +1,19 @@
-import type { Message } from "../history/message.js";
+import {
+  type CountedHistory,
+  countedText,
+  type Message,
+  mediaTokens,
+  messageOf,
+  sizeOf,
+  tokensBetween,
+} from "../history/message.js";
 import { clipText } from "../history/text.js";
+import type { Count, EstimatedTokens } from "../history/tokens.js";
 
+/** The message at `at` keeps about `keep` characters of its text, of its reasoning, and of each call's arguments. */
+export type Clip = { kind: "clipped"; at: number; keep: number; keepsMedia: boolean };
+
+const MOST_PASSES = 3;
 /** The least that a clipped message keeps, marker included. */
 const SMALLEST_MESSAGE = 40;
 const MARKER_TOKENS = 24;
@@ -17,21 +30,43 @@ function fairCap(sizes: readonly number[], total: number): number {
   return Number.POSITIVE_INFINITY;
 }
 
-/** Shortens the largest messages so that all take about `total` tokens. Their `tokens` need a new count. */
-export function clipMessages(messages: readonly Message[], total: number): Message[] {
+/** Edits that shorten the largest of the messages from `from` on, so that all take about `total` tokens. */
+function clipsFor(history: CountedHistory, from: number, total: EstimatedTokens): Clip[] {
+  const messages = history.slice(from);
   const sizes = messages.map(({ tokens }) => tokens);
   const cap = Math.max(SMALLEST_MESSAGE, fairCap(sizes, total));
-  return messages.map((message) => (message.tokens > cap && !message.opaque ? clipMessage(message, cap) : message));
+  return messages.flatMap((message, offset) => {
+    if (message.tokens <= cap || message.opaque) return [];
+    const media = mediaTokens(message);
+    const keepsMedia = media + SMALLEST_MESSAGE <= cap;
+    const lengths = [message.text, message.reasoning ?? "", ...message.calls.map((call) => call.arguments)].map(
+      ({ length }) => length,
+    );
+    const chars = lengths.reduce((sum, length) => sum + length);
+    const room = cap - (keepsMedia ? media : 0) - MARKER_TOKENS * lengths.filter(Boolean).length;
+    const keep = fairCap(lengths, Math.max(0, room) * (chars / Math.max(1, message.tokens - media)));
+    return { kind: "clipped", at: from + offset, keep: Math.min(keep, chars), keepsMedia };
+  });
 }
 
-function clipMessage(message: Message, cap: number): Message {
-  const mediaTokens = message.media.reduce((sum, media) => sum + media.tokens, 0);
-  const keepsMedia = mediaTokens + SMALLEST_MESSAGE <= cap;
-  const pieces = [message.text, message.reasoning ?? "", ...message.calls.map((call) => call.arguments)];
-  const lengths = pieces.map((piece) => piece.length);
-  const charsPerToken = lengths.reduce((sum, length) => sum + length) / Math.max(1, message.tokens - mediaTokens);
-  const room = cap - (keepsMedia ? mediaTokens : 0) - MARKER_TOKENS * pieces.filter(Boolean).length;
-  const keep = fairCap(lengths, Math.max(0, room) * charsPerToken);
+/** Clips the messages from `from` on to `room`. That goes by length, so the result is counted and may be clipped again. */
+export async function clipToFit(history: CountedHistory, from: number, room: EstimatedTokens, count: Count) {
+  for (let pass = 1, aim = room; ; pass++) {
+    const edits = clipsFor(history, from, aim);
+    const contents = edits.flatMap((edit) => history.slice(edit.at, edit.at + 1).map((own) => clipped(own, edit)));
+    const counts = await count(contents.map(countedText));
+    const shown = [...history];
+    for (const [n, { at }] of edits.entries()) {
+      const message = contents[n];
+      if (message) shown[at] = messageOf(message, message, sizeOf(message, counts[n] ?? 0));
+    }
+    const size = tokensBetween(shown, from);
+    if (size <= room || pass === MOST_PASSES) return { edits, shown };
+    aim *= (room / size) * 0.95;
+  }
+}
+
+export function clipped(message: Message, { keep, keepsMedia }: Clip): Message {
   const clip = (text: string) => (text.length > keep ? clipText(text, keep) : text);
   const dropped = keepsMedia ? 0 : message.media.length;
   return {

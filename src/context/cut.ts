@@ -1,11 +1,11 @@
 import { groupStarts } from "../history/groups.js";
-import { type History, lastUserIndex, tokensBetween } from "../history/message.js";
+import { type CountedHistory, type History, lastUserIndex, tokensBetween } from "../history/message.js";
 
 /**
  * Where to cut so that the tail takes at most `keep` tokens, never before `floor`. The newest group stays
  * whatever its size. A turn is split only where no user message starts a tail of half the size or more.
  */
-export function findCut(history: History, floor: number, keep: number): number {
+export function findCut(history: CountedHistory, floor: number, keep: number): number {
   const starts = groupStarts(history).filter((start) => start >= floor);
   const fitting: { start: number; tokens: number }[] = [];
   let tokens = 0;

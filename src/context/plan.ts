@@ -1,11 +1,12 @@
 import type { Checkpoint, Trigger } from "../history/checkpoint.js";
-import { pinnedBefore } from "../history/groups.js";
-import { type History, lastUserIndex, readingStart, tokensBetween } from "../history/message.js";
+import { pinnedBefore, within } from "../history/groups.js";
+import { type CountedHistory, lastUserIndex, readingStart, tokensBetween } from "../history/message.js";
+import type { EstimatedTokens } from "../history/tokens.js";
 import type { Budget } from "./budget.js";
 import { findCut, splitTurnStart } from "./cut.js";
 
 export interface PlanInput {
-  history: History;
+  history: CountedHistory;
   /** Those whose prefix the history contains, newest first. */
   checkpoints: readonly Checkpoint[];
   budget: Budget;
@@ -27,18 +28,17 @@ export interface Fold {
 
 export interface Plan {
   checkpoint: Checkpoint | undefined;
-  /** The view's estimated tokens. */
-  size: number;
+  size: EstimatedTokens;
   fold: Fold | undefined;
 }
 
 /** A checkpoint's frame costs about this much, so folding less gains nothing. */
 const SMALLEST_FOLD = 150;
 
-export function viewSize(history: History, checkpoint: Checkpoint | undefined, budget: Budget): number {
+export function viewSize(history: CountedHistory, checkpoint: Checkpoint | undefined, budget: Budget): EstimatedTokens {
   const [cut, start] = [checkpoint?.cut ?? 0, readingStart(history)];
   if (!checkpoint || cut <= start) return budget.fixed + tokensBetween(history, start);
-  const pinned = pinnedBefore(history, cut);
+  const pinned = within(history, pinnedBefore(history, cut));
   return budget.fixed + checkpoint.tokens + tokensBetween(pinned, readingStart(pinned)) + tokensBetween(history, cut);
 }
 
@@ -67,11 +67,11 @@ function choose({ history, checkpoints, budget, generation, mode, maxActiveBytes
   return { checkpoint: newest, prepared: false };
 }
 
-function outgrown(history: History, checkpoint: Checkpoint | undefined, maxBytes: number | undefined): boolean {
+function outgrown(history: CountedHistory, checkpoint: Checkpoint | undefined, maxBytes: number | undefined): boolean {
   return maxBytes !== undefined && bytesFrom(history, checkpoint?.cut ?? 0) >= maxBytes;
 }
 
-function bytesFrom(history: History, index: number): number {
+function bytesFrom(history: CountedHistory, index: number): number {
   return (history.at(-1)?.to ?? 0) - (history[index]?.from ?? 0);
 }
 
@@ -89,7 +89,9 @@ function foldFor(input: PlanInput, base: Checkpoint | undefined, size: number): 
     ? Math.min(tailRoom(budget), (active * (maxActiveBytes ?? 0)) / 2 / bytesFrom(history, floor))
     : tailRoom(budget) - Math.max(0, budget.trigger - size);
   const cut = cutKeeping(history, floor, Math.min(keep, budget.tail), budget);
-  const folded = tokensBetween(history, floor, cut) - tokensBetween(pinnedBefore(history.slice(floor), cut - floor), 0);
+  const unfolded = history.slice(floor);
+  const pinned = within(unfolded, pinnedBefore(unfolded, cut - floor));
+  const folded = tokensBetween(history, floor, cut) - tokensBetween(pinned, 0);
 
   const worthIt = folded > (pressing || byBytes ? SMALLEST_FOLD / budget.ratio : budget.room * 0.15);
   const oversized = base !== undefined && pressing && base.allowance > budget.checkpoint * 1.25;
@@ -103,7 +105,7 @@ function tailRoom(budget: Budget): number {
 }
 
 /** A split turn's user message is carried in the checkpoint, at the tail's expense. */
-function cutKeeping(history: History, floor: number, keep: number, budget: Budget): number {
+function cutKeeping(history: CountedHistory, floor: number, keep: number, budget: Budget): number {
   const cut = findCut(history, floor, keep);
   const carried = history[splitTurnStart(history, cut)]?.tokens ?? 0;
   const spare = tailRoom(budget) - keep;
@@ -112,7 +114,7 @@ function cutKeeping(history: History, floor: number, keep: number, budget: Budge
 
 /** The cut for a compaction that the user asked for. `undefined` where there is nothing to fold. */
 export function manualCut(
-  history: History,
+  history: CountedHistory,
   base: Checkpoint | undefined,
   budget: Budget,
   keep: "nothing" | "turn" | "tail",

@@ -1,78 +1,97 @@
 import type { PruningSettings } from "../config/settings.js";
 import type { Pruning } from "../history/conversation.js";
 import { pairResults } from "../history/groups.js";
-import { type History, type Message, messageOf, tokensBetween } from "../history/message.js";
+import {
+  type CountedHistory,
+  type CountedMessage,
+  type Message,
+  mediaTokens,
+  messageOf,
+  tokensBetween,
+} from "../history/message.js";
 import { sliceText } from "../history/text.js";
+import { toEstimated } from "../history/tokens.js";
+import { type PlanInput, plan } from "./plan.js";
+
+/** An old tool result keeps only its head and end, or gives way to a placeholder. */
+export type Prune =
+  | ({ kind: "trimmed"; at: number } & PruningSettings["softTrim"])
+  | { kind: "cleared"; at: number; placeholder: string };
 
 const NOTE_TOKENS = 30;
 
 function matcher(globs: readonly string[]): (name: string) => boolean {
-  const patterns = globs.map(
-    (glob) =>
-      new RegExp(
-        `^${glob
-          .split("*")
-          .map((part) => part.replace(/\W/g, "\\$&"))
-          .join(".*")}$`,
-        "i",
-      ),
-  );
+  const literal = (part: string) => part.replace(/\W/g, "\\$&");
+  const patterns = globs.map((glob) => new RegExp(`^${glob.split("*").map(literal).join(".*")}$`, "i"));
   return (name) => patterns.some((pattern) => pattern.test(name));
 }
 
 /** The tool results that the settings allow to be pruned, by index. */
-function prunable(history: History, { tools }: PruningSettings): number[] {
+function prunable(history: CountedHistory, { tools }: PruningSettings): number[] {
   const [allowed, denied] = [matcher(tools.allow), matcher(tools.deny)];
   const firstUser = history.findIndex(({ role }) => role === "user");
-  return [...pairResults(history)]
-    .filter(
-      ([index, { call }]) =>
-        index > firstUser &&
-        !history[index]?.opaque &&
-        !denied(call.name) &&
-        (tools.allow.length === 0 || allowed(call.name)),
-    )
-    .map(([index]) => index);
+  const permits = (name: string) => !denied(name) && (tools.allow.length === 0 || allowed(name));
+  return [...pairResults(history)].flatMap(([index, { call }]) =>
+    index > firstUser && !history[index]?.opaque && permits(call.name) ? [index] : [],
+  );
 }
 
-function replaced(message: Message, text: string, keptChars: number): Message {
-  const textTokens = message.tokens - message.media.reduce((sum, media) => sum + media.tokens, 0);
-  const tokens =
-    Math.ceil((textTokens * keptChars) / Math.max(1, message.text.length)) +
-    Math.min(NOTE_TOKENS, 4 + (text.length - keptChars) / 3);
-  return messageOf({ ...message, text, media: [] }, { ...message, tokens: Math.ceil(tokens), edited: true });
-}
-
-function trim(message: Message, { softTrim: { maxChars, headChars, tailChars } }: PruningSettings): Message {
+/** The same message where the edit would gain nothing. Its hash stays that of the original. */
+export function pruned<T extends Message>(message: T, edit: Prune, tokens = 0): T | CountedMessage {
   const { text, media } = message;
+  const replaced = (own: string, keptChars: number) => {
+    const kept = Math.ceil(((tokens - mediaTokens(message)) * keptChars) / Math.max(1, text.length));
+    const size = Math.ceil(kept + Math.min(NOTE_TOKENS, 4 + (own.length - keptChars) / 3));
+    return messageOf({ ...message, text: own, media: [] }, { ...message, edited: true }, size);
+  };
+  if (edit.kind === "cleared")
+    return text.length > edit.placeholder.length || media.length > 0 ? replaced(edit.placeholder, 0) : message;
+  const { maxChars, headChars, tailChars } = edit;
   const gone = media.map(({ kind }) => `\n[${kind} removed]`).join("");
   if (text.length <= Math.max(maxChars, headChars + tailChars))
-    return gone ? replaced(message, text + gone, text.length) : message;
+    return gone ? replaced(text + gone, text.length) : message;
   const note = `[Tool result trimmed to its first ${headChars} and last ${tailChars} of ${text.length} characters.]`;
-  const kept = `${sliceText(text, 0, headChars)}\n...\n${sliceText(text, text.length - tailChars)}\n\n${note}${gone}`;
-  return replaced(message, kept, headChars + tailChars);
+  const ends = `${sliceText(text, 0, headChars)}\n...\n${sliceText(text, text.length - tailChars)}`;
+  return replaced(`${ends}\n\n${note}${gone}`, headChars + tailChars);
 }
 
-function clear(message: Message, { hardClear: { placeholder } }: PruningSettings): Message {
-  return message.text.length > placeholder.length || message.media.length > 0
-    ? replaced(message, placeholder, 0)
-    : message;
-}
-
-/** The history as the view shows it. Hashes stay those of the originals. */
-export function prune(history: History, { trimmed, cleared }: Pruning, settings: PruningSettings): History {
-  const limit = protectedFrom(history, settings);
-  if (Math.min(trimmed, limit) <= 0) return history;
-  const pruned = [...history];
-  for (const index of prunable(history, settings)) {
-    const message = history[index];
-    if (!message || index >= Math.min(trimmed, limit)) continue;
-    pruned[index] = index < cleared ? clear(message, settings) : trim(message, settings);
+/** The edits that a state of pruning stands for, and the history with them made. */
+function prune(history: CountedHistory, { trimmed, cleared }: Pruning, settings: PruningSettings) {
+  const end = Math.min(trimmed, protectedFrom(history, settings));
+  const [shown, edits] = [[...history], [] as Prune[]];
+  for (const at of end > 0 ? prunable(history, settings) : []) {
+    const message = history[at];
+    if (!message || at >= end) continue;
+    const { placeholder } = settings.hardClear;
+    const edit: Prune =
+      at < cleared ? { kind: "cleared", at, placeholder } : { kind: "trimmed", at, ...settings.softTrim };
+    shown[at] = pruned(message, edit, message.tokens);
+    if (shown[at] !== message) edits.push(edit);
   }
-  return pruned;
+  return { shown, edits };
 }
 
-function protectedFrom(history: History, { keepLastAssistants }: PruningSettings): number {
+/**
+ * Plans with old tool results pruned. A further step breaks the prompt cache, so it is taken only when that is
+ * `cold` anyway, or where it puts off a compaction.
+ */
+export function planPruned(input: PlanInput, now: Pruning, settings: PruningSettings | undefined, cold: boolean) {
+  const { history, budget } = input;
+  const planWith = (pruning: Pruning, mode = input.mode) => {
+    const { shown, edits } = settings ? prune(history, pruning, settings) : { shown: history, edits: [] };
+    return { ...plan({ ...input, history: shown, mode }), shown, edits, pruning };
+  };
+  const planned = planWith(now);
+  // A server that truncates never refuses, so not fitting is its refusal.
+  if (input.mode === "idle" && budget.silent && planned.size > budget.limit) return planWith(now, "refused");
+  if (!settings || !(cold || planned.size > budget.ahead)) return planned;
+  const cut = planned.checkpoint?.cut ?? 0;
+  const rest = planned.size - tokensBetween(planned.shown, cut);
+  const stepped = planWith(pruneStep(history, cut, rest, toEstimated(budget.window, budget.ratio), now, settings));
+  return cold || stepped.size <= budget.ahead - budget.room * 0.15 ? stepped : planned;
+}
+
+function protectedFrom(history: CountedHistory, { keepLastAssistants }: PruningSettings): number {
   let left = keepLastAssistants;
   if (left === 0) return history.findLastIndex(({ role }) => role === "assistant");
   return history.findLastIndex(
@@ -81,18 +100,18 @@ function protectedFrom(history: History, { keepLastAssistants }: PruningSettings
 }
 
 /** The next step for a view that is `rest` tokens plus the history from `from`, in a window of `window`. */
-export function pruneStep(
-  history: History,
+function pruneStep(
+  history: CountedHistory,
   from: number,
   rest: number,
   window: number,
   now: Pruning,
   settings: PruningSettings,
 ): Pruning {
-  const fill = (pruning: Pruning) => (rest + tokensBetween(prune(history, pruning, settings), from)) / window;
+  const fill = (pruning: Pruning) => (rest + tokensBetween(prune(history, pruning, settings).shown, from)) / window;
   if (fill(now) < settings.softTrimRatio) return now;
   const next = { ...now, trimmed: Math.max(now.trimmed, protectedFrom(history, settings)) };
-  const trimmed = prune(history, next, settings);
+  const trimmed = prune(history, next, settings).shown;
   const candidates = prunable(history, settings).filter(
     (index) => index >= Math.max(from, now.cleared) && index < next.trimmed,
   );

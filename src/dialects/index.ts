@@ -49,3 +49,13 @@ export function systemMessagesAs(dialect: Dialect, systemMessages: StoredJson | 
     items.map((item) => ({ dialect: systemMessages?.dialect ?? null, body: item.toString() })),
   );
 }
+
+export type ReplyMessage = { content: Content; body: Buffer };
+
+/** The messages in a reply's items, each with the JSON that a client would send back. */
+export function replyMessages(dialect: Dialect, items: readonly unknown[]): ReplyMessage[] {
+  return items.flatMap((item) => {
+    const content = dialect.content(item);
+    return content ? [{ content, body: encode(item) }] : [];
+  });
+}

@@ -1,197 +1,193 @@
 import { setImmediate } from "node:timers/promises";
+import type { CheckpointCache } from "../compaction/checkpoint/cache.js";
+import type { Compactor } from "../compaction/jobs/compactor.js";
 import type { CompactionRequest } from "../compaction/request.js";
-import type { Budget } from "../context/budget.js";
-import { manualCut, type Plan, type PlanInput, plan, viewSize } from "../context/plan.js";
-import { prune, pruneStep } from "../context/prune.js";
-import type { Checkpoint, Trigger } from "../history/checkpoint.js";
-import type { Pruning } from "../history/conversation.js";
-import { pinnedBefore } from "../history/groups.js";
-import { type History, readingStart, tokensBetween } from "../history/message.js";
-import type { ModelLimits } from "../models/models.js";
-import { recordHistory } from "../turn/record.js";
-import { helpersOf } from "../turn/targets.js";
-import type { Prepared, RetryState, Turn } from "../turn/turn.js";
-import { budgetOf, clipTail } from "./budget.js";
-import type { Engine, ManualRequest, ManualResult } from "./engine.js";
+import type { Settings } from "../config/settings.js";
+import { budgetFor } from "../context/budget.js";
+import { clipToFit } from "../context/clip.js";
+import { manualCut, type PlanInput, viewSize } from "../context/plan.js";
+import { planPruned } from "../context/prune.js";
+import { foldedView, type View } from "../context/view.js";
+import type { Checkpoint } from "../history/checkpoint.js";
+import { type CountedHistory, readingStart, tokensBetween } from "../history/message.js";
+import type { Count } from "../history/tokens.js";
+import type { Models } from "../models/models.js";
+import type { QuoteFinder } from "../recall/quotes.js";
+import type { Turn } from "../request/turn.js";
+import type { Metrics } from "../telemetry/metrics.js";
+import { compactionTargets } from "../upstream/target.js";
+import {
+  type Engine,
+  type ManualRequest,
+  type ManualResult,
+  modelSize,
+  type Prepared,
+  type RetryState,
+  type TurnState,
+} from "./engine.js";
 
-/** A plan, with what it was made from. `shown` is the history after pruning. */
-interface Planned extends Plan {
-  budget: Budget;
-  limits: ModelLimits;
-  known: readonly Checkpoint[];
-  shown: History;
-  pruning: Pruning;
+export interface EngineDeps {
+  settings: Settings;
+  models: Models;
+  checkpoints: CheckpointCache;
+  compactor: Pick<Compactor, "prepare" | "compact" | "join">;
+  quotes: QuoteFinder;
+  metrics: Metrics;
+  count: Count;
+  /** Stores the turn's first `length` messages, and says whether that worked. */
+  storeOriginals(turn: Turn, length: number): Promise<boolean>;
 }
+
+type Planned = ReturnType<typeof planPruned> &
+  Pick<Prepared, "budget" | "limits" | "history"> & { known: Checkpoint[] };
 
 /** Joining another's job, then folding, then folding again for a window that the summary calls revealed. */
 const MOST_FOLDS = 4;
 
-export const builtInEngine: Engine = {
-  prepare: async (turn, retry) => (!retry && (await prepareUncounted(turn))) || prepare(turn, retry),
-  inspect: async (turn, retry) => render(turn, await planFor(turn, retry), false),
-  compact,
-};
+/** The engine that OpenClaw's config calls `legacy`. */
+export class BuiltInEngine implements Engine {
+  constructor(private readonly deps: EngineDeps) {}
 
-/** Most turns have room whatever their new messages count, so the counting can go on beside the upstream's work. */
-async function prepareUncounted(turn: Turn): Promise<Prepared | undefined> {
-  const { services, request, conversation } = turn;
-  if (services.settings.pruning) return undefined;
-  const planned = await planAsIs(turn, undefined, false);
-  const { checkpoint, fold, size, budget, limits } = planned;
-  const settled =
-    !checkpoint ||
-    (checkpoint.kind === "summary" &&
-      checkpoint.generation === conversation.generation &&
-      checkpoint.window >= budget.window);
-  if (!settled || fold || size > budget.trigger || limits.countsOutput) return undefined;
-  if (checkpoint) services.metrics.lookup("hit");
-  const prepared = await render(turn, planned, false);
-  const exact = async () => {
-    // The request goes out first.
-    await setImmediate();
-    await request.counted();
-    return render(turn, planned, false);
-  };
-  return { ...prepared, exact };
-}
+  async prepare(turn: Turn, earlier: TurnState): Promise<Prepared> {
+    const { compactor, metrics, settings, storeOriginals } = this.deps;
+    const uncounted = !earlier.retry && !settings.pruning && (await this.#prepareUncounted(turn, earlier));
+    if (uncounted) return uncounted;
 
-async function prepare(turn: Turn, retry: RetryState | undefined): Promise<Prepared> {
-  const { compactor, metrics } = turn.services;
-  let planned = await planFor(turn, retry);
-  if (!retry && (planned.checkpoint || planned.fold?.urgent)) metrics.lookup(planned.fold?.urgent ? "miss" : "hit");
-  for (let folds = 0; planned.fold?.urgent && folds < MOST_FOLDS; folds++) {
-    turn.call.log.info({ conversation: turn.conversation.key }, "turn waits for a compaction");
-    turn.waiting();
-    turn.waited = true;
-    await compactor.compact(compactionRequest(turn, planned, planned.fold.cut, planned.fold.trigger), turn.deadline);
-    planned = await planFor(turn, retry, true);
+    let [state, planned] = [earlier, await this.#plan(turn, earlier)];
+    const urgent = planned.fold?.urgent;
+    if (!state.retry && (planned.checkpoint || urgent)) metrics.lookup(urgent ? "miss" : "hit");
+    for (let folds = 0; planned.fold?.urgent && folds < MOST_FOLDS; folds++) {
+      turn.call.log.info({ conversation: turn.conversation.key }, "turn waits for a compaction");
+      turn.onWait();
+      state = await this.#waitFor(turn, state, this.#request(turn, planned, planned.fold));
+      planned = await this.#plan(turn, state, { fresh: true });
+    }
+    const { fold, checkpoint, limits, budget } = planned;
+    const upgrade =
+      checkpoint?.kind === "digest" && !state.waited && ({ cut: checkpoint.cut, trigger: "upgrade" } as const);
+    const later = fold && !fold.urgent ? fold : upgrade;
+    if (later) compactor.prepare(this.#request(turn, planned, later), () => storeOriginals(turn, later.cut));
+    const mayClip = (settings.compaction.enabled || state.retry !== undefined || limits.silent) && !budget.noRoom;
+    return this.#finish(turn, state, planned, mayClip);
   }
-  const { fold, checkpoint } = planned;
-  if (fold && !fold.urgent) compactor.prepare(compactionRequest(turn, planned, fold.cut, fold.trigger));
-  else if (checkpoint?.kind === "digest" && !turn.waited)
-    compactor.prepare(compactionRequest(turn, planned, checkpoint.cut, "upgrade"));
-  const mayClip = turn.services.settings.compaction.enabled || retry !== undefined || planned.limits.silent;
-  return render(turn, planned, mayClip && !planned.budget.noRoom);
-}
 
-async function compact(turn: Turn, { keep, focus }: ManualRequest): Promise<ManualResult> {
-  const { compactor } = turn.services;
-  const { history } = turn.request;
-  turn.waiting();
-  await compactor.join({ conversation: turn.conversation, history }, turn.deadline);
-  const planned = await planFor(turn, undefined, true);
-  const { budget } = planned;
-  const [before, window] = [Math.round(planned.size * budget.ratio), budget.window];
-  const cut = manualCut(history, planned.checkpoint, budget, keep);
-  if (cut === undefined) return { outcome: "skipped", reason: "nothing to compact", before, window };
-  turn.waited = true;
-  await compactor.compact({ ...compactionRequest(turn, planned, cut, "manual"), focus }, turn.deadline);
-  const { checkpoint, size } = await planFor(turn, undefined, true);
-  if (checkpoint?.cut !== cut) return { outcome: "failed", reason: "the checkpoint was not kept", before, window };
-  return {
-    outcome: "compacted",
-    before,
-    after: Math.round(size * budget.ratio),
-    window,
-    generation: checkpoint.generation,
-    digest: checkpoint.kind === "digest",
-  };
-}
+  async inspect(turn: Turn, state: TurnState): Promise<Prepared> {
+    return this.#finish(turn, state, await this.#plan(turn, state));
+  }
 
-async function planFor(turn: Turn, retry: RetryState | undefined, fresh = false): Promise<Planned> {
-  await turn.request.counted();
-  return planAsIs(turn, retry, fresh);
-}
+  async compact(turn: Turn, earlier: TurnState, { keep, focus }: ManualRequest): Promise<ManualResult> {
+    turn.onWait();
+    await this.deps.compactor.join(turn.conversation, turn.request.history, turn.deadline);
+    const planned = await this.#plan(turn, {}, { fresh: true });
+    const sizes = { before: modelSize(planned), window: planned.budget.window };
+    const cut = manualCut(planned.history, planned.checkpoint, planned.budget, keep);
+    if (cut === undefined) return { outcome: "skipped", reason: "nothing to compact", ...sizes, state: earlier };
+    const state = await this.#waitFor(turn, earlier, this.#request(turn, planned, { cut, trigger: "manual", focus }));
+    const { checkpoint, size } = await this.#plan(turn, {}, { fresh: true });
+    if (checkpoint?.cut !== cut) return { outcome: "failed", reason: "the checkpoint was not kept", ...sizes, state };
+    const [after, { generation, kind }] = [modelSize({ ...planned, size }), checkpoint];
+    return { outcome: "compacted", ...sizes, after, generation, digest: kind === "digest", state };
+  }
 
-async function planAsIs(turn: Turn, retry: RetryState | undefined, fresh: boolean): Promise<Planned> {
-  const { services, request, conversation } = turn;
-  const { compaction, features, pruning: rules } = services.settings;
-  const { budget, limits } = await budgetOf(turn, retry);
-  const known = await services.checkpoints.find(conversation, request.history, fresh);
-  const automatic = features.compactAhead && !features.observeOnly ? "ahead" : "blocking";
-  const planWith = (pruning: Pruning, mode: PlanInput["mode"]) => {
-    const shown = rules ? prune(request.history, pruning, rules) : request.history;
-    const input = { history: shown, checkpoints: known, budget, generation: conversation.generation, mode };
-    const planned = plan({
-      ...input,
+  async budgetOf({ request, target }: Turn, retry?: RetryState): Promise<Pick<Prepared, "budget" | "limits">> {
+    const limits = await this.deps.models.limits(target, request.history);
+    const { window, ratio, silent } = limits;
+    const { reserveTokens, keepRecentTokens, maxHistoryShare } = this.deps.settings.compaction;
+    const outputCap = retry?.outputCap ?? request.fields.outputCap?.tokens;
+    const own = { outputCap, fixed: request.systemTokens + request.toolTokens, ceiling: retry?.ceiling };
+    return {
+      limits,
+      budget: budgetFor({ window, ratio, silent, reserveTokens, keepRecentTokens, maxHistoryShare, ...own }),
+    };
+  }
+
+  /** Most turns have room whatever their new messages count, so the counting can go on beside the upstream's work. */
+  async #prepareUncounted(turn: Turn, state: TurnState): Promise<Prepared | undefined> {
+    const planned = await this.#plan(turn, state, { history: turn.request.overcounted });
+    const { checkpoint, fold, size, budget, limits } = planned;
+    const inUse = checkpoint?.kind === "summary" && checkpoint.generation === turn.conversation.generation;
+    if (checkpoint && !(inUse && checkpoint.window >= budget.window)) return undefined;
+    if (fold || size > budget.trigger || limits.countsOutput) return undefined;
+    if (checkpoint) this.deps.metrics.lookup("hit");
+    const prepared = await this.#finish(turn, state, planned);
+    const recount = async () => {
+      // The request goes out first.
+      await setImmediate();
+      const history = await turn.request.counted();
+      return {
+        ...prepared,
+        history,
+        shown: history,
+        size: prepared.size - size + viewSize(history, checkpoint, budget),
+      };
+    };
+    return { ...prepared, recount };
+  }
+
+  /** `fresh` asks the store for checkpoints whatever is cached. */
+  async #plan(
+    turn: Turn,
+    { retry }: TurnState,
+    given: { fresh?: boolean; history?: CountedHistory } = {},
+  ): Promise<Planned> {
+    const { request, conversation } = turn;
+    const { compaction, features, pruning } = this.deps.settings;
+    const history = given.history ?? (await request.counted());
+    const { budget, limits } = await this.budgetOf(turn, retry);
+    const known = await this.deps.checkpoints.find(conversation, history, given.fresh);
+    const input: PlanInput = {
+      history,
+      checkpoints: known,
+      budget,
+      generation: conversation.generation,
+      mode: retry ? "refused" : !compaction.enabled ? "idle" : features.compactAhead ? "ahead" : "blocking",
       pending: Boolean(request.command),
       maxActiveBytes: compaction.maxActiveTranscriptBytes,
-    });
-    return { ...planned, budget, limits, known, shown, pruning };
-  };
+    };
+    const cold = conversation.head.length === 0 || Date.now() - conversation.updatedAt >= (pruning?.ttlMs ?? 0);
+    const now = turn.isSideCall ? { trimmed: 0, cleared: 0 } : conversation.pruning;
+    return { ...planPruned(input, now, pruning, cold), history, budget, limits, known };
+  }
 
-  const mode = retry ? "refused" : compaction.enabled ? automatic : "idle";
-  let planned = planWith(turn.isSideCall ? { trimmed: 0, cleared: 0 } : conversation.pruning, mode);
-  // A server that truncates never refuses, so not fitting is its refusal.
-  if (mode === "idle" && limits.silent && planned.size > budget.limit) return planWith(planned.pruning, "refused");
-  if (rules) {
-    // A step breaks the prompt cache. It is taken when that has expired anyway, or where it puts off a compaction.
-    const cut = planned.checkpoint?.cut ?? 0;
-    const rest = planned.size - tokensBetween(planned.shown, cut);
-    const cold = conversation.head.length === 0 || Date.now() - conversation.updatedAt >= rules.ttlMs;
-    if (cold || planned.size > budget.ahead) {
-      const stepped = planWith(
-        pruneStep(request.history, cut, rest, budget.window / budget.ratio, planned.pruning, rules),
-        mode,
-      );
-      if (cold || stepped.size <= budget.ahead - budget.room * 0.15) planned = stepped;
+  #request(
+    turn: Turn,
+    planned: Planned,
+    { cut, trigger, focus }: Pick<CompactionRequest, "cut" | "trigger" | "focus">,
+  ) {
+    const { conversation, target, request, call } = turn;
+    const { history, checkpoint: base, known, budget } = planned;
+    const targets = { target, dialect: request.dialect, ...compactionTargets(this.deps.settings, call.caller, target) };
+    return { conversation, history, base, known, cut, trigger, focus, budget, ...targets };
+  }
+
+  async #waitFor(turn: Turn, state: TurnState, request: CompactionRequest): Promise<TurnState> {
+    const { compactor, storeOriginals } = this.deps;
+    const { storeFailed } = await compactor.compact(request, turn.deadline, () => storeOriginals(turn, request.cut));
+    return { ...state, waited: true, storeFailed: state.storeFailed || storeFailed };
+  }
+
+  /** Turns a plan into a view: clipped where it must and may be, and with quotes where there is room. */
+  async #finish(turn: Turn, state: TurnState, planned: Planned, mayClip = false): Promise<Prepared> {
+    const { count, quotes, settings } = this.deps;
+    const { checkpoint, budget, limits, pruning, history } = planned;
+    let { shown, size, edits }: Pick<Planned, "shown" | "size"> & Pick<View, "edits"> = planned;
+    if (size > budget.limit && mayClip) {
+      const from = Math.max(checkpoint?.cut ?? 0, readingStart(shown));
+      const rest = size - tokensBetween(shown, from);
+      const clips = await clipToFit(shown, from, Math.max(budget.trigger - rest, (budget.limit - rest) / 2), count);
+      [shown, size, edits] = [clips.shown, rest + tokensBetween(clips.shown, from), [...edits, ...clips.edits]];
     }
+    const degradations = [
+      ...(checkpoint?.kind === "digest" ? (["digest"] as const) : []),
+      ...(size < planned.size ? (["clipped"] as const) : []),
+    ];
+
+    const wanted = checkpoint && settings.features.recall && !turn.request.command;
+    const found = wanted ? await quotes.find(turn.conversation, history, checkpoint, budget) : undefined;
+    const quoted = found && size + found.tokens <= budget.limit ? found : undefined;
+    const view = foldedView(history, checkpoint, edits, quoted && { text: quoted.text, before: quoted.before });
+    const generation = checkpoint?.generation ?? 0;
+    size += quoted?.tokens ?? 0;
+    return { view, size, history, shown, budget, limits, checkpoint, generation, pruning, degradations, state };
   }
-  return planned;
-}
-
-function compactionRequest(
-  turn: Turn,
-  { checkpoint: base, known, budget }: Planned,
-  cut: number,
-  trigger: Trigger,
-): CompactionRequest {
-  const { conversation, request, target } = turn;
-  const commit = () => recordHistory(turn, cut);
-  return {
-    conversation,
-    history: request.history,
-    base,
-    known,
-    cut,
-    trigger,
-    budget,
-    dialect: request.dialect,
-    target,
-    ...helpersOf(turn),
-    commit,
-  };
-}
-
-async function render(turn: Turn, planned: Planned, mayClip: boolean): Promise<Prepared> {
-  const { services, conversation, request } = turn;
-  const { checkpoint, budget, limits, shown, pruning } = planned;
-  const cut = checkpoint?.cut ?? 0;
-  let tail = cut === 0 ? shown : shown.slice(cut);
-  const unclipped = viewSize(shown, checkpoint, budget);
-  let size = unclipped;
-
-  if (size > budget.limit && mayClip) {
-    const unread = Math.max(0, readingStart(shown) - cut);
-    const rest = size - tokensBetween(tail, unread);
-    const room = Math.max(budget.trigger - rest, (budget.limit - rest) / 2);
-    tail = [...tail.slice(0, unread), ...(await clipTail(services.count, tail.slice(unread), room))];
-    size = rest + tokensBetween(tail, unread);
-  }
-  const clipped = size < unclipped;
-
-  const wanted = checkpoint && services.settings.features.recall && !request.command;
-  const recalled = wanted ? await services.quotes.recall(conversation, request.history, checkpoint, budget) : undefined;
-  const recall = recalled && size + recalled.tokens <= budget.limit ? recalled : undefined;
-  const view = { pinned: pinnedBefore(shown, cut), checkpoint: checkpoint?.text, tail, ...(recall && { recall }) };
-  return {
-    view,
-    size: size + (recall?.tokens ?? 0),
-    budget,
-    limits,
-    checkpoint,
-    generation: checkpoint?.generation ?? 0,
-    pruning,
-    clipped,
-  };
 }

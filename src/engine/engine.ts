@@ -1,26 +1,70 @@
-import type { Content } from "../history/message.js";
-import type { Prepared, RetryState, Turn } from "../turn/turn.js";
+import type { Budget } from "../context/budget.js";
+import type { View } from "../context/view.js";
+import type { Checkpoint } from "../history/checkpoint.js";
+import type { Pruning } from "../history/conversation.js";
+import type { Content, CountedHistory } from "../history/message.js";
+import { type EstimatedTokens, type ModelTokens, toModelTokens } from "../history/tokens.js";
+import type { ModelLimits } from "../models/models.js";
+import type { Turn } from "../request/turn.js";
 
-export interface ManualRequest {
-  /** What stays unfolded. */
-  keep: "nothing" | "turn" | "tail";
-  focus: string | undefined;
+/** What the upstream's refusals have shown so far. */
+export interface RetryState {
+  refusals: number;
+  /** The most that the next try may send, where the figures did not explain the refusal. */
+  ceiling?: EstimatedTokens;
+  /** Whether to take the ceiling for the model's window, should the try go through. */
+  guessing?: boolean;
+  outputCap?: ModelTokens;
 }
 
-/** `before` and `after` are the view's size in the model's tokens. */
-export type ManualResult =
-  | { outcome: "compacted"; before: number; after: number; window: number; generation: number; digest: boolean }
-  | { outcome: "skipped" | "failed"; reason: string; before: number; window: number };
+/** What a turn has been through so far. A step that adds to it returns a new one. */
+export type TurnState = Readonly<{
+  retry?: RetryState | undefined;
+  /** It waited for a built-in compaction, or a plugin's engine compacted for it. */
+  waited?: boolean;
+  pluginCompacted?: boolean;
+  storeFailed?: boolean;
+}>;
 
-/** Decides what the model sees. The built-in one is `legacy`; a plugin may supply another. */
+/** A view, with how it came about. */
+export interface Prepared {
+  view: View;
+  size: EstimatedTokens;
+  /** The history as it came, and with the view's edits made. */
+  history: CountedHistory;
+  shown: CountedHistory;
+  budget: Budget;
+  limits: ModelLimits;
+  checkpoint: Checkpoint | undefined;
+  /** Compactions behind the view. */
+  generation: number;
+  pruning: Pruning;
+  degradations: readonly ("digest" | "clipped" | "engine")[];
+  changedByPlugin?: boolean;
+  state: TurnState;
+  /** Set where the view was planned on the `overcounted` history. Gives the same view with its true sizes. */
+  recount?: () => Promise<Prepared>;
+}
+
+/** A compaction that the user asked for. `keep` is what stays unfolded. */
+export type ManualRequest = { keep: "nothing" | "turn" | "tail"; focus?: string | undefined };
+
+/** `before` and `after` are the view's size. */
+export type ManualResult = { before: ModelTokens; window: ModelTokens; state: TurnState } & (
+  | { outcome: "compacted"; after: ModelTokens; generation: number; digest: boolean }
+  | { outcome: "skipped" | "failed"; reason: string }
+);
+
+/** Decides what the model sees. A plugin may replace the built-in one. */
 export interface Engine {
-  /** The view for one try. Under `pressure` the upstream has refused the one before. */
-  prepare(turn: Turn, retry: RetryState | undefined): Promise<Prepared>;
+  /** The view for the next try. */
+  prepare(turn: Turn, state: TurnState): Promise<Prepared>;
   /** The view as it stands, with no compaction started and nothing clipped. */
-  inspect(turn: Turn, retry?: RetryState): Promise<Prepared>;
-  /** A compaction that the user asked for. */
-  compact(turn: Turn, request: ManualRequest): Promise<ManualResult>;
+  inspect(turn: Turn, state: TurnState): Promise<Prepared>;
+  compact(turn: Turn, state: TurnState, request: ManualRequest): Promise<ManualResult>;
   /** Told of each answered turn, before its response ends. It never throws. */
   afterTurn?(turn: Turn, reply: readonly Content[]): Promise<void>;
   close?(): Promise<void>;
 }
+
+export const modelSize = ({ size, budget }: Pick<Prepared, "size" | "budget">) => toModelTokens(size, budget.ratio);

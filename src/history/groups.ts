@@ -1,4 +1,7 @@
-import type { Content, History, Message, ToolCall } from "./message.js";
+import type { Content, History, ToolCall } from "./message.js";
+
+/** The messages from `from` up to, but not including, `to`. */
+export type Range = { from: number; to: number };
 
 /** For each tool result, its call. Ids repeat in real histories, so the nearest call before it counts. */
 export function pairResults(history: readonly Content[]): Map<number, { call: ToolCall; index: number }> {
@@ -30,12 +33,14 @@ function opensGroup(message: Content | undefined, previous: Content | undefined)
   return message?.role === "user";
 }
 
-/** The messages before the cut that must stay in the view, each with the rest of its group. */
-export function pinnedBefore(history: History, cut: number): Message[] {
+/** The groups before the cut that must stay in the view. */
+export function pinnedBefore(history: History, cut: number): Range[] {
   if (!history.some((message, index) => message.pin && index < cut)) return [];
   const starts = groupStarts(history).filter((start) => start < cut);
-  return starts
-    .map((start, at) => history.slice(start, starts[at + 1] ?? cut))
-    .filter((group) => group.some((message) => message.pin))
-    .flat();
+  const groups = starts.map((from, at) => ({ from, to: starts[at + 1] ?? cut }));
+  return groups.filter(({ from, to }) => history.slice(from, to).some((message) => message.pin));
+}
+
+export function within<T>(history: readonly T[], ranges: readonly Range[]): T[] {
+  return ranges.flatMap(({ from, to }) => history.slice(from, to));
 }

@@ -1,3 +1,5 @@
+import type { EstimatedTokens } from "./tokens.js";
+
 export interface ToolCall {
   id: string;
   name: string;
@@ -46,30 +48,33 @@ export interface Message extends Content {
   fingerprint: string;
   /** Of this message and all before it. */
   hash: string;
-  tokens: number;
-  /** Its place among the items as sent, counted after the leading system messages. */
-  item: number;
-  /** Its bytes, counted from the first such item. */
+  /** Its place among the messages as sent, counted after the leading system messages. */
+  ordinal: number;
+  /** The bytes of its wire item, counted from the first such message. */
   from: number;
   to: number;
   /** It differs from its bytes. */
   edited?: boolean;
 }
 
+export type CountedMessage = Message & { readonly tokens: EstimatedTokens };
 export type History = readonly Message[];
+export type CountedHistory = readonly CountedMessage[];
 
 /** Spelt out, since objects made by spreading share no shape, and a loop over those is a hundred times slower. */
-export function messageOf(content: Content, place: Omit<Message, keyof Content>): Message {
+export function messageOf(content: Content, place: Omit<Message, keyof Content>, tokens: number): CountedMessage {
   const { role, text, calls, media, callId, name, reasoning, bound, fragment, opaque } = content;
   const { unreadTokens, pin, itemId, reference, resolved } = content;
-  const { fingerprint, hash, tokens, item, from, to, edited } = place;
-  // biome-ignore format: a field a line would hide that this only lists them
+  const { fingerprint, hash, ordinal, from, to, edited } = place;
+  // biome-ignore format: a list of fields reads better in rows
   return {
-    role, text, calls, media, callId, name, reasoning, bound, fragment, opaque,
-    unreadTokens, pin, itemId, reference, resolved,
-    fingerprint, hash, tokens, item, from, to, edited,
-  } satisfies Record<keyof Message, unknown>;
+    role, text, calls, media, callId, name, reasoning, bound, fragment, opaque, unreadTokens, pin, itemId, reference,
+    resolved, fingerprint, hash, tokens, ordinal, from, to, edited,
+  } satisfies Record<keyof CountedMessage, unknown>;
 }
+
+export const textContent = (role: Content["role"], text: string): Content => ({ role, text, calls: [], media: [] });
+export const mediaTokens = ({ media }: Content) => media.reduce((sum, { tokens }) => sum + tokens, 0);
 
 /** Role and separator tokens around each message. */
 const FRAMING_TOKENS = 4;
@@ -82,12 +87,11 @@ export function countedText(content: Content): string {
 }
 
 /** A message's size, given the tokens of its `countedText`. */
-export function sizeOf(content: Content, textTokens: number): number {
-  const framing = FRAMING_TOKENS * (1 + content.calls.length);
-  return content.media.reduce((sum, media) => sum + media.tokens, textTokens + framing + (content.unreadTokens ?? 0));
+export function sizeOf(content: Content, textTokens: EstimatedTokens): EstimatedTokens {
+  return textTokens + FRAMING_TOKENS * (1 + content.calls.length) + (content.unreadTokens ?? 0) + mediaTokens(content);
 }
 
-export function tokensBetween(history: History, from: number, to = history.length): number {
+export function tokensBetween(history: CountedHistory, from: number, to = history.length): EstimatedTokens {
   let sum = 0;
   for (let index = from; index < to; index++) sum += history[index]?.tokens ?? 0;
   return sum;

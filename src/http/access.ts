@@ -7,8 +7,8 @@ import { isLoopback } from "../config/urls.js";
 import { ApiError } from "../errors.js";
 import { shortHash } from "../history/identity.js";
 import { ADMIN, ANONYMOUS, hashOfKey, KEY_PREFIX, namedTenant } from "../tenants.js";
-import type { Caller } from "../turn/turn.js";
 import { type HeaderMap, single } from "../upstream/headers.js";
+import type { Caller } from "../upstream/target.js";
 
 export interface Identity extends Caller {
   /** It showed the admin token, which opens every tenant's data, and does not speak for one tenant as a gateway. */

@@ -4,7 +4,8 @@ import type { Archive } from "../archive/archive.js";
 import type { Settings } from "../config/settings.js";
 import { ApiError, causeOf } from "../errors.js";
 import type { Metrics } from "../telemetry/metrics.js";
-import type { Services } from "../turn/turn.js";
+import type { PassThrough } from "../turn/passthrough.js";
+import type { Pipeline } from "../turn/serve.js";
 import type { Access } from "./access.js";
 
 export type Env = { Bindings: HttpBindings };
@@ -13,7 +14,8 @@ export const DASHBOARD = "/pleat/ui";
 
 /** What the routes are given. */
 export interface Deps {
-  services: Services;
+  pipeline: Pipeline;
+  passThrough: PassThrough;
   settings: Settings;
   metrics: Metrics;
   access: Access;

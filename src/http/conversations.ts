@@ -5,7 +5,6 @@ import { ApiError } from "../errors.js";
 import type { Conversation } from "../history/conversation.js";
 import { asObject, asText, parseJson } from "../json/values.js";
 import { tenantWritten } from "../tenants.js";
-import { compactStored } from "../turn/compact-stored.js";
 import type { Identity } from "./access.js";
 import type { Deps, Env } from "./context.js";
 
@@ -13,7 +12,7 @@ const PAGE = 100;
 const LARGEST_PAGE = 1000;
 
 /** `/pleat/conversations`: a caller's own, or everyone's for the admin. */
-export function conversationRoutes({ services, access, archive, log }: Deps): Hono<Env> {
+export function conversationRoutes({ pipeline, access, archive, log }: Deps): Hono<Env> {
   async function reader(c: Context<Env>): Promise<{ caller: Identity; tenant: string | undefined }> {
     const caller = await access.identify(c.env.incoming);
     if (!caller.trusted) throw new ApiError(401, "invalid_api_key", "This route needs a Pleat key or the admin token.");
@@ -66,7 +65,7 @@ export function conversationRoutes({ services, access, archive, log }: Deps): Ho
       if (given === undefined)
         throw new ApiError(400, "invalid_json", 'The body is empty, or JSON such as {"focus": "the API design"}.');
       const focus = asText(asObject(given).focus ?? asObject(given).instructions) || undefined;
-      const result = await compactStored(services, { caller, signal: c.req.raw.signal, log }, conversation, focus);
+      const result = await pipeline.compactStored({ caller, signal: c.req.raw.signal, log }, conversation, focus);
       const after =
         result.outcome === "compacted"
           ? { tokensAfter: result.after, compactions: result.generation, digest: result.digest }

@@ -6,10 +6,8 @@ import type { Handler } from "hono";
 import type { Logger } from "pino";
 import { dialects } from "../dialects/index.js";
 import { ApiError } from "../errors.js";
+import type { ClientCall } from "../request/turn.js";
 import { hashOfKey } from "../tenants.js";
-import { passThrough } from "../turn/passthrough.js";
-import { serve, serveStored } from "../turn/serve.js";
-import type { ClientCall } from "../turn/turn.js";
 import { type HeaderMap, single } from "../upstream/headers.js";
 import type { UrlParts } from "../upstream/target.js";
 import { credentialIn } from "./access.js";
@@ -25,8 +23,8 @@ const ROUTE = /\/(v1|openai)\/((?:v1\/)?(?:deployments\/[^/]+\/)?)(.*)$/;
 
 /** Serves everything below `/v1`: turns through the pipeline, and the rest as it comes. */
 export function proxy(deps: Deps): Handler<Env> {
-  const { services, access, log } = deps;
-  const { limits, routes } = services.settings;
+  const { pipeline, passThrough, settings, access, log } = deps;
+  const { limits, routes } = settings;
   const bodies = new Bodies(limits);
   const rate = limits.requestsPerMinute === undefined ? undefined : new RateLimit(limits.requestsPerMinute);
   const routesByModel = routes.configured.size + routes.aliases.size > 0;
@@ -47,10 +45,10 @@ export function proxy(deps: Deps): Handler<Env> {
     const dialect = method === "POST" ? dialects.find((known) => known.path === path) : undefined;
     if (!dialect && !(routesByModel && headers["content-type"]?.includes("json"))) {
       bodies.check(incoming);
-      return passThrough(services, { ...arrival, raw: bounded(incoming, limits.bodyBytes, bodies) }, writer);
+      return passThrough({ ...arrival, raw: bounded(incoming, limits.bodyBytes, bodies) }, writer);
     }
     const { raw, body } = await bodies.read(incoming, claim);
-    if (!dialect || !body) return passThrough(services, { ...arrival, raw, body }, writer);
+    if (!dialect || !body) return passThrough({ ...arrival, raw, body }, writer);
     const call = {
       ...arrival,
       ...parseHeaders(headers),
@@ -60,7 +58,7 @@ export function proxy(deps: Deps): Handler<Env> {
       arrivedAt: performance.now(),
       log: requestLog,
     };
-    return (call.stored ? serveStored : serve)(services, call, writer);
+    return call.stored ? pipeline.serveStored(call, writer) : pipeline.serve(call, writer);
   }
 
   return async (c) => {

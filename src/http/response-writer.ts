@@ -1,6 +1,7 @@
 import type { OutgoingHttpHeaders, ServerResponse } from "node:http";
+import type { Dialect } from "../dialects/dialect.js";
 import type { ApiError } from "../errors.js";
-import type { ResponseWriter } from "../turn/turn.js";
+import type { ResponseWriter } from "../turn/relay.js";
 import type { HeaderMap } from "../upstream/headers.js";
 
 /** Node's fetch gives up on a silent response after 300 s, and many gateways after 60. */
@@ -25,15 +26,15 @@ export class NodeResponseWriter implements ResponseWriter {
     return this.#left.signal;
   }
 
-  expectWait(headers: () => HeaderMap, errorFrame: (error: ApiError) => string): void {
-    this.#errorFrame = errorFrame;
+  expectWait(dialect: Dialect, headers: HeaderMap): void {
+    this.#errorFrame = (error) => dialect.errorFrame(error.body().error);
     if (this.signal.aborted) return;
     this.#heartbeat ??= setInterval(() => {
       if (!this.early)
         this.#writeHead(200, {
           "content-type": "text/event-stream; charset=utf-8",
           "cache-control": "no-cache",
-          ...headers(),
+          ...headers,
         });
       this.early = true;
       this.response.write(": waiting\n\n");

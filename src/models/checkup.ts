@@ -21,11 +21,8 @@ const MOST_LISTED = 3;
 /** Asks an upstream whether it is there, and for the windows of these models, or else of some that it lists. */
 export async function examine(settings: Settings, upstream: Upstream, named: readonly string[]): Promise<Checkup> {
   const client = new UpstreamClient();
-  const [sender, place] = [
-    { account: "", headers: {}, bringsKey: false },
-    { prefix: "", query: "" },
-  ];
-  const target = (model: string) => targetFor(settings.routes, { upstream, model }, sender, place);
+  const nobody = { account: "", headers: {}, bringsKey: false };
+  const target = (model: string) => targetFor(settings.routes, { upstream, model }, nobody);
   try {
     let status: number | undefined;
     const listing = await client.probe(target(""), (heard) => {

@@ -65,13 +65,13 @@ export function toAgentMessage(message: Content, { at: timestamp, model, toolNam
 }
 
 /** A run of messages, each result with the name of its tool. */
-export function toAgentMessages<T extends Content>(
-  messages: readonly T[],
-  factsOf: (message: T) => MessageFacts,
-): AgentMessage[] {
+export function toAgentMessages(
+  messages: readonly Content[],
+  factsOf: (message: Content, index: number) => MessageFacts,
+) {
   const pairs = pairResults(messages);
   return messages.map((message, index) =>
-    toAgentMessage(message, { ...factsOf(message), toolName: pairs.get(index)?.call.name }),
+    toAgentMessage(message, { ...factsOf(message, index), toolName: pairs.get(index)?.call.name }),
   );
 }
 

@@ -1,66 +1,65 @@
 // Carries a view to a context engine in OpenClaw's shape, and the engine's answer back.
+
+import { isDeepStrictEqual } from "node:util";
+import { type Segment, tailOf, type View, viewOf } from "../context/view.js";
 import { chat } from "../dialects/chat/index.js";
-import { pairResults } from "../history/groups.js";
-import type { Content, Message } from "../history/message.js";
+import type { Checkpoint } from "../history/checkpoint.js";
+import { pairResults, within } from "../history/groups.js";
+import { type Content, type History, type Message, textContent } from "../history/message.js";
 import { parseJson } from "../json/values.js";
 import { type AgentMessage, chatItemOf, toAgentMessages } from "../openclaw/messages.js";
-import { bytesOf, type ParsedRequest, textContent, type View } from "../request/request.js";
+import { bytesOf, type ParsedRequest } from "../request/request.js";
 
-type Shown = Message | Content;
-
-export function agentMessagesOf(request: ParsedRequest, messages: readonly Shown[]): AgentMessage[] {
+/** `originalOf` gives the message of the history that one of `messages` is, whose bytes hold its images. */
+export function agentMessagesOf(
+  request: ParsedRequest,
+  messages: readonly Content[],
+  originalOf: (content: Content, index: number) => Message | undefined,
+): AgentMessage[] {
   const [at, { model }] = [Date.now(), request.fields];
-  const itemOf = (message: Shown) =>
-    "hash" in message && message.media.length > 0 ? parseJson(bytesOf(request, message).toString()) : undefined;
-  return toAgentMessages(messages, (message) => ({ at, model, item: itemOf(message) }));
+  return toAgentMessages(messages, (content, index) => {
+    const original = content.media.length > 0 && originalOf(content, index);
+    return { at, model, item: original && parseJson(bytesOf(request, original).toString()) };
+  });
 }
 
 const keyOf = (message: unknown) => JSON.stringify(chatItemOf(message));
 
-/** One view on its way through an engine. */
-export class Assembly {
-  readonly messages: AgentMessage[];
-  readonly #shown: readonly Shown[];
-  /** Taken before the engine runs, since it may edit what it is given. */
-  readonly #keys: string[];
-
-  constructor(
-    request: ParsedRequest,
-    private readonly view: View,
-  ) {
-    const checkpoint = view.checkpoint === undefined ? [] : [textContent("user", view.checkpoint)];
-    this.#shown = [...view.pinned, ...checkpoint, ...view.tail];
-    this.messages = agentMessagesOf(request, this.#shown);
-    this.#keys = this.messages.map(keyOf);
-  }
+/** One view on its way through an engine. `shown` is the history with the view's edits made. */
+export function assemblyOf(request: ParsedRequest, view: View, shown: History, checkpoint: Checkpoint | undefined) {
+  const places = new Map<Content, number>(shown.map((message, at) => [message, at]));
+  const opening = checkpoint ? [textContent("user", checkpoint.text)] : [];
+  const given = [...within(shown, view.pinned), ...opening, ...tailOf(view, shown)];
+  const messages = agentMessagesOf(request, given, (content) => shown[places.get(content) ?? -1]);
+  // Taken before the engine runs, since it may edit what it is given.
+  const givenKeys = messages.map(keyOf);
 
   /** Messages that the engine left alone keep their bytes, and so their unknown fields. */
-  viewOf(answer: readonly unknown[], systemAddition: string | undefined): View {
+  function viewFrom(answer: readonly unknown[], systemAddition: string | undefined): { view: View; changed: boolean } {
     const keys = answer.map(keyOf);
-    if (keys.length === this.#keys.length && keys.every((key, at) => key === this.#keys[at]))
-      return { ...this.view, systemAddition };
+    if (isDeepStrictEqual(keys, givenKeys)) return { view: viewOf(shown, { ...view, systemAddition }), changed: false };
 
     // From the end, since of equal messages it is the newest that engines keep.
-    const places = new Map<string, number[]>();
-    for (const [at, key] of this.#keys.entries()) places.set(key, [...(places.get(key) ?? []), at]);
-    const returned = keys
-      .toReversed()
-      .flatMap((key) => this.#shown[places.get(key)?.pop() ?? -1] ?? chat.content(parseJson(key ?? "")) ?? []);
-    const [first, ...rest] = paired(returned.reverse());
+    const twins = new Map<string, number[]>();
+    for (const [at, key] of givenKeys.entries()) twins.set(key, [...(twins.get(key) ?? []), at]);
+    const known = (key: string) => given[twins.get(key)?.pop() ?? -1] ?? chat.content(parseJson(key ?? "")) ?? [];
+    const [first, ...rest] = paired(keys.toReversed().flatMap(known).reverse());
     if (!first) throw new RangeError("no messages");
     // An engine's own summary is joined to a user message after it, as a checkpoint is.
-    const opens = first.role === "user" && !("hash" in first) && rest.length > 0;
-    return {
-      pinned: [],
-      checkpoint: opens ? first.text : undefined,
-      tail: opens ? rest : [first, ...rest],
-      systemAddition,
-    };
+    const summary = first.role === "user" && !places.has(first) && rest.length > 0 ? first.text : undefined;
+    const tail: Segment[] = [];
+    for (const content of summary === undefined ? [first, ...rest] : rest) {
+      const [at, run] = [places.get(content), tail.at(-1)];
+      if (run?.kind === "kept" && run.to === at) run.to++;
+      else tail.push(at === undefined ? { kind: "written", content } : { kind: "kept", from: at, to: at + 1 });
+    }
+    return { view: viewOf(shown, { systemAddition, pinned: [], summary, tail, edits: view.edits }), changed: true };
   }
+  return { messages, viewFrom };
 }
 
 /** Without results whose call is gone, and calls whose result is, since providers refuse both. */
-function paired(messages: readonly Shown[]): Shown[] {
+function paired(messages: readonly Content[]): Content[] {
   const pairs = pairResults(messages);
   const answered = new Set([...pairs.values()].map(({ call }) => call));
   return messages.flatMap((message, index) => {

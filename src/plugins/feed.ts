@@ -4,6 +4,7 @@ import type { Conversation } from "../history/conversation.js";
 import { chain, fingerprintOf, hasPrefix } from "../history/identity.js";
 import type { Content } from "../history/message.js";
 import type { ParsedRequest } from "../request/request.js";
+import type { Turn } from "../request/turn.js";
 import type { ContextEngine, Session } from "./api.js";
 import { agentMessagesOf } from "./assembly.js";
 
@@ -19,13 +20,7 @@ export class Feed {
   }
 
   /** Called before a turn, and after it with the `reply`. An engine that has `afterTurn` hears only then. */
-  async tell(
-    session: Session,
-    conversation: Conversation,
-    request: ParsedRequest,
-    reply?: readonly Content[],
-    tokenBudget = 0,
-  ): Promise<void> {
+  async tell(session: Session, { conversation, request }: Turn, reply?: readonly Content[], tokenBudget = 0) {
     const { engine } = this;
     const told = await this.#toldOf(session, conversation, request);
     if (engine.afterTurn && !reply) return;
@@ -34,7 +29,7 @@ export class Feed {
     for (const content of reply ?? []) hashes.push(chain(hashes.at(-1) ?? request.seed, fingerprintOf(content)));
     const known = hashes.findLastIndex((hash) => told.has(hash)) + 1;
     for (const hash of hashes.slice(known)) told.add(hash);
-    const messages = agentMessagesOf(request, [...request.history, ...(reply ?? [])]);
+    const messages = agentMessagesOf(request, [...request.history, ...(reply ?? [])], (_, at) => request.history[at]);
     if (engine.afterTurn) await engine.afterTurn({ ...session, messages, prePromptMessageCount: known, tokenBudget });
     else if (!engine.ingestBatch)
       for (const message of messages.slice(known)) await engine.ingest?.({ ...session, message });

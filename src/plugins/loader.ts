@@ -2,6 +2,7 @@ import { readFileSync } from "node:fs";
 import type { Logger } from "pino";
 import { ConfigError } from "../config/error.js";
 import type { Settings } from "../config/settings.js";
+import { messageIn } from "../errors.js";
 import { asText } from "../json/values.js";
 import type { CompactionProvider, ContextEngineFactory, Hook, HookName, PluginApi } from "./api.js";
 import { pluginsAt } from "./discovery.js";
@@ -44,9 +45,7 @@ export async function loadPlugins(settings: Settings, log: Logger): Promise<Plug
         throw new Error("its default export is neither a function nor an object with register()");
       if (wanted(id)) await register.call(entry, apiFor(id, registry, settings, log.child({ plugin: id })));
     } catch (error) {
-      throw new ConfigError(
-        `The plugin ${file} failed to load: ${error instanceof Error ? error.message : String(error)}`,
-      );
+      throw new ConfigError(`The plugin ${file} failed to load: ${messageIn(error)}`);
     }
   }
 

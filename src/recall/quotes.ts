@@ -4,15 +4,9 @@ import type { Budget } from "../context/budget.js";
 import { recallText, SPEAKERS } from "../context/markup.js";
 import type { Checkpoint } from "../history/checkpoint.js";
 import type { Conversation } from "../history/conversation.js";
-import { type History, lastUserIndex, type Message, readingStart } from "../history/message.js";
+import { type History, lastUserIndex, readingStart } from "../history/message.js";
 import { paced } from "../pace.js";
 import { RecallIndex } from "./retriever.js";
-
-export interface Recalled {
-  text: string;
-  tokens: number;
-  message: Message;
-}
 
 const INDEX_BYTES = 64 * 1024 * 1024;
 const FRAME_TOKENS = 30;
@@ -31,12 +25,7 @@ export class QuoteFinder {
     this.#turns = caches.create({ max: 5000 });
   }
 
-  async recall(
-    conversation: Conversation,
-    history: History,
-    checkpoint: Checkpoint,
-    budget: Budget,
-  ): Promise<Recalled | undefined> {
+  async find(conversation: Conversation, history: History, checkpoint: Checkpoint, budget: Budget) {
     const at = lastUserIndex(history);
     const message = history[at];
     if (!message || message.reference || at < readingStart(history)) return undefined;
@@ -49,7 +38,7 @@ export class QuoteFinder {
       recalled = quote(index, history, cut, message.text, budget.recall);
       this.#turns.set(key, recalled);
     }
-    return recalled.text === "" ? undefined : { ...recalled, message };
+    return recalled.text === "" ? undefined : { ...recalled, before: at };
   }
 
   async #index({ tenant, key }: Conversation, history: History, cut: number): Promise<RecallIndex> {

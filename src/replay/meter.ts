@@ -1,8 +1,7 @@
 import { chat } from "../dialects/chat/index.js";
-import { type Content, countedText, sizeOf } from "../history/message.js";
+import { type Content, countedText, sizeOf, textContent } from "../history/message.js";
 import { listBytes, memberBytes } from "../json/bytes.js";
 import { parseJson } from "../json/values.js";
-import { textContent } from "../request/request.js";
 import { count } from "../tokens/counter.js";
 
 /** A message, or the tool definitions, as a model's prompt holds it. */

@@ -1,11 +1,11 @@
 import type { LRUCache } from "lru-cache";
 import { type Caches, tenantKey } from "../caches.js";
-import type { History } from "../history/message.js";
+import type { CountedHistory } from "../history/message.js";
 
 /** A history that has been read, with the bytes that it was read from. */
 export interface CachedBody {
   bytes: Buffer;
-  history: History;
+  history: CountedHistory;
   /** The hash that the history's chain starts from. */
   seed: string;
 }

@@ -1,18 +1,20 @@
 import { LRUCache } from "lru-cache";
 import { shortHash } from "../history/identity.js";
-import { countedText, type Message, sizeOf } from "../history/message.js";
-import { type Count, countOne } from "../tokens/counter.js";
+import { type Content, type CountedHistory, countedText, messageOf, sizeOf } from "../history/message.js";
+import { type Count, countOne, type EstimatedTokens } from "../history/tokens.js";
+import { paced } from "../pace.js";
 
-const keyOf = ({ fingerprint, reasoning, unreadTokens }: Message) =>
+const keyOf = (fingerprint: string, { reasoning, unreadTokens }: Content) =>
   `${fingerprint}${reasoning?.length ?? 0} ${unreadTokens ?? 0}`;
 
 /** Counts each text once, also for clients that rewrite their history, whose bytes never match. */
 export class TokenCounts {
-  readonly #known = new LRUCache<string, number>({ max: 50_000 });
+  // Bounded by size, since a `max` would allocate all of its slots at once.
+  readonly #known = new LRUCache<string, EstimatedTokens>({ maxSize: 50_000, sizeCalculation: () => 1 });
 
   constructor(private readonly count: Count) {}
 
-  async ofText(text: string): Promise<number> {
+  async ofText(text: string): Promise<EstimatedTokens> {
     if (text === "") return 0;
     const key = shortHash(text);
     const tokens = this.#known.get(key) ?? (await countOne(this.count, text));
@@ -20,20 +22,20 @@ export class TokenCounts {
     return tokens;
   }
 
-  /** Sets each message's tokens: to its count if known, else to its bytes, which no count exceeds. Gives the latter. */
-  bound(messages: readonly Message[]): Message[] {
-    return messages.filter((message) => {
-      const known = this.#known.get(keyOf(message));
-      message.tokens = known ?? sizeOf(message, Buffer.byteLength(countedText(message)));
-      return known === undefined;
-    });
+  known(fingerprint: string, content: Content): EstimatedTokens | undefined {
+    return this.#known.get(keyOf(fingerprint, content));
   }
 
-  async measure(messages: readonly Message[]): Promise<void> {
+  /** A copy of the history in which the messages at these places have been counted. */
+  async counted(history: CountedHistory, places: readonly number[]): Promise<CountedHistory> {
+    const messages = places.flatMap((at) => history[at] ?? []);
     const counts = await this.count(messages.map(countedText));
-    messages.forEach((message, index) => {
-      message.tokens = sizeOf(message, counts[index] ?? 0);
-      this.#known.set(keyOf(message), message.tokens);
+    const counted = [...history];
+    await paced(messages.entries(), ([n, message]) => {
+      const tokens = sizeOf(message, counts[n] ?? 0);
+      counted[places[n] ?? 0] = messageOf(message, message, tokens);
+      this.#known.set(keyOf(message.fingerprint, message), tokens);
     });
+    return counted;
   }
 }

@@ -3,16 +3,16 @@ import type { Dialect } from "../dialects/dialect.js";
 import { isOwnItem } from "../dialects/responses/reply.js";
 import { type Command, commandIn, restarts } from "../history/commands.js";
 import { chain, fingerprintOf } from "../history/identity.js";
-import { type Content, type Message, messageOf, sizeOf } from "../history/message.js";
+import { type Content, type CountedHistory, countedText, messageOf, sizeOf, textContent } from "../history/message.js";
 import { withoutNotices } from "../history/notices.js";
+import type { Count } from "../history/tokens.js";
 import * as json from "../json/bytes.js";
 import { asObject, parseJson } from "../json/values.js";
 import { paced } from "../pace.js";
 import type { StoreGuard } from "../store/guard.js";
-import type { Count } from "../tokens/counter.js";
-import { BodyCache } from "./body-cache.js";
+import { BodyCache, type CachedBody } from "./body-cache.js";
 import { TokenCounts } from "./counts.js";
-import { type ParsedRequest, textContent } from "./request.js";
+import type { ParsedRequest } from "./request.js";
 
 /** Gives the items that this tenant has received under these ids. */
 export type Resolve = (tenant: string, ids: string[]) => Promise<ReadonlyMap<string, unknown>>;
@@ -21,11 +21,11 @@ export type Resolve = (tenant: string, ids: string[]) => Promise<ReadonlyMap<str
 const MOST_SYSTEM_MESSAGES = 500;
 const LONGEST_MODEL = 1000;
 
-type Placed = { content: Content; span: json.Span };
+type Placed = json.Span & { content: Content };
 
 /** Turns a body into a history, at a cost that follows what is new in it. */
 export class RequestReader {
-  readonly #known: BodyCache;
+  readonly #bodies: BodyCache;
   readonly #counts: TokenCounts;
 
   constructor(
@@ -34,7 +34,7 @@ export class RequestReader {
     private readonly resolve: Resolve,
     private readonly commands: boolean,
   ) {
-    this.#known = new BodyCache(caches);
+    this.#bodies = new BodyCache(caches);
     this.#counts = new TokenCounts(count);
   }
 
@@ -47,21 +47,15 @@ export class RequestReader {
     if (open === undefined || !json.opensList(body, open)) {
       const given = asObject(json.parseBytes(body))[dialect.listKey];
       if (!dialect.takesString || typeof given !== "string") return undefined;
-      return this.read(
-        tenant,
-        dialect,
-        json.withMembers(body, { [dialect.listKey]: dialect.items(textContent("user", given)) }),
-        origin,
-      );
+      const listed = json.withMembers(body, { [dialect.listKey]: dialect.items(textContent("user", given)) });
+      return this.read(tenant, dialect, listed, origin);
     }
 
-    const { systemMessages, start, end: systemEnd } = readSystemMessages(dialect, body, open);
+    const { system, start, end: systemEnd } = readSystemMessages(dialect, body, open);
     const base = start ?? systemEnd;
     const items = body.subarray(base);
-    const known = (start !== undefined && this.#known.take(tenant, dialect.name + origin, items)) || {
-      history: [],
-      seed: origin,
-    };
+    const cached = start === undefined ? undefined : this.#bodies.take(tenant, dialect.name + origin, items);
+    const known = cached ?? { history: [], seed: origin };
     const last = known.history.at(-1);
     let end = last ? base + last.to : systemEnd;
 
@@ -69,42 +63,35 @@ export class RequestReader {
     let readable = true;
     await paced(json.itemsFrom(body, last ? json.nextItem(body, end, false) : start), (span) => {
       const content = dialect.content(json.parseSpan(body, span));
-      if (content) placed.push({ content, span: { from: span.from - base, to: span.to - base } });
+      if (content) placed.push({ content, from: span.from - base, to: span.to - base });
       else readable = false;
       end = span.to;
     });
 
-    const frame = [body.subarray(0, open + 1), body.subarray(end)] as const;
-    const fields = readFields(dialect, Buffer.concat(frame));
+    const envelope = [body.subarray(0, open + 1), body.subarray(end)] as const;
+    const fields = readFields(dialect, Buffer.concat(envelope));
     if (!fields || !readable || start === undefined) return undefined;
 
     await this.#resolveReferences(tenant, dialect, placed);
-    const { history, seed, command, added } = await this.#extend(known, placed);
-    const system = [fields.instructions, ...systemMessages.map(({ content }) => content.text)].join("\n");
-    const systemTokens = systemMessages.reduce(
+    const { history, seed, command, uncounted } = await this.#extend(known, placed);
+    const systemText = [fields.instructions, ...system.map(({ content }) => content.text)].join("\n").trim();
+    const systemTokens = system.reduce(
       (sum, { content }) => sum + sizeOf(content, 0),
-      await this.#counts.ofText(system.trim()),
+      await this.#counts.ofText(systemText),
     );
     const toolTokens = await this.#counts.ofText(fields.tools);
-    const uncounted = this.#counts.bound(added);
-    const remember = () => this.#known.put(tenant, dialect.name + origin, { bytes: items, history, seed });
-    let counting: Promise<void> | undefined;
-    const counted = () => (counting ??= this.#counts.measure(uncounted).then(remember));
-
-    const whole = history.length === (last ? last.item + 1 : 0) + placed.length;
+    let counting: Promise<CountedHistory> | undefined;
+    const count = async () => {
+      const counted = await this.#counts.counted(history, uncounted);
+      this.#bodies.put(tenant, dialect.name + origin, { bytes: items, history: counted, seed });
+      return counted;
+    };
+    // biome-ignore format: a list of fields reads better in rows
     return {
-      dialect,
-      fields,
-      frame,
-      systemMessages,
-      items,
-      history,
-      seed,
-      command,
-      whole,
-      systemTokens,
-      toolTokens,
-      counted,
+      dialect, fields, envelope, items, history, seed, command, systemTokens, toolTokens, overcounted: history,
+      systemMessages: system.map(({ bytes }) => bytes),
+      whole: history.length === (last ? last.ordinal + 1 : 0) + placed.length,
+      counted: () => (counting ??= count()),
     };
   }
 
@@ -124,46 +111,35 @@ export class RequestReader {
   }
 
   /** Chains new messages on, leaving out the exchanges that were with Pleat. */
-  async #extend(known: { history: readonly Message[]; seed: string }, placed: Placed[]) {
-    let history = [...known.history];
-    let { seed } = known;
-    let added: Message[] = [];
-    let item = history.at(-1)?.item ?? -1;
+  async #extend(known: Omit<CachedBody, "bytes">, placed: Placed[]) {
+    let [history, seed, uncounted] = [[...known.history], known.seed, [] as number[]];
+    const before = history.at(-1)?.ordinal ?? -1;
     let command = undefined as Command | undefined;
-    await paced(
-      placed.entries(),
-      ([
-        at,
-        {
-          content: sent,
-          span: { from, to },
-        },
-      ]) => {
-        item++;
-        // Some clients put instructions after the history. They are for the turn that the command took.
-        if (command && sent.role === "system" && placed[at + 1]?.content.role !== "user") return;
-        // Reasoning and calls are a model's, and the provider refuses the items beside them if they go.
-        const answersCommand = command && sent.role === "assistant" && sent.calls.length === 0 && !sent.opaque;
-        command = this.commands ? commandIn(sent) : undefined;
-        const previous = history.at(-1)?.hash ?? seed;
-        if (command && restarts(command)) [seed, history, added] = [chain(previous, "restart"), [], []];
-        if (command || answersCommand || isOwnItem(sent.itemId)) return;
-        const text = sent.role === "assistant" ? withoutNotices(sent.text) : sent.text;
-        const content = text === sent.text ? sent : { ...sent, text };
-        const fingerprint = fingerprintOf(content);
-        const hash = chain(previous, fingerprint);
-        const message = messageOf(content, { from, to, fingerprint, hash, tokens: 0, item, edited: content !== sent });
-        history.push(message);
-        added.push(message);
-      },
-    );
-    return { history, seed, command, added };
+    await paced(placed.entries(), ([at, { content: sent, from, to }]) => {
+      // Some clients put instructions after the history. They are for the turn that the command took.
+      if (command && sent.role === "system" && placed[at + 1]?.content.role !== "user") return;
+      // Reasoning and calls are a model's, and the provider refuses the items beside them if they go.
+      const answersCommand = command && sent.role === "assistant" && sent.calls.length === 0 && !sent.opaque;
+      command = this.commands ? commandIn(sent) : undefined;
+      const previous = history.at(-1)?.hash ?? seed;
+      if (command && restarts(command)) [seed, history, uncounted] = [chain(previous, "restart"), [], []];
+      if (command || answersCommand || isOwnItem(sent.itemId)) return;
+      const text = sent.role === "assistant" ? withoutNotices(sent.text) : sent.text;
+      const content = text === sent.text ? sent : { ...sent, text };
+      const fingerprint = fingerprintOf(content);
+      const hash = chain(previous, fingerprint);
+      const place = { from, to, fingerprint, hash, ordinal: before + 1 + at, edited: content !== sent };
+      const tokens = this.#counts.known(fingerprint, content);
+      if (tokens === undefined) uncounted.push(history.length);
+      history.push(messageOf(content, place, tokens ?? sizeOf(content, Buffer.byteLength(countedText(content)))));
+    });
+    return { history, seed, command, uncounted };
   }
 }
 
 /** The leading system messages, where the first other item starts, and where the last of them ends. */
 function readSystemMessages(dialect: Dialect, body: Buffer, open: number) {
-  const systemMessages: { bytes: Buffer; content: Content }[] = [];
+  const system: { bytes: Buffer; content: Content }[] = [];
   let end = open + 1;
   for (const span of json.itemsFrom(body, json.nextItem(body, end, true))) {
     const bytes = body.subarray(span.from, span.to);
@@ -171,14 +147,14 @@ function readSystemMessages(dialect: Dialect, body: Buffer, open: number) {
     const role = json.memberBytes(bytes, "role");
     const isSystem =
       role &&
-      systemMessages.length < MOST_SYSTEM_MESSAGES &&
+      system.length < MOST_SYSTEM_MESSAGES &&
       dialect.content({ role: json.parseBytes(role) })?.role === "system";
     const content = isSystem ? dialect.content(json.parseSpan(body, span)) : undefined;
-    if (!content) return { systemMessages, start: span.from, end };
-    systemMessages.push({ bytes, content });
+    if (!content) return { system, start: span.from, end };
+    system.push({ bytes, content });
     end = span.to;
   }
-  return { systemMessages, start: undefined, end };
+  return { system, start: undefined, end };
 }
 
 /** `shell` is the body with an empty list. Parsers disagree about a repeated key, so that is not read. */

@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { Kysely, sql } from "kysely";
-import { InputError } from "../errors.js";
+import { InputError, messageIn } from "../errors.js";
 import { Checkpoints } from "./checkpoints.js";
 import { postgres, sqlite, sqliteFile } from "./connect.js";
 import { Conversations } from "./conversations.js";
@@ -62,7 +62,7 @@ export class Store {
       await db?.destroy();
       const place = databaseUrl ? "the database of --database-url" : sqliteFile(dataDir);
       const reason = error instanceof AggregateError ? error.errors[0] : error;
-      throw new InputError(`Cannot open ${place}: ${reason instanceof Error ? reason.message : String(reason)}`);
+      throw new InputError(`Cannot open ${place}: ${messageIn(reason)}`);
     }
   }
 

@@ -21,10 +21,10 @@ export class Metrics {
     registers: [this.#registry],
   });
 
-  turn(action: string, tokens: { received: number; sent: number }): void {
+  turn({ action, received, sent }: { action: string; received: number; sent: number }): void {
     this.#requests.inc({ action });
-    this.#received.inc(tokens.received);
-    this.#sent.inc(tokens.sent);
+    this.#received.inc(received);
+    this.#sent.inc(sent);
   }
 
   error(code: string): void {
@@ -48,7 +48,7 @@ export class Metrics {
   }
 
   summaryTokens(purpose: string, { input, output }: { input: number; output: number }): void {
-    this.#spent.inc({ purpose, direction: "input" }, Math.round(input));
+    this.#spent.inc({ purpose, direction: "input" }, input);
     this.#spent.inc({ purpose, direction: "output" }, output);
   }
 

@@ -1,9 +1,6 @@
 import { createRequire } from "node:module";
 import { Worker } from "node:worker_threads";
-import type { EstimatedTokens } from "../history/tokens.js";
-
-/** The o200k tokens of each text. */
-export type Count = (texts: readonly string[]) => Promise<EstimatedTokens[]>;
+import type { Count } from "../history/tokens.js";
 
 /** How much is counted in full, in ASCII characters: of one text, and of one job. */
 const TEXT_EFFORT = 160_000;
@@ -36,10 +33,6 @@ export const count: Count = async (texts) => {
   });
   return texts.map((text, index) => Math.ceil(((counts[index] ?? 0) * text.length) / (samples[index]?.length || 1)));
 };
-
-export async function countOne(counter: Count, text: string): Promise<EstimatedTokens> {
-  return (await counter([text]))[0] ?? 0;
-}
 
 /** Evenly spaced runs that add up to `share` of the text. */
 function sample(text: string, share: number): string {

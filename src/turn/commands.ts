@@ -1,9 +1,13 @@
-import type { ManualRequest, ManualResult } from "../engine/engine.js";
+import type { CompactionSettings } from "../config/settings.js";
+import { tailOf } from "../context/view.js";
+import { type Engine, type ManualResult, modelSize, type Prepared, type TurnState } from "../engine/engine.js";
 import type { Command } from "../history/commands.js";
 import { tokensBetween } from "../history/message.js";
-import { recordGeneration } from "./record.js";
+import type { EstimatedTokens } from "../history/tokens.js";
+import type { Turn } from "../request/turn.js";
+import type { TurnRecorder } from "./record.js";
+import type { ResponseWriter } from "./relay.js";
 import { reportHeaders, reportOf } from "./report.js";
-import type { Prepared, ResponseWriter, Turn } from "./turn.js";
 
 /** As OpenClaw shortens counts: 950, 12.3k, 128k, 1.0m. */
 function short(count: number): string {
@@ -14,39 +18,43 @@ function short(count: number): string {
 const fill = (used: number, window: number) =>
   `${short(used)}/${short(window)} (${Math.round((used / window) * 100)}%)`;
 
-/** Compacts because the user asked, and notes the result in the conversation. */
-export async function compactNow(turn: Turn, request: ManualRequest): Promise<ManualResult> {
-  const result = await turn.services.engine.compact(turn, request);
-  if (result.outcome === "compacted" && turn.request.command)
-    await recordGeneration(turn, result.generation, result.after, result.window);
-  return result;
-}
+/** Answers chat commands in the model's place. */
+export class Commands {
+  constructor(
+    private readonly engine: Engine,
+    private readonly recorder: TurnRecorder,
+    private readonly settings: CompactionSettings,
+  ) {}
 
-/** `/compact`, whose tail depends on whether the config names one. */
-export function compactOnCommand(turn: Turn, focus: string | undefined): Promise<ManualResult> {
-  return compactNow(turn, { keep: turn.services.settings.compaction.keepsTailOnCommand ? "tail" : "nothing", focus });
-}
+  async answer(turn: Turn, earlier: TurnState, command: Command, writer: ResponseWriter): Promise<void> {
+    const { dialect, fields, history } = turn.request;
+    const result = command.name === "compact" ? await this.compact(turn, earlier, command.focus) : undefined;
+    const prepared = await this.engine.inspect(turn, result?.state ?? earlier);
+    // Pleat holds the only copy of the new messages before the command.
+    const unstored =
+      turn.call.stored && result?.outcome !== "compacted" && history.length > turn.conversation.head.length;
+    const figures = { generation: prepared.generation, sent: modelSize(prepared), window: prepared.budget.window };
+    const state = unstored ? await this.#record(turn, prepared.state, figures) : prepared.state;
+    const type = fields.stream ? "text/event-stream" : "application/json";
+    const headers = reportHeaders(turn, { ...reportOf(turn, prepared, state), sent: 0 });
+    writer.head(200, { "content-type": `${type}; charset=utf-8`, ...headers });
+    writer.end(dialect.completion(result ? compactionText(result) : textFor(command, turn, prepared), fields));
+  }
 
-/** Answers a chat command in the model's place. */
-export async function answerCommand(turn: Turn, command: Command, writer: ResponseWriter): Promise<void> {
-  const { dialect, fields, history } = turn.request;
-  const result = command.name === "compact" ? await compactOnCommand(turn, command.focus) : undefined;
-  const prepared = await turn.services.engine.inspect(turn);
-  // The new messages before the command are the client's only copy.
-  if (turn.call.stored && result?.outcome !== "compacted" && history.length > turn.conversation.head.length)
-    await recordGeneration(
-      turn,
-      prepared.generation,
-      Math.round(prepared.size * prepared.budget.ratio),
-      prepared.budget.window,
-    );
-  const text = result ? compactionText(result) : textFor(command, turn, prepared);
-  const type = fields.stream ? "text/event-stream" : "application/json";
-  writer.head(200, {
-    "content-type": `${type}; charset=utf-8`,
-    ...reportHeaders(turn, { ...reportOf(turn, prepared, undefined), sent: 0 }),
-  });
-  writer.end(dialect.completion(text, fields));
+  /** `/compact`, which keeps a tail only where the config names one. */
+  async compact(turn: Turn, state: TurnState, focus: string | undefined): Promise<ManualResult> {
+    const result = await this.engine.compact(turn, state, {
+      keep: this.settings.keepsTailOnCommand ? "tail" : "nothing",
+      focus,
+    });
+    if (result.outcome !== "compacted") return result;
+    const { generation, after: sent, window } = result;
+    return { ...result, state: await this.#record(turn, result.state, { generation, sent, window }) };
+  }
+
+  async #record(turn: Turn, state: TurnState, figures: Parameters<TurnRecorder["command"]>[1]): Promise<TurnState> {
+    return (await this.recorder.command(turn, figures)) ? state : { ...state, storeFailed: true };
+  }
 }
 
 function compactionText(result: ManualResult): string {
@@ -59,8 +67,8 @@ function compactionText(result: ManualResult): string {
 function textFor({ name }: Command, { request, conversation }: Turn, prepared: Prepared): string {
   if (name === "new") return "✅ New session started.";
   if (name === "reset") return "✅ Session reset.";
-  const { size, budget, limits, checkpoint, generation, view } = prepared;
-  const tokens = (estimate: number) => short(estimate * budget.ratio);
+  const { size, budget, limits, checkpoint, generation, view, history, shown } = prepared;
+  const tokens = (estimate: EstimatedTokens) => short(estimate * budget.ratio);
   const context = `📚 Context: ${fill(size * budget.ratio, budget.window)}`;
   if (name === "status")
     return `${context} · 🧹 Compactions: ${generation}\nModel: ${request.fields.model} · Conversation: ${conversation.id}`;
@@ -71,8 +79,8 @@ function textFor({ name }: Command, { request, conversation }: Turn, prepared: P
     ...(checkpoint
       ? [`- Checkpoint (${checkpoint.kind} of ${checkpoint.cut} messages): ${tokens(checkpoint.tokens)}`]
       : []),
-    `- Messages in view (${view.tail.length}): ${tokens(size - budget.fixed - (checkpoint?.tokens ?? 0))}`,
-    `- Whole history (${request.history.length} messages): ${tokens(tokensBetween(request.history, 0))}`,
+    `- Messages in view (${tailOf(view, shown).length}): ${tokens(size - budget.fixed - (checkpoint?.tokens ?? 0))}`,
+    `- Whole history (${history.length} messages): ${tokens(tokensBetween(history, 0))}`,
     `- Compacts at ${tokens(budget.trigger)}. The window's source: ${limits.source}.`,
   ].join("\n");
 }

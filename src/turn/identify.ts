@@ -1,12 +1,14 @@
 import { randomBytes } from "node:crypto";
+import type { Settings } from "../config/settings.js";
+import type { TurnState } from "../engine/engine.js";
 import { blankConversation, type Conversation } from "../history/conversation.js";
 import { shortHash } from "../history/identity.js";
 import type { History } from "../history/message.js";
 import type { ParsedRequest } from "../request/request.js";
+import type { ClientCall, Turn } from "../request/turn.js";
+import type { StoreGuard } from "../store/guard.js";
 import type { Store } from "../store/store.js";
-import { routeModel } from "../upstream/target.js";
-import { permittedTarget } from "./targets.js";
-import type { ClientCall, Services, Turn } from "./turn.js";
+import { permittedTarget } from "../upstream/target.js";
 
 /** Requests that share this many messages are one conversation, even where Pleat saw none of them made. */
 const SURELY_SHARED = 12;
@@ -17,40 +19,26 @@ const tag = (text: string) => Buffer.from(shortHash(text), "base64url").toString
 const randomId = () => `chat-${randomBytes(8).toString("hex")}`;
 
 /** Works out whose conversation a request continues, and where it goes. */
-export async function identify(
-  services: Services,
-  call: ClientCall,
-  request: ParsedRequest,
-  waiting: () => void,
-): Promise<Turn> {
-  const { settings, guard } = services;
-  const { history } = request;
-  const target = permittedTarget(settings.routes, routeModel(settings.routes, request.fields.model), call);
-  const label = call.label === undefined || call.stored ? call.label : labelAfter(call.label, request.seed);
-  const found = await guard.attempt((store) =>
-    label === undefined ? recognise(store, call.caller.tenant, request) : named(store, call.caller.tenant, label),
-  );
-  const conversation =
-    found?.value ??
-    blankConversation(call.caller.tenant, label ?? `chat-${tag(history.slice(0, 2).at(-1)?.hash ?? request.seed)}`);
-  const isSideCall =
-    conversation.firstMessageHash !== "" &&
-    history[0]?.hash !== conversation.firstMessageHash &&
-    !hasReply(history) &&
-    !request.command;
-  const deadline = Date.now() + settings.compaction.timeoutMs;
-  return {
-    services,
-    call,
-    request,
-    target,
-    conversation,
-    isSideCall,
-    deadline,
-    waiting,
-    waited: false,
-    storeFailed: !found,
-  };
+export class TurnIdentifier {
+  constructor(
+    private readonly guard: StoreGuard,
+    private readonly settings: Settings,
+  ) {}
+
+  async identify(call: ClientCall, request: ParsedRequest, onWait = () => {}): Promise<[Turn, TurnState]> {
+    const [{ history, seed, fields }, { tenant }] = [request, call.caller];
+    const target = permittedTarget(this.settings.routes, fields.model, call);
+    const label = call.label === undefined || call.stored ? call.label : labelAfter(call.label, seed);
+    const found = await this.guard.attempt((store) =>
+      label === undefined ? recognise(store, tenant, request) : storedOrBlank(store, tenant, label),
+    );
+    const conversation =
+      found?.value ?? blankConversation(tenant, label ?? `chat-${tag(history.slice(0, 2).at(-1)?.hash ?? seed)}`);
+    const opensOtherwise = conversation.firstMessageHash !== "" && history[0]?.hash !== conversation.firstMessageHash;
+    const isSideCall = opensOtherwise && !hasReply(history) && !request.command;
+    const deadline = Date.now() + this.settings.compaction.timeoutMs;
+    return [{ call, request, target, conversation, isSideCall, deadline, onWait }, { storeFailed: !found }];
+  }
 }
 
 /** After `/new` the client's label names a new conversation, whether it sends the old label or the new. */
@@ -58,7 +46,7 @@ export function labelAfter(label: string, seed: string): string {
   return seed === "" ? label : `${label.replace(/~[0-9a-f]{16}$/, "")}~${tag(seed)}`;
 }
 
-async function named(store: Store, tenant: string, id: string): Promise<Conversation> {
+export async function storedOrBlank(store: Store, tenant: string, id: string): Promise<Conversation> {
   return (await store.conversations.get(tenant, id)) ?? blankConversation(tenant, id);
 }
 
@@ -72,7 +60,7 @@ async function recognise(store: Store, tenant: string, { history, seed }: Parsed
 
   // An id that follows from the history is the same for requests that arrive together.
   const basis = lastReply ? history.at(-1)?.hash : seed;
-  const derived = basis ? await named(store, tenant, `chat-${tag(basis)}`) : undefined;
+  const derived = basis ? await storedOrBlank(store, tenant, `chat-${tag(basis)}`) : undefined;
   return derived && (lastReply || derived.firstMessageHash === "") ? derived : blankConversation(tenant, randomId());
 }
 

@@ -1,14 +1,15 @@
 import type { Readable } from "node:stream";
+import type { Routes } from "../config/settings.js";
 import { ApiError } from "../errors.js";
 import { JsonError, memberBytes, parseBytes, withMembers } from "../json/bytes.js";
 import { asText } from "../json/values.js";
-import { upstreamError } from "../upstream/client.js";
+import type { ClientCall } from "../request/turn.js";
+import { type UpstreamClient, upstreamError } from "../upstream/client.js";
 import { type HeaderMap, responseHeaders } from "../upstream/headers.js";
-import { holdsSecret, routeModel } from "../upstream/target.js";
-import { permittedTarget } from "./targets.js";
-import type { ClientCall, ResponseWriter, Services } from "./turn.js";
+import { holdsSecret, permittedTarget } from "../upstream/target.js";
+import type { ResponseWriter } from "./relay.js";
 
-export interface Relayed extends Pick<ClientCall, "caller" | "place" | "signal"> {
+interface Relayed extends Pick<ClientCall, "caller" | "place" | "signal"> {
   method: string;
   path: string;
   /** The bytes as sent, and decompressed where Pleat has looked into them for a model to route by. */
@@ -18,15 +19,16 @@ export interface Relayed extends Pick<ClientCall, "caller" | "place" | "signal">
   headers?: HeaderMap;
 }
 
+export type PassThrough = (relayed: Relayed, writer: ResponseWriter) => Promise<void>;
+
+export const passingThrough = (client: UpstreamClient, routes: Routes): PassThrough =>
+  passThrough.bind(undefined, client, routes);
+
 /** Relays a request that Pleat does not compact, piping the response as it comes. */
-export async function passThrough(
-  { settings, client }: Services,
-  relayed: Relayed,
-  writer: ResponseWriter,
-): Promise<void> {
+async function passThrough(client: UpstreamClient, routes: Routes, relayed: Relayed, writer: ResponseWriter) {
   const { method, path, raw, body, signal, caller } = relayed;
   const model = body ? modelIn(body) : "";
-  const target = permittedTarget(settings.routes, routeModel(settings.routes, model), relayed);
+  const target = permittedTarget(routes, model, relayed);
   if (caller.sharesKeys && holdsSecret(target.upstream) && listsAccount(relayed))
     throw new ApiError(
       403,

@@ -1,71 +1,87 @@
+import { isDeepStrictEqual } from "node:util";
+import type { ReplyMessage } from "../dialects/index.js";
+import type { Prepared } from "../engine/engine.js";
 import { type Conversation, prefixOf } from "../history/conversation.js";
 import { chain, fingerprintOf, hasPrefix, shortHash } from "../history/identity.js";
-import { type Content, type History, tokensBetween } from "../history/message.js";
+import { tokensBetween } from "../history/message.js";
+import { toModelTokens } from "../history/tokens.js";
 import { joinList } from "../json/bytes.js";
 import { wholeItem } from "../request/request.js";
+import type { Turn } from "../request/turn.js";
+import type { StoreGuard } from "../store/guard.js";
 import type { Link, Recording } from "../store/recorder.js";
 import type { Report } from "./report.js";
-import type { Prepared, Turn } from "./turn.js";
 
-/** Stores the first `length` messages, as a checkpoint needs before it may be stored. It moves no branch. */
-export async function recordHistory(turn: Turn, length: number): Promise<boolean> {
-  const { conversation, request } = turn;
-  const { history } = request;
-  // A new conversation must be recognisable by its next request, even if this one is never answered.
-  const fresh = conversation.firstMessageHash === "" && !turn.call.stored;
-  return write(
-    turn,
-    { chain: fresh ? history : history.slice(0, length), changes: fresh ? placeOf(turn, history) : {} },
-    [],
-  );
-}
+type Entries = Pick<Recording, "chain" | "changes" | "items" | "turn">;
 
-/** Stores a turn and its reply, which is empty where the stream broke. Gives what the reply says. */
-export async function recordTurn(
-  turn: Turn,
-  prepared: Prepared,
-  report: Report,
-  items: readonly unknown[],
-): Promise<Content[]> {
-  const { conversation, request, isSideCall } = turn;
-  const { history, dialect } = request;
-  const links: Link[] = [...history];
-  const reply = items.flatMap((item) => {
-    const content = dialect.content(item);
-    if (!content) return [];
-    const hash = chain(links.at(-1)?.hash ?? request.seed, fingerprintOf(content));
-    links.push({ hash });
-    return [{ content, hash, body: JSON.stringify(item) }];
-  });
+/** Writes turns to the store. Each method says whether that worked. */
+export class TurnRecorder {
+  constructor(
+    private readonly guard: StoreGuard,
+    private readonly transcripts: boolean,
+  ) {}
 
-  const { generation, received, sent, window } = report;
-  const figures = { generation, received, sent, window };
-  const row = {
-    at: Date.now(),
-    action: report.action,
-    length: history.length,
-    ...figures,
-    ...cacheable(conversation, history, prepared, report),
-  };
-  const recording = {
-    chain: links,
-    changes: isSideCall ? {} : { ...placeOf(turn, links), ...figures, pruning: prepared.pruning },
-    items: reply.flatMap(({ content: { itemId }, hash }) => (itemId ? [{ id: itemId, hash }] : [])),
-    turn: isSideCall ? undefined : row,
-  };
-  await write(
-    turn,
-    recording,
-    reply.map(({ body }) => body),
-  );
-  return reply.map(({ content }) => content);
-}
+  /** Stores the first `length` messages, as a checkpoint needs before it may be stored. It moves no branch. */
+  originals(turn: Turn, length: number): Promise<boolean> {
+    const { history } = turn.request;
+    // A new conversation must be recognisable by its next request, even if this one is never answered.
+    const fresh = turn.conversation.firstMessageHash === "" && !turn.call.stored;
+    return this.#write(
+      turn,
+      fresh ? { chain: history, changes: placeOf(turn, history) } : { chain: history.slice(0, length), changes: {} },
+    );
+  }
 
-/** After a command, which is no turn. */
-export async function recordGeneration(turn: Turn, generation: number, sent: number, window: number): Promise<void> {
-  const { history } = turn.request;
-  const place = hasPrefix(history, history.length, turn.conversation.head.hash) ? {} : placeOf(turn, history);
-  await write(turn, { chain: history, changes: { ...place, generation, sent, window } }, []);
+  /** Stores a turn and its reply, which is empty where the stream broke. */
+  turn(turn: Turn, prepared: Prepared, report: Report, reply: readonly ReplyMessage[]): Promise<boolean> {
+    const { history, seed } = turn.request;
+    const links: Link[] = [...history];
+    const items = reply.flatMap(({ content }) => {
+      const hash = chain(links.at(-1)?.hash ?? seed, fingerprintOf(content));
+      links.push({ hash });
+      return content.itemId ? [{ id: content.itemId, hash }] : [];
+    });
+    if (turn.isSideCall) return this.#write(turn, { chain: links, items, changes: {} }, reply);
+    const { action, generation, received, sent, window } = report;
+    const figures = { generation, received, sent, window };
+    const row = {
+      at: Date.now(),
+      action,
+      length: history.length,
+      ...figures,
+      ...cacheable(turn.conversation, prepared, report),
+    };
+    const changes = { ...placeOf(turn, links), ...figures, pruning: prepared.pruning };
+    return this.#write(turn, { chain: links, items, changes, turn: row }, reply);
+  }
+
+  /** Stores the state after a command, which is no turn. */
+  command(turn: Turn, figures: Pick<Conversation, "generation" | "sent" | "window">): Promise<boolean> {
+    const { history } = turn.request;
+    const place = hasPrefix(history, history.length, turn.conversation.head.hash) ? {} : placeOf(turn, history);
+    return this.#write(turn, { chain: history, changes: { ...place, ...figures } });
+  }
+
+  async #write({ conversation, request }: Turn, entries: Entries, reply: readonly ReplyMessage[] = []) {
+    const { history, dialect } = request;
+    const textOf = (index: number) => {
+      const message = history[index];
+      const body = message ? wholeItem(request, message) : reply[index - history.length]?.body;
+      return body && { dialect: dialect.name, body: body.toString() };
+    };
+    const recording: Recording = {
+      ...entries,
+      conversation,
+      dialect: dialect.name,
+      ...(this.transcripts && { textOf }),
+    };
+    if (this.transcripts && entries.changes.head?.hash && request.systemMessages.length > 0) {
+      const systemMessages = joinList(request.systemMessages).toString();
+      const changes = { ...entries.changes, systemHash: shortHash(systemMessages) };
+      if (changes.systemHash !== conversation.systemHash) Object.assign(recording, { systemMessages, changes });
+    }
+    return (await this.guard.attempt((store) => store.recorder.record(recording))) !== undefined;
+  }
 }
 
 function placeOf({ conversation, request }: Turn, links: readonly Link[]): Partial<Conversation> {
@@ -82,49 +98,13 @@ function placeOf({ conversation, request }: Turn, links: readonly Link[]): Parti
 }
 
 /** How much of this turn's prompt a provider's cache could serve: as sent, and had Pleat changed nothing. */
-function cacheable(before: Conversation, history: History, { budget, pruning }: Prepared, report: Report) {
-  if (!hasPrefix(history, before.lastRequest.length, before.lastRequest.hash))
-    return { cacheable: 0, cacheableUnchanged: 0 };
-  const added = Math.round(tokensBetween(history, before.lastRequest.length) * budget.ratio);
-  const samePrefix =
-    report.generation === before.generation &&
-    pruning.trimmed === before.pruning.trimmed &&
-    pruning.cleared === before.pruning.cleared;
+function cacheable(before: Conversation, { history, budget, pruning }: Prepared, report: Report) {
+  const { length, hash } = before.lastRequest;
+  if (!hasPrefix(history, length, hash)) return { cacheable: 0, cacheableUnchanged: 0 };
+  const added = toModelTokens(tokensBetween(history, length), budget.ratio);
+  const samePrefix = report.generation === before.generation && isDeepStrictEqual(pruning, before.pruning);
   return {
-    cacheable: samePrefix ? Math.max(0, report.sent - added) : Math.round(budget.fixed * budget.ratio),
+    cacheable: samePrefix ? Math.max(0, report.sent - added) : toModelTokens(budget.fixed, budget.ratio),
     cacheableUnchanged: Math.max(0, report.received - added),
   };
-}
-
-async function write(
-  turn: Turn,
-  part: Pick<Recording, "chain" | "changes" | "items" | "turn">,
-  replyBodies: readonly string[],
-): Promise<boolean> {
-  const { services, conversation, request } = turn;
-  const { history, dialect } = request;
-  const { transcripts } = services.settings.storage;
-  const textOf = (index: number) => {
-    const message = history[index];
-    const body = message ? wholeItem(request, message).toString() : replyBodies[index - history.length];
-    return body === undefined ? undefined : { dialect: dialect.name, body };
-  };
-  const leadText =
-    transcripts && part.changes.head?.hash && request.systemMessages.length > 0
-      ? joinList(request.systemMessages.map(({ bytes }) => bytes)).toString()
-      : undefined;
-  const leadHash = leadText === undefined ? conversation.systemHash : shortHash(leadText);
-  const systemMessages = leadHash === conversation.systemHash ? undefined : leadText;
-  const changes = systemMessages === undefined ? part.changes : { ...part.changes, systemHash: leadHash };
-  const recording = {
-    ...part,
-    changes,
-    systemMessages,
-    conversation,
-    dialect: dialect.name,
-    textOf: transcripts ? textOf : undefined,
-  };
-  const written = await services.guard.attempt((store) => store.recorder.record(recording));
-  turn.storeFailed ||= !written;
-  return written !== undefined;
 }

@@ -1,45 +1,90 @@
+import { tailOf } from "../context/view.js";
+import type { Engine, Prepared, RetryState } from "../engine/engine.js";
 import { ApiError } from "../errors.js";
+import { within } from "../history/groups.js";
 import { tokensBetween } from "../history/message.js";
-import type { Failure } from "../upstream/failure/classify.js";
-import type { Prepared, RetryState, Turn } from "./turn.js";
-
-/** One sending of a turn. */
-export interface Try {
-  prepared: Prepared;
-  outputCap: number | undefined;
-}
+import { type EstimatedTokens, toModelTokens } from "../history/tokens.js";
+import type { Models } from "../models/models.js";
+import type { Turn } from "../request/turn.js";
+import type { Metrics } from "../telemetry/metrics.js";
+import { type Attempt, outputCapFor, type TurnSender } from "./send.js";
 
 /** How much of a refused view the next may be, by refusal. The steps steepen, as there are only three. */
 const SHRINK = [0.75, 0.5, 0.35];
 
-/** Learns from a refusal, and gives the pressure for another try, or `undefined` where none would help. */
-export async function retryAfter(
-  turn: Turn,
-  tried: Try,
-  failure: Failure | undefined,
-  before: RetryState | undefined,
-): Promise<RetryState | undefined> {
-  const { models, settings } = turn.services;
-  const { target, request } = turn;
-  const { prepared, outputCap } = tried;
+/** Gets a turn answered, with less and less for as long as the upstream refuses its size. */
+export class Recovery {
+  constructor(private readonly deps: { engine: Engine; sender: TurnSender; models: Models; metrics: Metrics }) {}
+
+  async sendUntilItFits(turn: Turn, prepared: Prepared): Promise<Attempt> {
+    const { size, limits } = prepared;
+    if (limits.silent && size * limits.ratio > limits.window) throw cannotFit(turn, prepared, false);
+
+    const attempt = await this.deps.sender.send(turn, prepared);
+    if (!attempt.answer.failure) return attempt;
+
+    const smaller = await this.#prepareSmaller(turn, attempt);
+    if (!smaller) return this.#giveUp(turn, attempt);
+    attempt.answer.cancel();
+    return this.sendUntilItFits(turn, smaller);
+  }
+
+  /** A view that asks for less than the refused one, and by as much as the refusal demands. */
+  async #prepareSmaller(turn: Turn, attempt: Attempt): Promise<Prepared | undefined> {
+    const retry = await retryAfter(this.deps.models, turn, attempt);
+    if (!retry) return undefined;
+    turn.call.log.info(
+      { conversation: turn.conversation.key },
+      `context overflow detected (attempt ${retry.refusals}/3)`,
+    );
+    const last = attempt.prepared;
+    const next = await this.deps.engine.prepare(turn, { ...last.state, retry });
+    if (next.size > Math.min(last.size, retry.ceiling ?? Infinity)) return undefined;
+    return next.size < last.size || (outputCapFor(turn, next) ?? 0) < (outputCapFor(turn, last) ?? 0)
+      ? next
+      : undefined;
+  }
+
+  /** An overflow that stays becomes Pleat's own error. Any other failure is the client's to see as it came. */
+  async #giveUp(turn: Turn, attempt: Attempt): Promise<Attempt> {
+    if (attempt.answer.failure?.kind !== "overflow") return attempt;
+    attempt.answer.cancel();
+    this.deps.metrics.overflow("failed");
+    throw cannotFit(turn, { ...attempt.prepared, limits: await this.deps.models.limits(turn.target) }, true);
+  }
+}
+
+/** Learns from a refusal of the request's size. Gives `undefined` for any other answer. */
+export function learnFromRefusal(models: Models, turn: Turn, { prepared, answer: { failure } }: Attempt) {
+  const { view, shown, size } = prepared;
+  const outputCap = outputCapFor(turn, prepared);
   const collides = failure?.kind === "output-budget" && failure.limit !== undefined && outputCap !== undefined;
   if (failure?.kind !== "overflow" && !collides) return undefined;
-
   // The estimate of an image, or of an item that Pleat cannot read, is too rough to calibrate on.
-  const { pinned, tail } = prepared.view;
-  const estimate = [...pinned, ...tail].some(({ media, pin }) => media.length > 0 || pin) ? 0 : prepared.size;
-  const counted = models.learnFrom(target, { countsOutput: collides, ...failure }, estimate);
-  const refusals = (before?.refusals ?? 0) + 1;
-  const shrink = SHRINK[refusals - 1];
-  if (shrink === undefined || settings.features.observeOnly) return undefined;
+  const rough = [...within(shown, view.pinned), ...tailOf(view, shown)].some(
+    ({ media, pin }) => media.length > 0 || pin,
+  );
+  const estimate = rough ? 0 : size;
+  const counted = models.learnFrom(turn.target, { countsOutput: collides, ...failure }, estimate);
+  return { failure, outputCap, estimate, counted };
+}
 
-  const { window, ratio } = await models.limits(target);
-  const prompt = prepared.size * ratio;
-  const next = { guessing: false, ceiling: undefined, outputCap: undefined, ...before, refusals };
+/** The state for another try, or `undefined` where none would help. */
+async function retryAfter(models: Models, turn: Turn, attempt: Attempt): Promise<RetryState | undefined> {
+  const { size, state } = attempt.prepared;
+  const refusal = learnFromRefusal(models, turn, attempt);
+  const refusals = (state.retry?.refusals ?? 0) + 1;
+  const shrink = SHRINK[refusals - 1];
+  if (!refusal || shrink === undefined) return undefined;
+
+  const { failure, outputCap, estimate, counted } = refusal;
+  const { window, ratio } = await models.limits(turn.target);
+  const prompt = size * ratio;
+  const next = { ...state.retry, refusals };
   const inTokens = failure.kind !== "overflow" || failure.unit === "tokens";
 
   // Where what is now known of the model explains the refusal, planning again is enough.
-  const asked = prompt + (request.fields.outputCap?.tokens ?? 0);
+  const asked = prompt + (turn.request.fields.outputCap?.tokens ?? 0);
   const explained = prompt + (outputCap ?? 0) > window && (failure.limit ?? asked) >= window;
   if (inTokens && explained && (refusals === 1 || counted)) return next;
   if (failure.kind === "output-budget")
@@ -48,42 +93,27 @@ export async function retryAfter(
   // Where the cap is most of what was asked for, it is the likelier cause and the cheaper cure.
   if (inTokens && !failure.limit && outputCap && outputCap > prompt * 2)
     return { ...next, outputCap: Math.ceil(outputCap / 4) };
-  // The prompt must have been at the limit at the least.
-  if (failure.limit && !counted)
-    models.learnFrom(target, { promptTokens: failure.limit - (failure.countsOutput ? (outputCap ?? 0) : 0) }, estimate);
-  return { ...next, ceiling: prepared.size * shrink, guessing: inTokens && failure.limit === undefined };
-}
-
-/** Whether a retry asks for less than the try before it, and by as much as its pressure demands. */
-export function isSmaller(next: Try, last: Try, { ceiling }: RetryState): boolean {
-  if (next.prepared.size > (ceiling ?? Number.POSITIVE_INFINITY) || next.prepared.size > last.prepared.size)
-    return false;
-  return next.prepared.size < last.prepared.size || (next.outputCap ?? 0) < (last.outputCap ?? 0);
+  // With no count of its own, the refusal still shows that the prompt reached the limit.
+  const reached = (failure.limit ?? 0) - (failure.countsOutput ? (outputCap ?? 0) : 0);
+  if (failure.limit && !counted) models.learnFrom(turn.target, { promptTokens: reached }, estimate);
+  return { ...next, ceiling: size * shrink, guessing: inTokens && failure.limit === undefined };
 }
 
 /** Says what fills the window. */
-export function cannotFit(
-  { request }: Turn,
-  { view, size, budget, limits, checkpoint }: Prepared,
-  refused: boolean,
-): ApiError {
-  const tokens = (estimate: number) => Math.round(estimate * limits.ratio).toLocaleString("en");
-  const fixed = request.systemTokens + request.toolTokens;
+function cannotFit({ request }: Turn, { view, shown, size, budget, limits, checkpoint }: Prepared, refused: boolean) {
+  const tokens = (estimate: EstimatedTokens) => toModelTokens(estimate, limits.ratio).toLocaleString("en");
+  const pinned = within(shown, view.pinned);
+  const kept = `${tailOf(view, shown).length + pinned.length} kept of ${request.history.length} messages`;
   const parts = [
     `${tokens(request.systemTokens)} in the system prompt`,
     `${tokens(request.toolTokens)} in tool definitions`,
     ...(checkpoint ? [`${tokens(checkpoint.tokens)} in the summary of earlier messages`] : []),
-    `${tokens(size - budget.fixed - (checkpoint?.tokens ?? 0))} in ${view.tail.length + view.pinned.length} kept of ${request.history.length} messages`,
+    `${tokens(size - budget.fixed - (checkpoint?.tokens ?? 0))} in ${kept}`,
   ];
-  const window =
-    limits.source === "default"
-      ? "the model's context window"
-      : `the model's context window of ${limits.window.toLocaleString("en")} tokens`;
+  const window = limits.source === "default" ? "" : ` of ${limits.window.toLocaleString("en")} tokens`;
   const verdict = refused ? "The upstream refused it" : "The upstream would cut it without notice";
-  const advice =
-    fixed > tokensBetween(view.pinned, 0) && fixed * 2 > size
-      ? "Shorten the system prompt or send fewer tools"
-      : "Shorten the latest messages";
-  const message = `This request does not fit ${window}. ${verdict}, and Pleat cannot make it smaller. It takes about ${tokens(size)} tokens: ${parts.join(", ")}. ${advice}, or use a model with a larger window.`;
+  const mostlyFixed = budget.fixed > tokensBetween(pinned, 0) && budget.fixed * 2 > size;
+  const advice = mostlyFixed ? "Shorten the system prompt or send fewer tools" : "Shorten the latest messages";
+  const message = `This request does not fit the model's context window${window}. ${verdict}, and Pleat cannot make it smaller. It takes about ${tokens(size)} tokens: ${parts.join(", ")}. ${advice}, or use a model with a larger window.`;
   return new ApiError(400, "context_length_exceeded", message);
 }

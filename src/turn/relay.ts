@@ -4,15 +4,28 @@ import type { Dialect, Reply } from "../dialects/dialect.js";
 import { asObject, isObject, parseJson } from "../json/values.js";
 import type { Answer, StreamAnswer, WholeAnswer } from "../upstream/answer.js";
 import type { HeaderMap } from "../upstream/headers.js";
-import type { ResponseWriter } from "./turn.js";
 
-export interface Delivery {
+/** The client's end of a request. */
+export interface ResponseWriter {
+  /** If a stream's wait lasts, sends these headers early and keeps the connection alive. */
+  expectWait(dialect: Dialect, headers: HeaderMap): void;
+  /** Whether that has happened, which fixes the status at 200. */
+  readonly early: boolean;
+  head(status: number, headers: HeaderMap): void;
+  /** Gives a promise only where the client is behind. */
+  write(chunk: Buffer | string): Promise<void> | undefined;
+  end(chunk?: Buffer | string): void;
+  /** Ends the connection so that the client sees the response as broken. */
+  break(): void;
+}
+
+interface Delivery {
   dialect: Dialect;
-  /** Pleat's own. Asked for as late as can be. */
-  headers(): HeaderMap;
   notice: string;
-  /** Called once before the response ends. There is no reply where the stream broke. */
-  settle(reply: Reply | undefined): Promise<void>;
+  /** Pleat's own. */
+  headers: HeaderMap;
+  /** Called once before the response ends, with no reply where the stream broke. Gives the headers as they now stand. */
+  settle(reply: Reply | undefined): Promise<HeaderMap>;
 }
 
 export function relay(answer: Answer, writer: ResponseWriter, delivery: Delivery): Promise<void> {
@@ -25,7 +38,7 @@ async function relayWhole(
   delivery: Delivery,
 ): Promise<void> {
   const { dialect, notice } = delivery;
-  if (reply) await delivery.settle(reply);
+  const own = reply ? await delivery.settle(reply) : delivery.headers;
   if (writer.early) {
     // The status can no longer be told, so the error goes as a frame.
     const [body] = [parseJson(text)].flat();
@@ -40,8 +53,8 @@ async function relayWhole(
   }
   const body = reply && notice ? asObject(parseJson(text)) : undefined;
   const noted = body && dialect.noticeWriter(notice)(body) ? Buffer.from(JSON.stringify(body)) : undefined;
-  const own = noted && { "content-encoding": undefined, etag: undefined };
-  writer.head(status, { ...headers, ...own, "content-length": String((noted ?? bytes).length), ...delivery.headers() });
+  const stale = noted && { "content-encoding": undefined, etag: undefined };
+  writer.head(status, { ...headers, ...stale, "content-length": String((noted ?? bytes).length), ...own });
   writer.end(noted ?? bytes);
 }
 
@@ -53,15 +66,10 @@ async function relayStream(
 ): Promise<void> {
   const { dialect, notice } = delivery;
   const edit = notice ? frameEditor(dialect.noticeWriter(notice)) : (chunk: Buffer) => chunk;
-  let settled = failure !== undefined;
-  const settle = async (reply: Reply | undefined) => {
-    if (settled) return;
-    settled = true;
-    await delivery.settle(reply?.items.length ? reply : undefined);
-  };
+  let settled = failure && Promise.resolve(delivery.headers);
+  const settle = (reply: Reply | undefined) => (settled ??= delivery.settle(reply?.items.length ? reply : undefined));
 
-  if (tap.reader.closed()) await settle(tap.reader.reply());
-  writer.head(status, { ...headers, ...delivery.headers() });
+  writer.head(status, { ...headers, ...(tap.reader.closed() ? await settle(tap.reader.reply()) : delivery.headers) });
   try {
     await writer.write(edit(Buffer.concat(held)));
     // The last frame may span chunks, and only its first has the mark.

@@ -1,67 +1,60 @@
+import type { Settings } from "../config/settings.js";
+import { modelSize, type Prepared, type TurnState } from "../engine/engine.js";
+import type { Conversation } from "../history/conversation.js";
 import { readingStart, tokensBetween } from "../history/message.js";
 import { NOTICES, noticeBlock } from "../history/notices.js";
+import { toModelTokens } from "../history/tokens.js";
+import type { Turn } from "../request/turn.js";
 import type { HeaderMap } from "../upstream/headers.js";
-import type { Degradation, Prepared, RetryState, Turn } from "./turn.js";
 
-/** What Pleat did to a turn. Tokens are the model's, estimated. */
-export interface Report {
+/** What Pleat did to a turn. */
+export interface Report extends Pick<Conversation, "generation" | "received" | "sent" | "window"> {
   action: "none" | "reused" | "compacted" | "recovered" | "degraded";
-  degradations: Degradation[];
+  degradations: readonly (typeof DEGRADATIONS)[number][];
   /** The view moved to a new checkpoint with this turn. */
   switched: boolean;
-  generation: number;
-  received: number;
-  sent: number;
-  window: number;
 }
 
-export function reportOf(turn: Turn, prepared: Prepared, retry: RetryState | undefined): Report {
-  const { checkpoint, generation, budget, size, foreign } = prepared;
-  const { history } = turn.request;
-  const causes = {
-    // Observing asks no model, so its digests stand for summaries.
-    digest: checkpoint?.kind === "digest" && !turn.services.settings.features.observeOnly,
-    clipped: prepared.clipped,
-    store: turn.storeFailed,
-    engine: foreign?.failed,
-  };
-  const degradations = (["digest", "clipped", "store", "engine"] as const).filter((cause) => causes[cause]);
-  const readied =
-    checkpoint?.trigger === "ahead" && turn.conversation.head.length > 0 && generation > turn.conversation.generation;
-  const switched = foreign?.compacted || (checkpoint !== undefined && (turn.waited || readied));
-  const usual = retry ? "recovered" : switched ? "compacted" : generation > 0 || foreign?.changed ? "reused" : "none";
+const DEGRADATIONS = ["digest", "clipped", "store", "engine"] as const;
+
+export function reportOf({ conversation }: Turn, prepared: Prepared, state: TurnState): Report {
+  const { checkpoint, generation, budget, history } = prepared;
+  const { retry } = state;
+  const degradations = DEGRADATIONS.filter((cause) =>
+    cause === "store" ? state.storeFailed : prepared.degradations.includes(cause),
+  );
+  const madeAhead =
+    checkpoint?.trigger === "ahead" && conversation.head.length > 0 && generation > conversation.generation;
+  const switched = Boolean(state.pluginCompacted || (checkpoint && state.waited) || madeAhead);
+  const unswitched = generation > 0 || prepared.changedByPlugin ? "reused" : "none";
   return {
-    action: degradations.length > 0 ? "degraded" : usual,
+    action: degradations.length > 0 ? "degraded" : retry ? "recovered" : switched ? "compacted" : unswitched,
     degradations,
     switched,
     generation,
-    received: Math.round((budget.fixed + tokensBetween(history, readingStart(history))) * budget.ratio),
-    sent: Math.round(size * budget.ratio),
+    received: toModelTokens(budget.fixed + tokensBetween(history, readingStart(history)), budget.ratio),
+    sent: modelSize(prepared),
     window: retry?.guessing && retry.ceiling ? Math.floor(retry.ceiling * budget.ratio) : budget.window,
   };
 }
 
 export function reportHeaders(turn: Turn, report: Report): HeaderMap {
-  const observing = turn.services.settings.features.observeOnly;
   return {
     "x-conversation-id": turn.conversation.id,
-    "x-pleat-action": observing && !turn.storeFailed ? "none" : report.action,
-    "x-pleat-compactions": String(observing ? 0 : report.generation),
+    "x-pleat-action": report.action,
+    "x-pleat-compactions": String(report.generation),
     "x-pleat-tokens-received": String(report.received),
-    "x-pleat-tokens-sent": String(observing ? report.received : report.sent),
+    "x-pleat-tokens-sent": String(report.sent),
     "x-pleat-window": String(report.window),
-    ...(observing && { "x-pleat-would": report.action, "x-pleat-would-send": String(report.sent) }),
     ...(report.degradations.length > 0 && { "x-pleat-degraded": report.degradations.join(", ") }),
   };
 }
 
-/** What to put before the reply. Empty unless the settings ask for it. */
-export function noticeFor({ services, request }: Turn, { checkpoint }: Prepared, report: Report): string {
-  const { verbose, compaction, features } = services.settings;
-  if (!report.switched || request.fields.structured || features.observeOnly) return "";
+/** What to put before the reply to a turn that switched. Empty unless the settings ask for it. */
+export function noticeOf({ verbose, compaction }: Settings, { checkpoint, generation }: Prepared): string {
   return noticeBlock([
     ...(compaction.notifyUser ? [NOTICES.started, NOTICES.complete] : []),
     ...(compaction.notifyUser && checkpoint?.flushFailed ? [NOTICES.flushFailed] : []),
-    ...(verbose && checkpoint?.trigger !== "manual" ? [NOTICES.verbose(report.generation)] : []),
+    ...(verbose && checkpoint?.trigger !== "manual" ? [NOTICES.verbose(generation)] : []),
   ]);
 }

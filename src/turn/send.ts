@@ -1,70 +1,132 @@
+import type { Scheduler } from "../compaction/summary/scheduler.js";
+import type { Features } from "../config/settings.js";
+import { tailOf } from "../context/view.js";
+import { blameIn } from "../dialects/openai.js";
+import type { Prepared } from "../engine/engine.js";
+import type { ModelTokens } from "../history/tokens.js";
 import { withMembers } from "../json/bytes.js";
-import { encodeView } from "../request/request.js";
+import type { JsonObject } from "../json/values.js";
+import { type Models, modelSettings } from "../models/models.js";
+import { renderView } from "../request/render.js";
+import type { Turn } from "../request/turn.js";
+import type { Metrics } from "../telemetry/metrics.js";
 import { type Answer, openAnswer } from "../upstream/answer.js";
-import { upstreamError } from "../upstream/client.js";
+import { type UpstreamClient, upstreamError } from "../upstream/client.js";
 import { readableCodings } from "../upstream/encoding.js";
 import { single } from "../upstream/headers.js";
-import type { Prepared, RetryState, Turn } from "./turn.js";
+
+/** One sending of a turn. */
+export interface Attempt {
+  prepared: Prepared;
+  answer: Answer;
+  /** Tells the scheduler that the upstream is free again, where a failure has not done so. */
+  release?(): void;
+  /** Takes the upstream's count of the prompt, where that was this view. */
+  calibrate?(reported: ModelTokens | undefined): void;
+}
 
 /** Room left for the error in an estimate when an output cap is fitted to the window. */
 const CAP_MARGIN = 0.03;
+/** Where a provider is asked to compact on its own side: at this share of the window, and no lower than this. */
+const HINT_SHARE = 0.7;
+const LOWEST_HINT = 1000;
 
 /** The output cap to send: the client's, unless the upstream has shown that it must fit beside the prompt. */
-export function outputCapFor(
-  { request }: Turn,
-  { size, limits }: Prepared,
-  retry: RetryState | undefined,
-): number | undefined {
+export function outputCapFor({ request }: Turn, { size, limits, state: { retry } }: Prepared): ModelTokens | undefined {
   const asked = retry?.outputCap ?? request.fields.outputCap?.tokens;
   if (asked === undefined || !(limits.countsOutput || retry)) return asked;
   const prompt = size * limits.ratio;
   const left = Math.floor(limits.window - prompt);
-  return asked <= left || left <= 0
-    ? asked
-    : Math.max(1, left - Math.min(Math.ceil(prompt * CAP_MARGIN) + 16, left >> 1));
+  if (asked <= left || left <= 0) return asked;
+  return Math.max(1, left - Math.min(Math.ceil(prompt * CAP_MARGIN) + 16, left >> 1));
 }
 
-/** Sends a view. A hint of Pleat's that is refused is taken back, once. */
-export async function send(turn: Turn, prepared: Prepared, outputCap: number | undefined): Promise<Answer> {
-  const { services, request, target, call } = turn;
-  const { fields } = request;
-  const observing = services.settings.features.observeOnly;
-  const changes = {
-    ...(target.model !== fields.model && { model: target.model }),
-    ...(!observing &&
-      fields.outputCap &&
-      outputCap !== fields.outputCap.tokens && { [fields.outputCap.field]: outputCap }),
-  };
-  const view = observing ? undefined : encodeView(request, prepared.view);
-  const post = (members: object) =>
-    exchange(turn, Object.keys(members).length > 0 ? withMembers(view ?? call.body, { ...members }) : view);
+export class TurnSender {
+  constructor(
+    private readonly deps: { client: UpstreamClient; models: Models; scheduler: Scheduler; metrics: Metrics },
+    private readonly features: Features,
+  ) {}
 
-  const hint = observing ? undefined : services.hints.for(turn, prepared.budget.window);
-  const answer = await post({ ...changes, ...hint });
-  if (!hint || !services.hints.suspected(answer)) return answer;
-  if (answer.form === "stream") answer.cancel();
-  const plain = await post(changes);
-  if (!plain.failure || plain.failure.kind === "overflow") services.hints.refuse(turn);
-  return plain;
-}
-
-/** Without a `body`, the client's own bytes go, compressed or not. */
-async function exchange({ services, request, target, call, waiting }: Turn, body: Buffer | undefined): Promise<Answer> {
-  const { dialect, fields } = request;
-  const headers = { ...target.headers };
-  const accepted = single(headers["accept-encoding"]);
-  if (accepted) headers["accept-encoding"] = readableCodings(accepted);
-  if (body)
-    for (const name of ["content-encoding", "content-md5", "content-digest", "idempotency-key"]) delete headers[name];
-  try {
-    const response = await services.client.send(target, dialect.path, {
-      method: "POST",
-      headers,
-      body: body ?? call.raw,
-      signal: call.signal,
-    });
-    return await openAnswer(response, dialect, fields.stream, waiting);
-  } catch (error) {
-    throw upstreamError(target.upstream, error);
+  async send(turn: Turn, planned: Prepared): Promise<Attempt> {
+    const attempt = await this.attempt(turn, planned, () => this.#postView(turn, planned));
+    const { view, shown, limits, size } = attempt.prepared;
+    const calibrate = (reported: ModelTokens | undefined) => {
+      const countable = tailOf(view, shown).every(({ media, opaque }) => media.length === 0 && !opaque);
+      if (countable && view.pinned.length === 0) this.deps.models.observe(turn.target, limits, size, reported);
+    };
+    return { ...attempt, calibrate };
   }
+
+  /** Runs `post` with background work out of its way, and meanwhile counts what is still uncounted. */
+  async attempt({ call, target }: Turn, planned: Prepared, post: () => Promise<Answer>): Promise<Attempt> {
+    if (!planned.state.retry) this.deps.metrics.addedLatency(performance.now() - call.arrivedAt);
+    const release = planned.limits.provider.serial ? this.deps.scheduler.occupy(target.upstream.baseUrl) : () => {};
+    try {
+      const [answer, prepared = planned] = await Promise.all([post(), planned.recount?.()]);
+      if (!answer.failure) return { prepared, answer, release };
+      release();
+      return { prepared, answer };
+    } catch (error) {
+      release();
+      throw error;
+    }
+  }
+
+  /** With no `view` and no `members` to set, the client's own bytes go, compressed or not. */
+  async post({ request, target, call, onWait }: Turn, view?: Buffer, members?: JsonObject): Promise<Answer> {
+    const { dialect, fields } = request;
+    const changes = { ...(target.model !== fields.model && { model: target.model }), ...members };
+    const body = Object.keys(changes).length > 0 ? withMembers(view ?? call.body, changes) : view;
+    const headers = { ...target.headers };
+    const accepted = single(headers["accept-encoding"]);
+    if (accepted) headers["accept-encoding"] = readableCodings(accepted);
+    if (body)
+      for (const name of ["content-encoding", "content-md5", "content-digest", "idempotency-key"]) delete headers[name];
+    try {
+      const outgoing = { method: "POST", headers, body: body ?? call.raw, signal: call.signal };
+      return await openAnswer(
+        await this.deps.client.send(target, dialect.path, outgoing),
+        dialect,
+        fields.stream,
+        onWait,
+      );
+    } catch (error) {
+      throw upstreamError(target.upstream, error);
+    }
+  }
+
+  /** A hint of Pleat's that may be why the request was refused is taken back, once. */
+  async #postView(turn: Turn, prepared: Prepared): Promise<Answer> {
+    const { dialect, fields } = turn.request;
+    const view = renderView(turn.request, prepared.view, prepared.checkpoint);
+    const cap = outputCapFor(turn, prepared);
+    const changes = fields.outputCap && cap !== fields.outputCap.tokens ? { [fields.outputCap.field]: cap } : {};
+    const hint = this.#hintFor(turn, prepared.budget.window);
+    const answer = await this.post(turn, view, { ...changes, ...hint });
+    if (!hint || !mayBlameHint(answer)) return answer;
+    answer.cancel();
+    const plain = await this.post(turn, view, changes);
+    const { refusedHints } = this.deps.models.profile(turn.target);
+    if (!plain.failure || plain.failure.kind === "overflow")
+      refusedHints.set([...new Set(refusedHints.get()).add(dialect)]);
+    return plain;
+  }
+
+  /** Asks a provider to compact on its side too, where the settings say so and it has not refused. */
+  #hintFor({ request: { dialect, fields }, target }: Turn, window: ModelTokens): JsonObject | undefined {
+    const { serverCompaction } = modelSettings(target);
+    const wanted = dialect.name === "chat" ? this.features.chatServerCompaction : serverCompaction;
+    if (!wanted || fields.hinted || this.deps.models.profile(target).refusedHints.get()?.includes(dialect))
+      return undefined;
+    return dialect.hint(Math.max(LOWEST_HINT, serverCompaction?.threshold ?? Math.floor(window * HINT_SHARE)), fields);
+  }
+}
+
+/** Many servers do not say which field they dislike. */
+function mayBlameHint({ status, failure, text }: Answer): boolean {
+  if (!failure) return false;
+  const blamed = blameIn(text);
+  // Inside a 200 there is no status to tell a refusal from a passing fault.
+  const refused = status === 200 ? blamed !== "server" : status === 400 || status === 422;
+  return blamed === "hint" || (refused && failure.kind === "other");
 }

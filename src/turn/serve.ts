@@ -1,151 +1,116 @@
 import type { Reply } from "../dialects/dialect.js";
+import { dialectNamed, replyMessages } from "../dialects/index.js";
 import { ApiError } from "../errors.js";
-import { JsonError } from "../json/bytes.js";
+import type { Conversation } from "../history/conversation.js";
+import { JsonError, joinList, withMembers } from "../json/bytes.js";
+import type { Models } from "../models/models.js";
+import type { RequestReader } from "../request/reader.js";
 import type { ParsedRequest } from "../request/request.js";
-import type { Answer } from "../upstream/answer.js";
-import { answerCommand, compactNow } from "./commands.js";
-import { identify } from "./identify.js";
-import { passThrough } from "./passthrough.js";
-import { recordTurn } from "./record.js";
-import { cannotFit, isSmaller, retryAfter, type Try } from "./recover.js";
-import { relay } from "./relay.js";
-import { noticeFor, reportHeaders, reportOf } from "./report.js";
-import { outputCapFor, send } from "./send.js";
-import { withStoredHistory } from "./stored-history.js";
-import type { ClientCall, ResponseWriter, RetryState, Services, Turn } from "./turn.js";
+import type { ClientCall, Turn } from "../request/turn.js";
+import type { Metrics } from "../telemetry/metrics.js";
+import { NO_PARTS } from "../upstream/target.js";
+import type { Commands } from "./commands.js";
+import type { TurnIdentifier } from "./identify.js";
+import type { Mode } from "./mode.js";
+import type { PassThrough } from "./passthrough.js";
+import type { TurnRecorder } from "./record.js";
+import { type ResponseWriter, relay } from "./relay.js";
+import { reportOf } from "./report.js";
+import type { Attempt } from "./send.js";
+import type { StoredHistory } from "./stored-history.js";
 
-interface Result extends Try {
-  answer: Answer;
-  retry: RetryState | undefined;
-  /** Tells the scheduler that the upstream is free again. */
-  leave(): void;
+/** Each step has been given what it needs in the composition root. */
+interface Steps {
+  reader: RequestReader;
+  storedHistory: StoredHistory;
+  identifier: TurnIdentifier;
+  commands: Commands;
+  mode: Mode;
+  recorder: TurnRecorder;
+  passThrough: PassThrough;
+  models: Models;
+  metrics: Metrics;
 }
+
+const NOTHING_STORED = "This conversation has no stored messages to compact. Send /compact in the chat.";
 
 /** The way of a request. */
-export async function serve(services: Services, call: ClientCall, writer: ResponseWriter): Promise<void> {
-  const request = call.compaction === "off" && !call.stored ? undefined : await read(services, call);
-  if (!request)
-    return passThrough(
-      services,
-      { ...call, method: "POST", path: call.dialect.path, headers: { "x-pleat-action": "none" } },
-      writer,
-    );
+export class Pipeline {
+  constructor(private readonly steps: Steps) {}
 
-  const turn = await identify(services, call, request, () => expectWait(turn, writer));
-  if (request.command) return answerCommand(turn, request.command, writer);
-  if (call.compaction === "force" && !services.settings.features.observeOnly)
-    await compactNow(turn, { keep: "turn", focus: undefined });
+  async serve(call: ClientCall, writer: ResponseWriter): Promise<void> {
+    const { identifier, commands, mode, passThrough } = this.steps;
+    const request = call.compaction === "off" && !call.stored ? undefined : await this.#read(call);
+    if (!request)
+      return passThrough(
+        { ...call, method: "POST", path: call.dialect.path, headers: { "x-pleat-action": "none" } },
+        writer,
+      );
 
-  const result = await sendUntilItFits(turn);
-  await deliver(turn, result, writer).finally(result.leave);
-}
+    const [turn, state] = await identifier.identify(call, request, () => keepAlive(turn, writer));
+    if (request.command) return commands.answer(turn, state, request.command, writer);
 
-/** The same, for a request that holds only its new messages. */
-export async function serveStored(services: Services, call: ClientCall, writer: ResponseWriter): Promise<void> {
-  const sent = await read(services, call);
-  if (!sent)
-    throw new ApiError(
-      400,
-      "invalid_request",
-      `x-pleat-history: stored needs a list of new messages in "${call.dialect.listKey}".`,
-    );
-  const whole = await withStoredHistory(services, call, sent);
-  await serve(services, whole.call, writer).finally(whole.release);
-}
+    const attempt = await mode.forward(turn, state);
+    await this.#deliver(turn, attempt, writer).finally(attempt.release);
+  }
 
-async function read(
-  { reader }: Services,
-  { caller, dialect, body, seed }: ClientCall,
-): Promise<ParsedRequest | undefined> {
-  try {
-    return await reader.read(caller.tenant, dialect, body, seed);
-  } catch (error) {
-    if (error instanceof JsonError)
+  /** The same, for a request that holds only its new messages. */
+  async serveStored(call: ClientCall, writer: ResponseWriter): Promise<void> {
+    await this.steps.storedHistory.complete(call, await this.#read(call), (whole) => this.serve(whole, writer));
+  }
+
+  /** `/compact` for a conversation as it is stored, with no request from its client. */
+  async compactStored(by: Pick<ClientCall, "caller" | "signal" | "log">, conversation: Conversation, focus?: string) {
+    const { storedHistory, identifier, commands } = this.steps;
+    const { tenant, id: label, model, seed } = conversation;
+    const dialect = dialectNamed(conversation.dialect);
+    const { system, messages } = await storedHistory.itemsOf(conversation, dialect);
+    const body = withMembers(Buffer.from("{}"), { model, [dialect.listKey]: joinList([...system, ...messages]) });
+    const options = { label, seed, compaction: "auto", stored: true, arrivedAt: performance.now() } as const;
+    const call = { ...by, ...options, caller: { ...by.caller, tenant }, dialect, place: NO_PARTS, raw: body, body };
+    const request = await this.#read(call);
+    if (!request) throw new ApiError(409, "nothing_stored", NOTHING_STORED);
+    const [turn, state] = await identifier.identify(call, { ...request, command: { name: "compact", focus } });
+    return commands.compact(turn, state, focus);
+  }
+
+  #read({ caller, dialect, body, seed }: ClientCall): Promise<ParsedRequest | undefined> {
+    return this.steps.reader.read(caller.tenant, dialect, body, seed).catch((error: unknown) => {
+      if (!(error instanceof JsonError)) throw error;
       throw new ApiError(400, "invalid_json", `The request body is not JSON that Pleat accepts: ${error.message}.`);
-    throw error;
-  }
-}
-
-function expectWait({ request, conversation }: Turn, writer: ResponseWriter): void {
-  if (request.fields.stream)
-    writer.expectWait(
-      () => ({ "x-conversation-id": conversation.id }),
-      (error) => request.dialect.errorFrame(error.body().error),
-    );
-}
-
-/** Plans, renders and sends, and does so again with less for as long as the upstream refuses the size. */
-async function sendUntilItFits(turn: Turn): Promise<Result> {
-  const { engine, metrics, scheduler, settings } = turn.services;
-  let last: Result | undefined;
-  for (let retry: RetryState | undefined; ; ) {
-    const prepared = await engine.prepare(turn, retry);
-    const next = { prepared, outputCap: outputCapFor(turn, prepared, retry) };
-    if (last && retry && !isSmaller(next, last, retry)) return giveUp(turn, last);
-    if (
-      prepared.limits.silent &&
-      prepared.size * prepared.limits.ratio > prepared.limits.window &&
-      !settings.features.observeOnly
-    ) {
-      throw cannotFit(turn, prepared, false);
-    }
-
-    if (last?.answer.form === "stream") last.answer.cancel();
-    if (!last) metrics.addedLatency(performance.now() - turn.call.arrivedAt);
-    const leave = prepared.limits.provider.serial ? scheduler.occupy(turn.target.upstream.baseUrl) : () => {};
-    const [answer, exact = prepared] = await Promise.all([
-      send(turn, prepared, next.outputCap),
-      prepared.exact?.(),
-    ]).catch((error: unknown) => {
-      leave();
-      throw error;
     });
-    last = { ...next, prepared: exact, answer, retry, leave };
-    if (!answer.failure) return last;
+  }
 
-    leave();
-    last.leave = () => {};
-    retry = await retryAfter(turn, last, answer.failure, retry);
-    if (!retry) return giveUp(turn, last);
-    turn.call.log.info(
-      { conversation: turn.conversation.key },
-      `context overflow detected (attempt ${retry.refusals}/3)`,
-    );
+  /** Relays the answer, and records the turn before it ends. */
+  #deliver(turn: Turn, { prepared, answer, calibrate }: Attempt, writer: ResponseWriter): Promise<void> {
+    const { mode, recorder, models, metrics } = this.steps;
+    const { dialect, fields } = turn.request;
+    // A retry that failed has recovered nothing.
+    const state = answer.failure ? { ...prepared.state, retry: undefined } : prepared.state;
+    const report = reportOf(turn, prepared, state);
+    metrics.turn(report);
+    if (state.retry) metrics.overflow("recovered");
+    if (state.retry?.guessing) models.guess(turn.target, report.window);
+
+    const headers = mode.headers(turn, report);
+    const settle = async (reply: Reply | undefined) => {
+      calibrate?.(reply?.usage.input);
+      // A stored history would otherwise hold a question that the client is about to send again.
+      if (!reply && turn.call.stored) return headers;
+      const messages = replyMessages(dialect, reply?.items ?? []);
+      const stored = await recorder.turn(turn, prepared, report, messages);
+      if (reply)
+        await mode.engine.afterTurn?.(
+          turn,
+          messages.map(({ content }) => content),
+        );
+      return stored ? headers : mode.headers(turn, reportOf(turn, prepared, { ...state, storeFailed: true }));
+    };
+    const notice = report.switched && !fields.structured ? mode.notice(prepared) : "";
+    return relay(answer, writer, { dialect, notice, headers, settle });
   }
 }
 
-/** An overflow that stays becomes Pleat's own error. Any other is the client's to see as it came. */
-async function giveUp(turn: Turn, last: Result): Promise<Result> {
-  if (last.answer.failure?.kind !== "overflow" || turn.services.settings.features.observeOnly) return last;
-  if (last.answer.form === "stream") last.answer.cancel();
-  turn.services.metrics.overflow("failed");
-  throw cannotFit(turn, { ...last.prepared, limits: await turn.services.models.limits(turn.target) }, true);
-}
-
-function deliver(turn: Turn, { prepared, answer, retry }: Result, writer: ResponseWriter): Promise<void> {
-  const { services, target, call } = turn;
-  const reportNow = () => reportOf(turn, prepared, answer.failure ? undefined : retry);
-  const report = reportNow();
-  const { action, received, sent, window } = report;
-  services.metrics.turn(action, { received, sent });
-  if (retry && !answer.failure) services.metrics.overflow("recovered");
-  if (retry?.guessing && !answer.failure) services.models.guess(target, window);
-
-  const settle = async (reply: Reply | undefined) => {
-    const countable =
-      prepared.view.tail.every(({ media, opaque }) => media.length === 0 && !opaque) &&
-      prepared.view.pinned.length === 0;
-    if (countable && !services.settings.features.observeOnly)
-      services.models.observe(target, prepared.limits, prepared.size, reply?.usage.input);
-    // A stored history would otherwise hold a question that the client is about to send again.
-    if (!reply && call.stored) return;
-    const said = await recordTurn(turn, prepared, report, reply?.items ?? []);
-    if (reply) await services.engine.afterTurn?.(turn, said);
-  };
-  return relay(answer, writer, {
-    dialect: call.dialect,
-    headers: () => reportHeaders(turn, turn.storeFailed ? reportNow() : report),
-    notice: noticeFor(turn, prepared, report),
-    settle,
-  });
+function keepAlive({ request, conversation }: Turn, writer: ResponseWriter): void {
+  if (request.fields.stream) writer.expectWait(request.dialect, { "x-conversation-id": conversation.id });
 }

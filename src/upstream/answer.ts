@@ -13,12 +13,14 @@ interface Head {
   headers: HeaderMap;
   /** Set where the upstream refused the request, however it said so. */
   failure: Failure | undefined;
+  /** The body, or the data of a stream's first frame that was no preamble. */
+  text: string;
+  cancel(): void;
 }
 
 export interface WholeAnswer extends Head {
   form: "whole";
   bytes: Buffer;
-  text: string;
   reply: Reply | undefined;
 }
 
@@ -28,7 +30,6 @@ export interface StreamAnswer extends Head {
   held: Buffer[];
   rest: AsyncIterator<Buffer>;
   tap: Tap;
-  cancel(): void;
 }
 
 /** An upstream's response, read just far enough to tell a refusal from a reply. */
@@ -80,15 +81,8 @@ export async function openAnswer(
     const reply = status < 300 ? dialect.reply(parseJson(text)) : undefined;
     // A 200 with no reply in it may be an error, but one with a model's words in it never is.
     const suspect = status >= 400 || (!reply && !text.includes('"assistant"'));
-    return {
-      form: "whole",
-      status,
-      headers,
-      bytes,
-      text,
-      reply,
-      failure: suspect ? classify(status, text) : undefined,
-    };
+    const failure = suspect ? classify(status, text) : undefined;
+    return { form: "whole", status, headers, bytes, text, reply, failure, cancel: () => {} };
   }
 
   holding();
@@ -112,16 +106,8 @@ export async function openAnswer(
     ? tap.opening.kind === "error" && tap.opening.data
     : tap.frames === 0 && Buffer.concat(held).toString();
   const failure = refusal ? classify(status, refusal) : undefined;
-  return {
-    form: "stream",
-    status,
-    headers,
-    held,
-    rest,
-    tap,
-    failure,
-    cancel: () => void rest.return?.().catch(() => {}),
-  };
+  const cancel = () => void rest.return?.().catch(() => {});
+  return { form: "stream", status, headers, held, rest, tap, failure, text: tap.opening?.data ?? "", cancel };
 }
 
 /** By events, which cost less to set up than an async iterator. */

@@ -1,13 +1,18 @@
-import type { ModelRef, Routes, Upstream } from "../config/settings.js";
+import type { ModelRef, Routes, Settings, Upstream } from "../config/settings.js";
+import { ApiError } from "../errors.js";
 import { type HeaderMap, requestHeaders } from "./headers.js";
 
-/** Who is calling, as far as an upstream is concerned. */
-export interface Sender {
+export interface Caller {
+  tenant: string;
   /** The tenant without its scope. */
   account: string;
   headers: HeaderMap;
   /** Its credential is a provider's, not Pleat's. */
   bringsKey: boolean;
+  /** It may spend the provider keys in the config, and read what is stored for its tenant. */
+  trusted: boolean;
+  /** It is one named tenant among others who may spend the same provider keys. */
+  sharesKeys: boolean;
 }
 
 /** Where below an upstream a request goes. */
@@ -16,6 +21,8 @@ export interface UrlParts {
   prefix: string;
   query: string;
 }
+
+export const NO_PARTS: UrlParts = { prefix: "", query: "" };
 
 /** One model on one upstream, for one caller. */
 export interface Target extends ModelRef, UrlParts {
@@ -32,7 +39,7 @@ export function routeModel(routes: Routes, model: string): ModelRef {
 }
 
 /** A model named in the config. A bare name is a configured id before it is an alias, and else stays on `active`. */
-export function configuredModel(routes: Routes, active: Upstream, name: ModelRef | string): ModelRef {
+function configuredModel(routes: Routes, active: Upstream, name: ModelRef | string): ModelRef {
   if (typeof name !== "string") return name;
   const offering = active.models.has(name)
     ? [active]
@@ -51,7 +58,12 @@ export function holdsSecret({ apiKey, headers }: Upstream): boolean {
 }
 
 /** The caller's credential goes only to the default upstream, and only where that has no key of its own. */
-export function targetFor(routes: Routes, { upstream, model }: ModelRef, sender: Sender, place: UrlParts): Target {
+export function targetFor(
+  routes: Routes,
+  { upstream, model }: ModelRef,
+  sender: Pick<Caller, "account" | "headers" | "bringsKey">,
+  place = NO_PARTS,
+): Target {
   const forwardsKey = sender.bringsKey && upstream === routes.default && upstream.apiKey === undefined;
   const headers = requestHeaders(sender.headers, forwardsKey);
   const keyHeader = upstream.provider?.keyHeader;
@@ -66,6 +78,29 @@ export function targetFor(routes: Routes, { upstream, model }: ModelRef, sender:
     prefix: place.prefix,
     query,
   };
+}
+
+/** Where a request for `model` goes, if its caller may send it there. */
+export function permittedTarget(routes: Routes, model: string, { caller, place }: { caller: Caller; place: UrlParts }) {
+  const ref = routeModel(routes, model);
+  if (caller.trusted || !holdsSecret(ref.upstream)) return targetFor(routes, ref, caller, place);
+  const message = "This model runs on the operator's provider key, so it needs a Pleat key. Ask the operator for one.";
+  throw new ApiError(401, "invalid_api_key", message);
+}
+
+/** The models for the summary of a turn that goes to `target`, in order, and for its memory flush. */
+export function compactionTargets({ routes, compaction }: Settings, caller: Caller, target: Target) {
+  const permitted = (name: ModelRef | string | undefined): Target[] => {
+    const ref = name === undefined ? undefined : configuredModel(routes, target.upstream, name);
+    if (!ref || (!caller.trusted && holdsSecret(ref.upstream))) return [];
+    if (ref.upstream !== target.upstream) return [targetFor(routes, ref, caller)];
+    const prefix = target.prefix.replace(/(?<=deployments\/)[^/]+/, () => encodeURIComponent(ref.model));
+    return [ref.model === target.model ? target : { ...target, model: ref.model, prefix }];
+  };
+  const exact = permitted(compaction.model);
+  const chain = compaction.model === undefined ? routes.fallbacks.flatMap(permitted) : [];
+  const summarisers = exact.length > 0 ? exact : [...new Set([target, ...chain])];
+  return { summarisers, flusher: permitted(compaction.memoryFlush?.model)[0] ?? target };
 }
 
 /** A prefix that starts with `/` replaces the version at the end of the base URL, as deployment paths do. */

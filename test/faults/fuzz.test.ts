@@ -5,11 +5,12 @@ import { expect, onTestFinished, test } from "vitest";
 import { Archive } from "../../src/archive/archive.js";
 import { parseImportFile } from "../../src/archive/import-file.js";
 import { Caches } from "../../src/caches.js";
+import { foldedView } from "../../src/context/view.js";
 import { chat } from "../../src/dialects/chat/index.js";
 import { InputError } from "../../src/errors.js";
 import { JsonError } from "../../src/json/bytes.js";
 import { RequestReader } from "../../src/request/reader.js";
-import { encodeView } from "../../src/request/request.js";
+import { renderView } from "../../src/request/render.js";
 import { Store } from "../../src/store/store.js";
 import { classify } from "../../src/upstream/failure/classify.js";
 import { tempFolder } from "../support/pleat.js";
@@ -55,8 +56,9 @@ const newReader = (commands = true) =>
 async function outcomeOf(reader, body: Buffer) {
   try {
     const request = await reader.read("t", chat, body);
-    await request?.counted();
-    return request && { ...request, counted: true };
+    const history = await request?.counted();
+    // A warm reader rightly knows more counts before it has counted.
+    return request && { ...request, history, overcounted: undefined, counted: undefined };
   } catch (error) {
     if (error instanceof JsonError) return "malformed";
     throw error;
@@ -83,10 +85,7 @@ test("the byte scan accepts what JSON.parse accepts, and finds the same messages
       }
       expect(request).not.toBe("malformed");
       if (!request) return;
-      const rebuilt = encodeView(
-        { ...request, whole: false },
-        { pinned: [], checkpoint: undefined, tail: request.history },
-      );
+      const rebuilt = renderView({ ...request, whole: false }, foldedView(request.history, undefined, []));
       expect(JSON.parse(rebuilt.toString())).toEqual(parsed);
     },
   );

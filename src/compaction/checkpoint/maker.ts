@@ -3,7 +3,7 @@ import type { Settings } from "../../config/settings.js";
 import { splitTurnStart } from "../../context/cut.js";
 import { type Checkpoint, checkpointId } from "../../history/checkpoint.js";
 import { readingStart, tokensBetween } from "../../history/message.js";
-import type { Count } from "../../tokens/counter.js";
+import type { Count } from "../../history/tokens.js";
 import { ledgerOf } from "../ledger/ledger.js";
 import type { CompactionRequest, JobContext, Progress } from "../request.js";
 import { saysSomething } from "../summary/audit.js";
@@ -26,14 +26,12 @@ export class CheckpointMaker {
     private readonly settings: Settings,
   ) {}
 
-  /** Asks the models. Gives `undefined` where they did not get to the cut, with their finished chunks kept. */
-  async summarise(
-    request: CompactionRequest,
-    known: readonly Checkpoint[],
-    context: JobContext,
-  ): Promise<Checkpoint | undefined> {
+  /**
+   * Asks the models. Gives `undefined` where they did not get to the cut, with their finished chunks kept.
+   * `stored` says whether the original messages are in the store.
+   */
+  async summarise(request: CompactionRequest, known: readonly Checkpoint[], context: JobContext, stored: boolean) {
     const { summariser, flush } = this.deps;
-    const stored = await request.commit();
     const earlier = furthest(request, known);
     const keep = async (progress: Progress) =>
       void (await this.#keep(request, this.#draft(request, { ...earlier, ...progress }, progress.summarised), stored));
@@ -58,10 +56,10 @@ export class CheckpointMaker {
   }
 
   /** A checkpoint that needs no model. A `fleeting` one is not expected to be used again, and is not stored. */
-  async digest(request: CompactionRequest, known: readonly Checkpoint[], fleeting: boolean): Promise<Checkpoint> {
-    const checkpoint = { ...(await this.#render(request, furthest(request, known))), fleeting };
-    if (fleeting) this.deps.checkpoints.hold(request.conversation, checkpoint, false);
-    else await this.#keep(request, checkpoint, await request.commit());
+  async digest(request: CompactionRequest, known: readonly Checkpoint[], stored: boolean | "fleeting") {
+    const checkpoint = { ...(await this.#render(request, furthest(request, known))), fleeting: stored === "fleeting" };
+    if (stored === "fleeting") this.deps.checkpoints.hold(request.conversation, checkpoint, false);
+    else await this.#keep(request, checkpoint, stored);
     return checkpoint;
   }
 

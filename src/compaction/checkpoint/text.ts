@@ -1,15 +1,15 @@
 import { splitTurnStart } from "../../context/cut.js";
 import { inert, recordText, SPEAKERS } from "../../context/markup.js";
 import type { Checkpoint, CheckpointPart } from "../../history/checkpoint.js";
-import type { History } from "../../history/message.js";
+import type { CountedHistory, History } from "../../history/message.js";
 import { clipText, oneLine } from "../../history/text.js";
-import { type Count, countOne } from "../../tokens/counter.js";
+import { type Count, countOne } from "../../history/tokens.js";
 import type { Ledger } from "../ledger/ledger.js";
 import type { Statement } from "../ledger/statements.js";
 import { bytes, fillSections, identifierSection, listSection, proseSection, type Section } from "./sections.js";
 
 export interface CheckpointInput {
-  history: History;
+  history: CountedHistory;
   cut: number;
   summary: string;
   /** The digest covers the messages from here to the cut. */

@@ -4,7 +4,9 @@ import type { Logger } from "pino";
 import type { Settings } from "../../config/settings.js";
 import { ApiError, causeOf } from "../../errors.js";
 import type { Checkpoint } from "../../history/checkpoint.js";
+import type { Conversation } from "../../history/conversation.js";
 import { hasPrefix } from "../../history/identity.js";
+import type { History } from "../../history/message.js";
 import type { Models } from "../../models/models.js";
 import type { StoreGuard } from "../../store/guard.js";
 import type { Leaser } from "../../store/leases.js";
@@ -42,12 +44,18 @@ interface Job {
   done: Promise<boolean>;
 }
 
-/** Jobs that may be open for each call that may run: in the background, and with a request waiting. */
+/** Stores the messages to be folded. It is called at once or never, so that no job holds on to it or to its turn. */
+type StoreOriginals = () => Promise<boolean>;
+
+/** As OpenClaw's log has it. */
+const AUTOMATIC = "embedded run auto-compaction";
+const TOO_MANY = "Too many conversations are waiting for a summary. Try again shortly.";
+/** How many jobs may be open for each model call that may run at once: in the background, and awaited. */
 const BACKGROUND_JOBS = 4;
 const WAITING_JOBS = 16;
 /** After a failure that was billed, such as a summary that ran on, and after one that cost nothing. */
 const MOST_TURNS_SKIPPED = { billed: 32, free: 2 };
-/** A fleeting digest that has held for this many replies was not fleeting after all. */
+/** Once a fleeting digest has served this many replies, its client is steady enough for a real summary. */
 const SETTLED_REPLIES = 10;
 
 /** Runs each compaction once, however many requests and replicas want it. A job outlives its request. */
@@ -60,40 +68,43 @@ export class Compactor {
     private readonly settings: Settings,
   ) {}
 
-  /** Starts the order in the background, unless it is under way or not worth it. */
-  prepare(request: CompactionRequest): void {
-    if (this.settings.features.observeOnly) return;
-    if (this.#running(request) || this.#full(request, BACKGROUND_JOBS) || this.#wasteful(request)) return;
-    const { base, history, trigger } = request;
+  /** Starts a compaction in the background, unless it is under way or not worth it. */
+  prepare(request: CompactionRequest, storeOriginals: StoreOriginals): void {
+    const { conversation, base, history, trigger, target } = request;
+    if (this.#running(conversation, history) || this.#full(request, BACKGROUND_JOBS) || this.#wasteful(request)) return;
     const replies = () => history.slice(base?.historyLength).filter(({ role }) => role === "assistant").length;
     if (trigger === "upgrade" && base?.fleeting && replies() < SETTLED_REPLIES) return;
-    const backoff = this.deps.models.profile(request.target).backoff.get();
+    const backoff = this.deps.models.profile(target).backoff.get();
     if (backoff && backoff.turnsToSkip-- > 0) return;
-    this.#start(request);
+    this.#start(request, storeOriginals());
   }
 
   /** Returns once there is a newer checkpoint: a digest, if the models have given none by `deadline`. */
-  async compact(request: CompactionRequest, deadline: number): Promise<void> {
+  async compact(request: CompactionRequest, deadline: number, storeOriginals: StoreOriginals) {
     this.events.emit("awaited", request);
-    let job = this.#running(request);
-    if (this.settings.features.observeOnly || (!job && this.#wasteful(request))) return this.#digest(request, true);
+    let job = this.#running(request.conversation, request.history);
+    if (!job && this.#wasteful(request)) return this.digest(request, "fleeting");
+    let stored: Promise<boolean> | undefined;
     if (!job && Date.now() < deadline) {
       const full = this.#full(request, WAITING_JOBS);
-      if (full)
-        throw new ApiError(
-          full,
-          "too_many_compactions",
-          "Too many conversations are waiting for a summary. Try again shortly.",
-          2,
-        );
-      job = this.#start(request);
+      if (full) throw new ApiError(full, "too_many_compactions", TOO_MANY, 2);
+      stored = storeOriginals();
+      job = this.#start(request, stored);
     }
-    if (!job || !(await this.#await(job, deadline))) await this.#digest(request, false);
+    if (job && (await this.#await(job, deadline))) return { storeFailed: (await stored) === false };
+    return this.digest(request, await storeOriginals());
+  }
+
+  /** Makes a checkpoint at once, with no model. */
+  async digest(request: CompactionRequest, stored: boolean | "fleeting", title?: string) {
+    const known = await this.deps.checkpoints.find(request.conversation, request.history, stored !== "fleeting");
+    await this.#logged(request, () => this.deps.maker.digest(request, known, stored), title);
+    return { storeFailed: !stored };
   }
 
   /** Waits for the job that is folding this history, if there is one. */
-  async join(request: Pick<CompactionRequest, "conversation" | "history">, deadline: number): Promise<void> {
-    const job = this.#running(request);
+  async join(conversation: Conversation, history: History, deadline: number): Promise<void> {
+    const job = this.#running(conversation, history);
     if (job) await this.#await(job, deadline);
   }
 
@@ -107,7 +118,7 @@ export class Compactor {
     await this.idle();
   }
 
-  #running({ conversation, history }: Pick<CompactionRequest, "conversation" | "history">): Job | undefined {
+  #running(conversation: Conversation, history: History): Job | undefined {
     return [...this.#jobs].find(({ request }) => {
       const shared = request.trigger !== "manual" && !request.base?.boundTo;
       const reaches = shared
@@ -136,10 +147,11 @@ export class Compactor {
     return assessment.wasteful;
   }
 
-  #start(request: CompactionRequest): Job {
+  #start(request: CompactionRequest, stored: Promise<boolean>): Job {
     const stop = new AbortController();
     const context = { account: request.target.account, signal: stop.signal, spent: { input: 0, output: 0 } };
-    const done = this.#run(request, context)
+    const done = stored
+      .then((result) => this.#run(request, context, result))
       .catch((error: unknown) => {
         if (!stop.signal.aborted) this.deps.log.error({ cause: causeOf(error) }, "compaction failed");
         return false;
@@ -150,7 +162,7 @@ export class Compactor {
     return job;
   }
 
-  async #run(request: CompactionRequest, context: JobContext): Promise<boolean> {
+  async #run(request: CompactionRequest, context: JobContext, stored: boolean): Promise<boolean> {
     const { maker, checkpoints, leaser, guard } = this.deps;
     const { conversation, history, base } = request;
     const release = await leaser.leaseStretch(conversation.tenant, history, request.cut, context.signal);
@@ -160,7 +172,7 @@ export class Compactor {
         kind === "summary" && cut >= (base?.cut ?? 0) && !request.known.some((old) => old.id === id);
       if (request.trigger !== "manual" && known.some(isNews)) return true;
 
-      const made = await this.#logged(request, () => maker.summarise(request, known, context));
+      const made = await this.#logged(request, () => maker.summarise(request, known, context, stored));
       const { backoff } = this.deps.models.profile(request.target);
       const failures = made ? 0 : (backoff.get()?.failures ?? 0) + 1;
       const turnsToSkip =
@@ -176,18 +188,9 @@ export class Compactor {
     }
   }
 
-  async #digest(request: CompactionRequest, fleeting: boolean): Promise<void> {
-    const known = await this.deps.checkpoints.find(request.conversation, request.history, !fleeting);
-    await this.#logged(request, () => this.deps.maker.digest(request, known, fleeting));
-  }
-
-  async #logged(
-    request: CompactionRequest,
-    make: () => Promise<Checkpoint | undefined>,
-  ): Promise<Checkpoint | undefined> {
+  async #logged(request: CompactionRequest, make: () => Promise<Checkpoint | undefined>, automatic = AUTOMATIC) {
     const { log, metrics } = this.deps;
     const facts = { conversation: request.conversation.key, reason: request.trigger, cut: request.cut };
-    const automatic = this.settings.features.observeOnly ? "observed compaction" : "embedded run auto-compaction";
     const title = request.trigger === "manual" ? "manual compaction" : automatic;
     const started = Date.now();
     log.info(facts, `${title} start`);
@@ -195,13 +198,8 @@ export class Compactor {
     const made = await make();
     if (made) this.events.emit("finished", request, made);
     metrics.compaction(request.trigger, made?.kind ?? "failed");
-    const result = {
-      ...facts,
-      kind: made?.kind,
-      compactionCount: made?.generation,
-      tokens: made?.tokens,
-      ms: Date.now() - started,
-    };
+    const outcome = { kind: made?.kind, compactionCount: made?.generation, tokens: made?.tokens };
+    const result = { ...facts, ...outcome, ms: Date.now() - started };
     log[made?.kind === "summary" ? "info" : "warn"](result, `${title} ${made ? "complete" : "incomplete"}`);
     if (made && this.settings.verbose && request.trigger !== "manual") log.info(facts, "🧹 Auto-compaction complete");
     return made;

@@ -1,9 +1,8 @@
 import { inert, SPEAKERS } from "../../context/markup.js";
-import { countedText, type History, type Message } from "../../history/message.js";
+import { type CountedHistory, type CountedMessage, countedText, mediaTokens } from "../../history/message.js";
 import { clipText, sliceText } from "../../history/text.js";
-import { type EstimatedTokens, toEstimated } from "../../history/tokens.js";
+import { type Count, countOne, type EstimatedTokens, toEstimated } from "../../history/tokens.js";
 import type { Models } from "../../models/models.js";
-import { type Count, countOne } from "../../tokens/counter.js";
 import type { CompactionRequest, JobContext } from "../request.js";
 import type { ModelCall, ModelCaller } from "./model-caller.js";
 
@@ -20,9 +19,8 @@ const TOOL_TOKENS = 1500;
 const MOST_CHUNKS = 4;
 const LABEL_TOKENS = 6;
 
-function passageOf(message: Message, index: number, speechOnly: boolean): Passage[] {
-  const mediaTokens = message.media.reduce((sum, media) => sum + media.tokens, 0);
-  const tokensPerChar = (message.tokens - mediaTokens) / (countedText(message).length + 16);
+function passageOf(message: CountedMessage, index: number, speechOnly: boolean): Passage[] {
+  const tokensPerChar = (message.tokens - mediaTokens(message)) / (countedText(message).length + 16);
   const brief = (text: string) => clipText(text, TOOL_TOKENS / tokensPerChar);
   const speaks = message.role === "user" || message.role === "assistant";
   const text = message.role === "tool" ? brief(message.text) : message.text;
@@ -42,7 +40,7 @@ export class TranscriptChunker {
   #left: Passage[];
 
   constructor(
-    history: History,
+    history: CountedHistory,
     from: number,
     private readonly to: number,
     speechOnly = false,

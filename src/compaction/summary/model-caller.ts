@@ -1,13 +1,12 @@
 import { chat } from "../../dialects/chat/index.js";
 import type { Dialect } from "../../dialects/dialect.js";
 import { causeOf } from "../../errors.js";
-import { type ModelTokens, toModelTokens } from "../../history/tokens.js";
+import { type Count, countOne, type ModelTokens, toModelTokens } from "../../history/tokens.js";
 import { encode } from "../../json/bytes.js";
 import { parseJson } from "../../json/values.js";
 import type { ModelLimits, Models } from "../../models/models.js";
 import type { ModelQuirks } from "../../models/profile.js";
 import type { Metrics } from "../../telemetry/metrics.js";
-import { type Count, countOne } from "../../tokens/counter.js";
 import type { UpstreamClient } from "../../upstream/client.js";
 import { decodedText } from "../../upstream/encoding.js";
 import { classify, type Failure } from "../../upstream/failure/classify.js";

@@ -1,8 +1,8 @@
 import type { Logger } from "pino";
 import type { CompactionSettings } from "../../config/settings.js";
 import { clipText } from "../../history/text.js";
+import { type Count, countOne } from "../../history/tokens.js";
 import type { Models } from "../../models/models.js";
-import { type Count, countOne } from "../../tokens/counter.js";
 import type { Target } from "../../upstream/target.js";
 import type { CompactionRequest, JobContext, Progress } from "../request.js";
 import { type Flaw, flawOf, imitates, mend, saysSomething } from "./audit.js";

@@ -1,0 +1,71 @@
+import type { Checkpoint } from "../history/checkpoint.js";
+import { pinnedBefore, type Range } from "../history/groups.js";
+import type { Content, History } from "../history/message.js";
+import { type Clip, clipped } from "./clip.js";
+import { type Prune, pruned } from "./prune.js";
+
+/** A run of the history, or a message that a context engine wrote. */
+export type Segment = ({ kind: "kept" } & Range) | { kind: "written"; content: Content };
+export type Edit = Prune | Clip;
+
+/** What the model gets, as plain data that survives JSON. With the request and the checkpoint, it gives the bytes. */
+export interface View {
+  /** Text to put in front of the system text. */
+  systemAddition?: string | undefined;
+  /** What stands before the checkpoint, since it cannot be folded. */
+  pinned: readonly Range[];
+  /** The checkpoint's id, or in its place a context engine's own summary. */
+  checkpoint?: string | undefined;
+  summary?: string | undefined;
+  tail: readonly Segment[];
+  /** To the messages that are kept, in order. */
+  edits: readonly Edit[];
+  /** They go in front of the message at `before`, or after the checkpoint where that message is folded. */
+  quotes?: { text: string; before: number } | undefined;
+  /** Thinking that is bound to its prefix is taken out. */
+  dropsThinking: boolean;
+}
+
+/** A view of these parts. Edits to messages that it does not keep are left out. */
+export function viewOf(history: History, parts: Omit<View, "dropsThinking">): View {
+  const kept = [...parts.pinned, ...parts.tail.filter((segment) => segment.kind === "kept")];
+  const view = { ...parts, edits: parts.edits.filter(({ at }) => kept.some((range) => holds(range, at))) };
+  return { ...view, dropsThinking: !isWhole(view, history) };
+}
+
+/** The history from a checkpoint's cut on, or all of it. */
+export function foldedView(
+  history: History,
+  checkpoint: Checkpoint | undefined,
+  edits: readonly Edit[],
+  quotes?: View["quotes"],
+): View {
+  const from = checkpoint?.cut ?? 0;
+  const tail = [{ kind: "kept", from, to: history.length } as const];
+  return viewOf(history, { pinned: pinnedBefore(history, from), checkpoint: checkpoint?.id, tail, edits, quotes });
+}
+
+export const holds = ({ from, to }: Range, index: number) => from <= index && index < to;
+
+/** Whether the view is the history, and nothing else. */
+export function isWhole(view: Omit<View, "dropsThinking">, history: History): boolean {
+  const [only, other] = view.tail;
+  const keepsAll = only?.kind === "kept" && only.from === 0 && only.to === history.length && !other;
+  return keepsAll && view.edits.length === 0 && (view.checkpoint ?? view.summary) === undefined && !view.systemAddition;
+}
+
+export function withEdits(history: History, edits: readonly Edit[]): History {
+  const shown = [...history];
+  for (const edit of edits) {
+    const message = shown[edit.at];
+    if (message) shown[edit.at] = edit.kind === "clipped" ? clipped(message, edit) : pruned(message, edit);
+  }
+  return shown;
+}
+
+/** The tail's messages, taken from a history with the edits made. */
+export function tailOf({ tail }: View, shown: History): Content[] {
+  const runs = tail.map((part) => (part.kind === "kept" ? shown.slice(part.from, part.to) : [part.content]));
+  // Several times faster than `flat` on a long tail.
+  return ([] as Content[]).concat(...runs);
+}

@@ -1,0 +1,39 @@
+import type { Logger } from "pino";
+import type { Dialect } from "../dialects/dialect.js";
+import type { Conversation } from "../history/conversation.js";
+import type { Caller, Target, UrlParts } from "../upstream/target.js";
+import type { ParsedRequest } from "./request.js";
+
+/** A request as it arrived. */
+export interface ClientCall {
+  caller: Caller;
+  dialect: Dialect;
+  place: UrlParts;
+  /** As sent, and decompressed. */
+  raw: Buffer;
+  body: Buffer;
+  /** The client's conversation id. */
+  label: string | undefined;
+  compaction: "auto" | "off" | "force";
+  /** The request holds only new messages. */
+  stored: boolean;
+  /** The seed of the stored messages that Pleat has put in front. */
+  seed?: string;
+  arrivedAt: number;
+  signal: AbortSignal;
+  log: Logger;
+}
+
+/** A request whose conversation is known. It never changes: each step returns what it did. */
+export interface Turn {
+  readonly call: ClientCall;
+  readonly request: ParsedRequest;
+  readonly target: Target;
+  readonly conversation: Conversation;
+  /** Something like a title request under the conversation's id, which leaves its state alone. */
+  readonly isSideCall: boolean;
+  /** When waiting for summaries ends. */
+  readonly deadline: number;
+  /** To be called before a wait that may be long, so that a stream is kept alive. */
+  readonly onWait: () => void;
+}
