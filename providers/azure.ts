@@ -15,5 +15,14 @@ export const azure: Provider = {
         path.includes("/openai/deployments/") ? path : `${path.replace(/(?:\/openai)?(?:\/v1)?$/, "")}/openai/v1`,
       ),
   },
+  paths: {
+    root: "openai",
+    split(root, rest) {
+      const [middle = ""] = /^(?:v1\/)?(?:deployments\/[^/]+\/)?/.exec(rest) ?? [];
+      const prefix = root === "openai" || middle.startsWith("deployments/") ? `/openai/${middle}` : middle;
+      return prefix ? { prefix, path: rest.slice(middle.length) } : undefined;
+    },
+    withModel: (prefix, model) => prefix.replace(/(?<=deployments\/)[^/]+/, () => encodeURIComponent(model)),
+  },
   outputCapField: "max_completion_tokens",
 };

@@ -22,6 +22,13 @@ export interface Provider {
   hosts?: RegExp;
   /** OpenClaw's names for this provider's native API, and the compatible base URL for a native one. */
   native?: { apis: readonly string[]; compatibleUrl(nativeUrl: string): string };
+  /** What its SDKs put before a route, below `/<root>` or `/v1`. A `prefix` that starts with `/` replaces `/v1`. */
+  paths?: {
+    root: string;
+    split(root: string, rest: string): { prefix: string; path: string } | undefined;
+    /** The same prefix for another model. */
+    withModel(prefix: string, model: string): string;
+  };
   /** Tells a self-hosted server by its answers, whatever its host and port. */
   recognise?(probe: Probe): Promise<boolean>;
   /** The window that a request to this model gets right now. */

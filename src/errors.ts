@@ -8,14 +8,6 @@ export class ApiError extends Error {
   ) {
     super(message);
   }
-
-  /** OpenAI's error shape. */
-  body(): { error: { message: string; type: string; param: string | null; code: string } } {
-    const type =
-      this.status >= 500 ? "server_error" : this.status === 429 ? "rate_limit_error" : "invalid_request_error";
-    const param = this.code === "context_length_exceeded" ? "messages" : null;
-    return { error: { message: this.message, type, param, code: this.code } };
-  }
 }
 
 /** A file, setting or argument that Pleat cannot use. The message says why, and what to do. */

@@ -2,14 +2,14 @@ import type { Caches } from "../caches.js";
 import type { Settings } from "../config/settings.js";
 import { storedContent } from "../dialects/index.js";
 import type { Checkpoint } from "../history/checkpoint.js";
-import type { Conversation } from "../history/conversation.js";
+import type { Conversation, TurnRecord } from "../history/conversation.js";
 import { branchTo, type Transcript, type TranscriptMessage } from "../history/transcript.js";
 import { paced } from "../pace.js";
 import type { ConversationFilter, Totals } from "../store/conversations.js";
 import type { StoreGuard } from "../store/guard.js";
 import type { KeyInfo } from "../store/keys.js";
 import { MemoryFiles } from "../store/memory-files.js";
-import type { Tables, TurnRow } from "../store/schema.js";
+import type { Tables } from "../store/schema.js";
 import { Store } from "../store/store.js";
 import { checkpointNamed, exportOf, type Selection } from "./exports.js";
 import { storeBranchAt, storeImported } from "./import.js";
@@ -65,7 +65,7 @@ export class Archive {
     return { ...describeConversation(conversation), checkpoints: made.map(describeCheckpoint) };
   }
 
-  turns(conversation: Conversation): Promise<TurnRow[]> {
+  turns(conversation: Conversation): Promise<TurnRecord[]> {
     return this.#run(({ conversations }) => conversations.turns(conversation));
   }
 

@@ -1,7 +1,8 @@
+import { isObject } from "../json/values.js";
 import type { Reporter } from "./error.js";
 import type { Config } from "./schema/index.js";
 import type { CompactionSettings, PruningSettings } from "./settings.js";
-import { isObject, valueAt } from "./shape.js";
+import { valueAt } from "./shape.js";
 
 const MAX_REGENERATIONS = 3;
 

@@ -1,8 +1,9 @@
 import { existsSync, realpathSync, statSync } from "node:fs";
 import { delimiter, dirname, isAbsolute, relative, resolve, sep } from "node:path";
+import { isObject } from "../json/values.js";
 import { ConfigError, type KeyPath, keyName } from "./error.js";
 import { readJson5 } from "./file.js";
-import { childOf, configShape, isObject, type Shape } from "./shape.js";
+import { childOf, configShape, type Shape } from "./shape.js";
 
 const MAX_DEPTH = 10;
 const MAX_BYTES = 2 * 1024 * 1024;

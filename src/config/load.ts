@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
+import { isObject } from "../json/values.js";
 import { compactionSettings, pruningSettings } from "./compaction.js";
 import { ConfigError, type Reporter } from "./error.js";
 import { readJson5 } from "./file.js";
@@ -9,7 +10,6 @@ import { type Flags, type Overrides, readOverrides } from "./overrides.js";
 import { resolveRouting } from "./routes.js";
 import type { Config } from "./schema/index.js";
 import type { Features, PluginSettings, Settings } from "./settings.js";
-import { isObject } from "./shape.js";
 import { reportUnread } from "./unread.js";
 import { baseUrlOf, withUsualPath } from "./urls.js";
 import { validate } from "./validate.js";

@@ -22,10 +22,6 @@ export interface Shape {
 
 export const configShape = z.toJSONSchema(configSchema, { io: "input", target: "draft-7" }) as Shape;
 
-export function isObject(value: unknown): value is Record<string, unknown> {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
-}
-
 /** Of a key that takes either a plain value or a section, the section. */
 export function sectionOf(shape: Shape): Shape {
   return shape.anyOf?.find((branch) => branch.type === "object") ?? shape;

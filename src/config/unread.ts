@@ -1,5 +1,6 @@
+import { isObject } from "../json/values.js";
 import { type KeyPath, keyName, type Reporter } from "./error.js";
-import { childOf, configShape, isObject, type Shape, sectionOf } from "./shape.js";
+import { childOf, configShape, type Shape, sectionOf } from "./shape.js";
 import { nearest } from "./spelling.js";
 
 /** Keys that are easily written at the wrong depth, where they would pass for someone else's. */

@@ -1,7 +1,8 @@
 import type { z } from "zod";
+import { isObject } from "../json/values.js";
 import { ConfigError, type KeyPath, keyName, type Reporter } from "./error.js";
 import { type Config, configSchema } from "./schema/index.js";
-import { expected, isObject, type Shape, shapeAt, valueAt } from "./shape.js";
+import { expected, type Shape, shapeAt, valueAt } from "./shape.js";
 
 /** Applies the schema, and throws one error with a line for each wrong value. */
 export function validate(written: unknown, report: Reporter): Config {

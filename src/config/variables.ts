@@ -1,6 +1,7 @@
+import { isObject } from "../json/values.js";
 import { type KeyPath, keyName, type Reporter } from "./error.js";
 import { secretReference } from "./schema/values.js";
-import { childOf, configShape, fromText, isObject, type Shape } from "./shape.js";
+import { childOf, configShape, fromText, type Shape } from "./shape.js";
 
 export type Variables = ReadonlyMap<string, string>;
 

@@ -1,4 +1,4 @@
-import type { TurnRow } from "../store/schema.js";
+import type { TurnRecord } from "../history/conversation.js";
 import { counted, short } from "./figures.js";
 
 /** Past this ratio between the window and the history, a linear axis would flatten one of them. */
@@ -22,14 +22,15 @@ function Key({ line, children }: { line: string; children: string }) {
 }
 
 /** Placed in percentages, so that it fills any width while its text keeps its size. */
-export function Chart({ turns }: { turns: readonly TurnRow[] }) {
-  const most = (read: (turn: TurnRow) => number) => turns.reduce((largest, turn) => Math.max(largest, read(turn)), 1);
+export function Chart({ turns }: { turns: readonly TurnRecord[] }) {
+  const most = (read: (turn: TurnRecord) => number) =>
+    turns.reduce((largest, turn) => Math.max(largest, read(turn)), 1);
   const [history, window] = [most((turn) => turn.received), most((turn) => turn.window)];
   const top = Math.max(history, window);
   const bent = top / Math.min(history, window) > LOPSIDED;
   const x = (index: number) => (turns.length > 1 ? (index / (turns.length - 1)) * 100 : 50).toFixed(2);
   const y = (tokens: number) => (100 - (tokens / top) ** (bent ? 0.5 : 1) * 100).toFixed(2);
-  const path = (read: (turn: TurnRow) => number) =>
+  const path = (read: (turn: TurnRecord) => number) =>
     `M${turns.map((turn, index) => `${x(index)} ${y(read(turn))}`).join("L")}h0`;
   const ticks = bent ? [top / 100, top / 15, top / 2.5].map(round) : [1, 2, 3, 4].map((step) => step * round(top / 4));
   const folds = turns.flatMap((turn, index) =>

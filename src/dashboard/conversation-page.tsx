@@ -2,10 +2,9 @@ import type { Child } from "hono/jsx";
 import type { Savings } from "../archive/savings.js";
 import { searchMessages } from "../archive/search.js";
 import { type Checkpoint, PART_KINDS } from "../history/checkpoint.js";
-import type { Conversation } from "../history/conversation.js";
+import type { Conversation, TurnRecord } from "../history/conversation.js";
 import { hasPrefix } from "../history/identity.js";
 import { branchOf, branchThrough, type Transcript } from "../history/transcript.js";
-import type { TurnRow } from "../store/schema.js";
 import { Chart } from "./chart.js";
 import { counted, Moment, money, percent, short, Tile } from "./figures.js";
 import { Notice, Page, type Visit } from "./layout.js";
@@ -71,7 +70,7 @@ function Frame({
 }
 
 export function ConversationPage(
-  props: Subject & { turns: readonly TurnRow[]; savings: Savings; chosen: string | undefined },
+  props: Subject & { turns: readonly TurnRecord[]; savings: Savings; chosen: string | undefined },
 ) {
   const { visit, transcript, turns, savings, chosen } = props;
   const { conversation, checkpoints, branch } = transcript;

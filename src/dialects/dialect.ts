@@ -1,3 +1,4 @@
+import type { ApiError } from "../errors.js";
 import type { Content } from "../history/message.js";
 import type { ModelTokens } from "../history/tokens.js";
 import type { JsonObject } from "../json/values.js";
@@ -33,6 +34,17 @@ export interface Reply {
   cutOff: boolean;
 }
 
+export type Frame = { data: string; event?: string | undefined };
+
+/** How a stream is cut into frames. A blank line must end any frame that is still open. */
+export interface Framing {
+  contentType: string;
+  parser(onFrame: (frame: Frame) => void, onComment?: (text: string) => void): { feed(text: string): void };
+  frame(frame: Frame): string;
+  /** Something that clients skip, and that keeps a connection alive. */
+  comment(text: string): string;
+}
+
 /** Follows one streamed reply. */
 export interface StreamReader {
   /** Takes a frame's data. A `preamble` frame may still be followed by a refusal of the request. */
@@ -55,9 +67,13 @@ export interface Prompt {
 
 /** One wire format. Items are edited as bytes, so that what Pleat does not know keeps its value. */
 export interface Dialect {
-  name: "chat" | "responses";
-  /** Below the base URL. */
+  /** Stored with each message, so it never changes. */
+  name: string;
+  /** Below the base URL, or below `/<root>` where that takes the place of `/v1`. */
   path: string;
+  root?: string;
+  /** Where a key goes, and what stands before it there. */
+  credential: { header: string; scheme: string };
   /** The request member that holds the messages. */
   listKey: string;
   /** The names that the output cap goes by, the usual one first. */
@@ -67,7 +83,14 @@ export interface Dialect {
 
   /** `undefined` for a request whose history Pleat cannot see or read. */
   fields(request: JsonObject): Fields | undefined;
+  /**
+   * For a format in which one item may hold several messages. `split` gives an item for each, and `join` packs such
+   * items as the format demands. Every other method sees only items of one message.
+   */
+  packing?: { split(item: Buffer): Buffer[]; join(items: Buffer[]): Buffer[] };
   content(item: unknown): Content | undefined;
+  /** Whether a message is one of Pleat's own `completion`s, where the format lets that be told. */
+  isOwnReply?(content: Content): boolean;
 
   /** The items that say `content`, from scratch. */
   items(content: Content): unknown[];
@@ -75,21 +98,34 @@ export interface Dialect {
   edit(item: Buffer, content: Content): Buffer;
   /** The user item with `text` in front. */
   prepend(item: Buffer, text: string): Buffer;
+  /** Puts `text` before the system text: in the leading `messages`, or in `members` to set on the `request`. */
+  prependSystem(
+    text: string,
+    messages: readonly Buffer[],
+    request: Buffer,
+  ): { messages: Buffer[]; members?: JsonObject };
   /** The item without thinking that is bound to its prefix, or `undefined` if nothing else is in it. */
   unbind(item: Buffer): Buffer | undefined;
 
-  /** The members that ask the provider to compact on its side, at `threshold` tokens. */
-  hint(threshold: ModelTokens, fields: Fields): JsonObject;
+  /** Asks the provider to compact on its side. `blame` reads the cause off a refusal's body. */
+  hint?: {
+    onlyForGateways?: true;
+    members(threshold: ModelTokens, fields: Fields): JsonObject;
+    blame(body: string): "hint" | "server" | undefined;
+  };
   ask(prompt: Prompt): JsonObject;
   /** `undefined` where a 200 holds no reply. */
   reply(body: unknown): Reply | undefined;
+  framing: Framing;
   stream(): StreamReader;
   /** Found in every chunk that may hold the stream's last frame. */
   closingMarks: readonly string[];
 
-  /** A reply of Pleat's own: JSON, or a whole event stream. */
+  /** A reply of Pleat's own: JSON, or a whole stream. */
   completion(text: string, fields: Fields): string;
-  errorFrame(error: JsonObject): string;
+  errorBody(error: ApiError): JsonObject;
+  /** The frame for an error's `body`, which says `otherwise` where the body has no error of this format. */
+  errorFrame(body: JsonObject, otherwise?: string): string;
   /** Edits a reply's body, or each of its frames in turn, so that its text opens with `notice`. */
   noticeWriter(notice: string): (data: JsonObject) => boolean;
 }

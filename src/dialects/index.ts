@@ -12,17 +12,14 @@ export function dialectNamed(name: string | null): Dialect {
   return dialects.find((dialect) => dialect.name === name) ?? chat;
 }
 
-interface Stored {
-  dialect: string | null;
-  body: string | null;
-}
+type Stored = Record<keyof StoredJson, string | null>;
 
 /** What a stored message says, or `undefined` where its text was not stored. */
 export function storedContent({ dialect, body }: Stored): Content | undefined {
   return body === null ? undefined : dialectNamed(dialect).content(parseJson(body));
 }
 
-/** Stored messages as items of `dialect`. What only the other dialect can carry is left out. */
+/** Stored messages as items of `dialect`, not yet `packed`. What only another dialect can carry is left out. */
 export function storedAs(dialect: Dialect, messages: readonly Stored[]): Buffer[] {
   const parts: (Buffer | Content)[] = [];
   for (const stored of messages) {
@@ -42,20 +39,21 @@ export function storedAs(dialect: Dialect, messages: readonly Stored[]): Buffer[
 }
 
 /** Stored system messages, which are one JSON list, as items of `dialect`. */
-export function systemMessagesAs(dialect: Dialect, systemMessages: StoredJson | undefined): Buffer[] {
-  const items = listBytes(Buffer.from(`{"lead":${systemMessages?.body ?? "[]"}}`), "lead") ?? [];
-  return storedAs(
-    dialect,
-    items.map((item) => ({ dialect: systemMessages?.dialect ?? null, body: item.toString() })),
-  );
+export function systemMessagesAs(dialect: Dialect, stored: StoredJson | undefined): Buffer[] {
+  const items = listBytes(Buffer.from(`{"list":${stored?.body ?? "[]"}}`), "list") ?? [];
+  const messages = items.map((item) => ({ dialect: stored?.dialect ?? null, body: item.toString() }));
+  return storedAs(dialect, messages);
 }
+
+export const packed = ({ packing }: Dialect, items: Buffer[]) => packing?.join(items) ?? items;
 
 export type ReplyMessage = { content: Content; body: Buffer };
 
-/** The messages in a reply's items, each with the JSON that a client would send back. */
+/** The messages in a reply's items, each with the JSON that stands for it alone. */
 export function replyMessages(dialect: Dialect, items: readonly unknown[]): ReplyMessage[] {
-  return items.flatMap((item) => {
-    const content = dialect.content(item);
-    return content ? [{ content, body: encode(item) }] : [];
+  const bodies = items.map(encode).flatMap((item) => dialect.packing?.split(item) ?? item);
+  return bodies.flatMap((body) => {
+    const content = dialect.content(parseJson(body.toString()));
+    return content ? [{ content, body }] : [];
   });
 }

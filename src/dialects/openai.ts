@@ -1,11 +1,46 @@
-// OpenAI's server-side compaction, which gateways also take on Chat Completions.
-import { asObject, type JsonObject, parseJson } from "../json/values.js";
+// What OpenAI's two formats share.
+
+import type { ApiError } from "../errors.js";
+import { textContent } from "../history/message.js";
+import { encode } from "../json/bytes.js";
+import { asObject, asText, isObject, type JsonObject, parseJson } from "../json/values.js";
+import type { Dialect } from "./dialect.js";
+import { sse } from "./sse.js";
+
+export const openAiConventions = {
+  credential: { header: "authorization", scheme: "Bearer " },
+  framing: sse,
+  errorBody({ status, code, message }: ApiError) {
+    const type = status >= 500 ? "server_error" : status === 429 ? "rate_limit_error" : "invalid_request_error";
+    return { error: { message, type, param: code === "context_length_exceeded" ? "messages" : null, code } };
+  },
+  prependSystem(this: Dialect, text: string, [first, ...rest]: readonly Buffer[]) {
+    return {
+      messages: first ? [this.prepend(first, text), ...rest] : this.items(textContent("system", text)).map(encode),
+    };
+  },
+};
+
+export const errorIn = ({ error }: JsonObject, message = "") =>
+  isObject(error) ? error : { message, type: "upstream_error" };
+
+/** What both formats call by the same names. `format` is where each describes the reply that it wants. */
+export function commonFields(request: JsonObject, format: JsonObject, definitions: unknown[]) {
+  const { model, stream, tool_choice: choice } = request;
+  return {
+    model: asText(model),
+    stream: stream === true,
+    tools: definitions.flatMap((definition) => (definition ? JSON.stringify(definition) : [])).join("\n"),
+    structured: asText(format.type).startsWith("json") || choice === "required" || isObject(choice),
+    hinted: "context_management" in request,
+    setsStore: "store" in request,
+  };
+}
 
 export function compactionHint(threshold: number): JsonObject {
   return { context_management: [{ type: "compaction", compact_threshold: threshold }] };
 }
 
-/** What a refusal's body says of its cause. */
 export function blameIn(text: string): "hint" | "server" | undefined {
   // A failed response repeats the request's fields beside its error.
   const body = asObject(parseJson(text));

@@ -56,6 +56,16 @@ export interface Conversation {
   updatedAt: number;
 }
 
+/** The figures of one turn. `length` counts the messages in its request. */
+export interface TurnRecord extends Pick<Conversation, "generation" | "received" | "sent" | "window"> {
+  at: number;
+  action: string;
+  length: number;
+  /** Tokens that repeat the previous turn's prefix: of those sent, and had nothing been changed. */
+  cacheable: ModelTokens;
+  cacheableUnchanged: ModelTokens;
+}
+
 export const conversationKey = (tenant: string, id: string) => shortHash(`${tenant}\n${id}`);
 
 /** A conversation that is not stored yet. */

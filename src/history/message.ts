@@ -53,6 +53,9 @@ export interface Message extends Content {
   /** The bytes of its wire item, counted from the first such message. */
   from: number;
   to: number;
+  /** That item holds `pieces` messages, of which this is number `piece`, from 0. */
+  piece: number;
+  pieces: number;
   /** It differs from its bytes. */
   edited?: boolean;
 }
@@ -65,11 +68,11 @@ export type CountedHistory = readonly CountedMessage[];
 export function messageOf(content: Content, place: Omit<Message, keyof Content>, tokens: number): CountedMessage {
   const { role, text, calls, media, callId, name, reasoning, bound, fragment, opaque } = content;
   const { unreadTokens, pin, itemId, reference, resolved } = content;
-  const { fingerprint, hash, ordinal, from, to, edited } = place;
+  const { fingerprint, hash, ordinal, from, to, piece, pieces, edited } = place;
   // biome-ignore format: a list of fields reads better in rows
   return {
     role, text, calls, media, callId, name, reasoning, bound, fragment, opaque, unreadTokens, pin, itemId, reference,
-    resolved, fingerprint, hash, tokens, ordinal, from, to, edited,
+    resolved, fingerprint, hash, tokens, ordinal, from, to, piece, pieces, edited,
   } satisfies Record<keyof CountedMessage, unknown>;
 }
 

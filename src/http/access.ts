@@ -1,9 +1,11 @@
 import { createHmac, timingSafeEqual } from "node:crypto";
 import type { IncomingMessage } from "node:http";
 import { LRUCache } from "lru-cache";
+import { providers } from "../../providers/index.js";
 import type { Archive } from "../archive/archive.js";
 import type { Settings } from "../config/settings.js";
 import { isLoopback } from "../config/urls.js";
+import { dialects } from "../dialects/index.js";
 import { ApiError } from "../errors.js";
 import { shortHash } from "../history/identity.js";
 import { ADMIN, ANONYMOUS, hashOfKey, KEY_PREFIX, namedTenant } from "../tenants.js";
@@ -15,11 +17,6 @@ export interface Identity extends Caller {
   admin: boolean;
 }
 
-export function credentialIn(headers: HeaderMap): string {
-  const given = headers.authorization ?? headers["api-key"] ?? headers["x-api-key"];
-  return (single(given) ?? "").replace(/^Bearer(?:\s+|$)/i, "").trim();
-}
-
 export function hostnameIn({ headers }: IncomingMessage): string {
   return (headers.host ?? "localhost").replace(/:\d*$/, "").toLowerCase();
 }
@@ -29,11 +26,22 @@ export class Access {
   /** Keys that were in force when the store last answered. */
   readonly #lastKnown = new LRUCache<string, string>({ max: 10_000 });
   readonly #hashed = new LRUCache<string, string>({ max: 10_000 });
+  /** In the order in which they count. Gateways take `x-api-key` on any format. */
+  readonly #credentialHeaders = [
+    ...dialects.map(({ credential }) => credential.header),
+    ...providers.flatMap(({ keyHeader }) => keyHeader ?? []),
+    "x-api-key",
+  ];
 
   constructor(
     private readonly settings: Settings,
     private readonly archive: Archive,
   ) {}
+
+  credentialIn(headers: HeaderMap): string {
+    const given = headers[this.#credentialHeaders.find((name) => headers[name] !== undefined) ?? ""];
+    return (single(given) ?? "").replace(/^Bearer(?:\s+|$)/i, "").trim();
+  }
 
   /** Whether strangers can reach this request's way in: by the listener, or through a reverse proxy. */
   exposed(incoming: IncomingMessage): boolean {
@@ -44,7 +52,7 @@ export class Access {
     );
   }
 
-  async identify(incoming: IncomingMessage, credential = credentialIn(incoming.headers)): Promise<Identity> {
+  async identify(incoming: IncomingMessage, credential = this.credentialIn(incoming.headers)): Promise<Identity> {
     const { adminToken, tenantHeader, requireKey } = this.settings.access;
     const { headers } = incoming;
     const credentialHash = hashOfKey(credential);

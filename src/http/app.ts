@@ -1,9 +1,11 @@
 import { Hono } from "hono";
 import type { ContentfulStatusCode } from "hono/utils/http-status";
+import { chat } from "../dialects/chat/index.js";
 import { ApiError } from "../errors.js";
 import { asApiError, DASHBOARD, type Deps, type Env } from "./context.js";
 import { conversationRoutes } from "./conversations.js";
 import { dashboardRoutes } from "./dashboard.js";
+import { proxyRoots } from "./locate.js";
 import { guardOrigins } from "./origins.js";
 import { proxy } from "./proxy.js";
 
@@ -25,19 +27,18 @@ export function createApp(deps: Deps): Hono<Env> {
     return c.body(text, 200, { "content-type": type });
   });
 
-  app.all("/v1/*", origins, relay);
-  app.all("/openai/*", origins, relay);
+  for (const root of proxyRoots()) app.all(`/${root}/*`, origins, relay);
   app.use("/pleat/*", origins);
   app.route("/pleat/conversations", conversationRoutes(deps));
   app.route(DASHBOARD, dashboardRoutes(deps));
 
   app.notFound((c) =>
-    c.json(new ApiError(404, "not_found", "Pleat has no such route. Its base URL ends in /v1.").body(), 404),
+    c.json(chat.errorBody(new ApiError(404, "not_found", "Pleat has no such route. Its base URL ends in /v1.")), 404),
   );
   app.onError((error, c) => {
     const known = asApiError(error, deps, deps.log);
     if (known.retryAfterSeconds) c.header("retry-after", String(known.retryAfterSeconds));
-    return c.json(known.body(), known.status as ContentfulStatusCode);
+    return c.json(chat.errorBody(known), known.status as ContentfulStatusCode);
   });
   return app;
 }

@@ -4,13 +4,14 @@ import { isLoopback } from "../config/urls.js";
 import { ApiError } from "../errors.js";
 import { hostnameIn } from "./access.js";
 import { DASHBOARD, type Env } from "./context.js";
+import { proxyRoots } from "./locate.js";
 
 const SHOWN_HEADERS = "*, x-conversation-id, x-request-id, retry-after";
 
 /** Keeps web pages out: a page can make the user's browser call a loopback port, by name or through DNS rebinding. */
 export function guardOrigins({ host, access }: Settings): MiddlewareHandler<Env> {
   const allowedHosts = access.allowedHosts.map((name) => name.toLowerCase());
-  const checksHost = isLoopback(host);
+  const [checksHost, roots] = [isLoopback(host), proxyRoots()];
   return async (c, next) => {
     const { incoming, outgoing } = c.env;
     const { origin, host: addressed, "sec-fetch-site": site, "sec-fetch-mode": mode } = incoming.headers;
@@ -23,7 +24,7 @@ export function guardOrigins({ host, access }: Settings): MiddlewareHandler<Env>
       );
     }
     // An allowed page is an app with a key of its own. The dashboard may need none.
-    const dashboard = c.req.path.includes(DASHBOARD) && !/\/(?:v1|openai)\//.test(c.req.path);
+    const dashboard = c.req.path.includes(DASHBOARD) && !roots.some((root) => c.req.path.includes(`/${root}/`));
     const listed =
       origin !== undefined && !dashboard && (access.corsOrigins.includes(origin) || access.corsOrigins.includes("*"));
     const own =

@@ -4,97 +4,77 @@ import { Transform } from "node:stream";
 import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
 import type { Handler } from "hono";
 import type { Logger } from "pino";
-import { dialects } from "../dialects/index.js";
+import { idHeaders } from "../clients/index.js";
+import { chat } from "../dialects/chat/index.js";
 import { ApiError } from "../errors.js";
 import type { ClientCall } from "../request/turn.js";
 import { hashOfKey } from "../tenants.js";
 import { type HeaderMap, single } from "../upstream/headers.js";
-import type { UrlParts } from "../upstream/target.js";
-import { credentialIn } from "./access.js";
 import { Bodies, type Claim } from "./body.js";
 import { asApiError, type Deps, type Env } from "./context.js";
+import { type Destination, locator } from "./locate.js";
 import { RateLimit } from "./rate.js";
 import { NodeResponseWriter } from "./response-writer.js";
 
-const LABEL_HEADERS = ["x-conversation-id", "x-session-id", "x-thread-id", "x-session-affinity", "x-openwebui-chat-id"];
 const LONGEST_LABEL = 256;
-/** `/v1/<route>`, or the `/openai/...` that deployment-style clients put after an endpoint. */
-const ROUTE = /\/(v1|openai)\/((?:v1\/)?(?:deployments\/[^/]+\/)?)(.*)$/;
+/** An upstream that decodes a path before it resolves it would be led out of its base URL. */
+const DOT_DOT = /(?:^|\/|\\|%2f|%5c)(?:\.|%2e){2}(?:$|\/|\\|%2f|%5c)/i;
 
-/** Serves everything below `/v1`: turns through the pipeline, and the rest as it comes. */
+/** Serves the upstream's routes: turns through the pipeline, and the rest as it comes. */
 export function proxy(deps: Deps): Handler<Env> {
-  const { pipeline, passThrough, settings, access, log } = deps;
+  const { pipeline, passThrough, settings, access } = deps;
   const { limits, routes } = settings;
-  const bodies = new Bodies(limits);
+  const [bodies, locate] = [new Bodies(limits), locator()];
   const rate = limits.requestsPerMinute === undefined ? undefined : new RateLimit(limits.requestsPerMinute);
   const routesByModel = routes.configured.size + routes.aliases.size > 0;
 
   async function handle(
-    url: string,
     incoming: IncomingMessage,
+    to: Destination,
     writer: NodeResponseWriter,
     claim: Claim,
-    requestLog: Logger,
-  ): Promise<void> {
-    const { method = "GET", headers } = incoming;
-    const { place, path } = locate(url);
+    log: Logger,
+  ) {
+    const [{ method = "GET", headers }, { place, path, dialect }] = [incoming, to];
+    if (DOT_DOT.test(place.prefix + path)) throw new ApiError(400, "invalid_path", "The path must not contain `..`.");
     const caller = await access.identify(incoming);
-    rate?.spend(hashOfKey(caller.account + credentialIn(headers)));
-    const arrival = { caller, place, path, method, signal: writer.signal };
+    rate?.spend(hashOfKey(caller.account + access.credentialIn(headers)));
+    const arrival = { caller, place, path, dialect, method, signal: writer.signal };
 
-    const dialect = method === "POST" ? dialects.find((known) => known.path === path) : undefined;
     if (!dialect && !(routesByModel && headers["content-type"]?.includes("json"))) {
       bodies.check(incoming);
       return passThrough({ ...arrival, raw: bounded(incoming, limits.bodyBytes, bodies) }, writer);
     }
     const { raw, body } = await bodies.read(incoming, claim);
     if (!dialect || !body) return passThrough({ ...arrival, raw, body }, writer);
-    const call = {
-      ...arrival,
-      ...parseHeaders(headers),
-      dialect,
-      raw,
-      body,
-      arrivedAt: performance.now(),
-      log: requestLog,
-    };
+    const call = { ...arrival, ...parseHeaders(headers), dialect, raw, body, arrivedAt: performance.now(), log };
     return call.stored ? pipeline.serveStored(call, writer) : pipeline.serve(call, writer);
   }
 
   return async (c) => {
     const { incoming, outgoing } = c.env;
     const [writer, claim, started] = [new NodeResponseWriter(outgoing), bodies.claim(), performance.now()];
-    const requestId = randomUUID();
-    const requestLog = log.child({ requestId });
+    const [to, requestId] = [locate(c.req.method, c.req.url), randomUUID()];
+    const log = deps.log.child({ requestId });
     outgoing.setHeader("x-pleat-request-id", requestId);
     try {
-      await handle(c.req.url, incoming, writer, claim, requestLog);
+      await handle(incoming, to, writer, claim, log);
     } catch (error) {
-      if (!writer.signal.aborted) writer.fail(asApiError(error, deps, requestLog));
+      if (!writer.signal.aborted) writer.fail(asApiError(error, deps, log), to.dialect ?? chat);
     } finally {
       claim.release();
     }
-    const facts = {
-      status: writer.signal.aborted ? 499 : outgoing.statusCode,
-      action: outgoing.getHeader("x-pleat-action"),
-    };
-    requestLog.info({ ...facts, ms: Math.round(performance.now() - started) }, "request");
+    const status = writer.signal.aborted ? 499 : outgoing.statusCode;
+    log.info(
+      { status, action: outgoing.getHeader("x-pleat-action"), ms: Math.round(performance.now() - started) },
+      "request",
+    );
     return RESPONSE_ALREADY_SENT;
   };
 }
 
-function locate(url: string): { place: UrlParts; path: string } {
-  const [start, queryAt] = [url.indexOf("/", url.indexOf("//") + 2), url.indexOf("?")];
-  const [, root, middle = "", path = ""] = ROUTE.exec(url.slice(start, queryAt < 0 ? undefined : queryAt)) ?? [];
-  // An upstream that decodes before it resolves would be led out of its base URL.
-  if (/(?:^|\/|\\|%2f|%5c)(?:\.|%2e){2}(?:$|\/|\\|%2f|%5c)/i.test(middle + path))
-    throw new ApiError(400, "invalid_path", "The path must not contain `..`.");
-  const prefix = root === "openai" || middle.startsWith("deployments/") ? `/openai/${middle}` : middle;
-  return { place: { prefix, query: queryAt < 0 ? "" : url.slice(queryAt) }, path };
-}
-
 function parseHeaders(headers: HeaderMap): Pick<ClientCall, "label" | "compaction" | "stored"> {
-  const label = LABEL_HEADERS.map((name) => single(headers[name])).find(Boolean);
+  const label = idHeaders.map((name) => single(headers[name])).find(Boolean);
   const compaction = single(headers["x-pleat-compaction"])?.toLowerCase() || "auto";
   const history = single(headers["x-pleat-history"])?.toLowerCase();
   const refuse = (message: string) => new ApiError(400, "invalid_header", message);

@@ -12,7 +12,6 @@ export class NodeResponseWriter implements ResponseWriter {
   early = false;
   readonly #left = new AbortController();
   #heartbeat: NodeJS.Timeout | undefined;
-  #errorFrame: ((error: ApiError) => string) | undefined;
 
   constructor(private readonly response: ServerResponse) {
     response.once("close", () => {
@@ -26,18 +25,13 @@ export class NodeResponseWriter implements ResponseWriter {
     return this.#left.signal;
   }
 
-  expectWait(dialect: Dialect, headers: HeaderMap): void {
-    this.#errorFrame = (error) => dialect.errorFrame(error.body().error);
+  expectWait({ framing }: Dialect, headers: HeaderMap): void {
     if (this.signal.aborted) return;
+    const own = { "content-type": `${framing.contentType}; charset=utf-8`, "cache-control": "no-cache" };
     this.#heartbeat ??= setInterval(() => {
-      if (!this.early)
-        this.#writeHead(200, {
-          "content-type": "text/event-stream; charset=utf-8",
-          "cache-control": "no-cache",
-          ...headers,
-        });
+      if (!this.early) this.#writeHead(200, { ...own, ...headers });
       this.early = true;
-      this.response.write(": waiting\n\n");
+      this.response.write(framing.comment("waiting"));
     }, HEARTBEAT_MS);
   }
 
@@ -70,15 +64,13 @@ export class NodeResponseWriter implements ResponseWriter {
     this.response.socket?.destroySoon();
   }
 
-  fail(error: ApiError): void {
-    if (this.early && this.#errorFrame) this.end(this.#errorFrame(error));
+  fail(error: ApiError, dialect: Dialect): void {
+    const retryAfter = error.retryAfterSeconds?.toString();
+    if (this.early) this.end(dialect.errorFrame(dialect.errorBody(error)));
     else if (this.response.headersSent) this.break();
     else {
-      this.head(error.status, {
-        "content-type": "application/json",
-        "retry-after": error.retryAfterSeconds?.toString(),
-      });
-      this.end(JSON.stringify(error.body()));
+      this.head(error.status, { "content-type": "application/json", "retry-after": retryAfter });
+      this.end(JSON.stringify(dialect.errorBody(error)));
     }
   }
 

@@ -1,7 +1,6 @@
 import type { Context } from "hono";
 import { deleteCookie, getCookie, setCookie } from "hono/cookie";
 import { ApiError } from "../errors.js";
-import { credentialIn } from "./access.js";
 import type { Deps, Env } from "./context.js";
 import { Seal } from "./seal.js";
 
@@ -25,7 +24,10 @@ export class Viewers {
   /** `undefined` where a login is needed. */
   async of<E extends Env>(c: Context<E>): Promise<Viewer | undefined> {
     if (await this.#isPersonal(c)) return { account: undefined, name: undefined };
-    return this.#showing(c, this.#seal.open(getCookie(c, COOKIE) ?? "") ?? credentialIn(c.env.incoming.headers));
+    return this.#showing(
+      c,
+      this.#seal.open(getCookie(c, COOKIE) ?? "") ?? this.deps.access.credentialIn(c.env.incoming.headers),
+    );
   }
 
   /** Says whether the credential is good. */

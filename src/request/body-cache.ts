@@ -70,5 +70,6 @@ function sharedMessages({ bytes: known, history }: CachedBody, bytes: Buffer): n
     if (to <= bytes.length && known.compare(bytes, from, to, from, to) === 0) equal = tried;
     else unequal = tried;
   }
-  return equal;
+  // Reading goes on after an item, so one whose last message was for Pleat is read again.
+  return history.findLastIndex(({ piece, pieces }, at) => at < equal && piece === pieces - 1) + 1;
 }

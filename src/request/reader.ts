@@ -1,9 +1,16 @@
 import type { Caches } from "../caches.js";
 import type { Dialect } from "../dialects/dialect.js";
-import { isOwnItem } from "../dialects/responses/reply.js";
 import { type Command, commandIn, restarts } from "../history/commands.js";
 import { chain, fingerprintOf } from "../history/identity.js";
-import { type Content, type CountedHistory, countedText, messageOf, sizeOf, textContent } from "../history/message.js";
+import {
+  type Content,
+  type CountedHistory,
+  countedText,
+  type Message,
+  messageOf,
+  sizeOf,
+  textContent,
+} from "../history/message.js";
 import { withoutNotices } from "../history/notices.js";
 import type { Count } from "../history/tokens.js";
 import * as json from "../json/bytes.js";
@@ -21,7 +28,7 @@ export type Resolve = (tenant: string, ids: string[]) => Promise<ReadonlyMap<str
 const MOST_SYSTEM_MESSAGES = 500;
 const LONGEST_MODEL = 1000;
 
-type Placed = json.Span & { content: Content };
+type Placed = Pick<Message, "from" | "to" | "piece" | "pieces"> & { content: Content };
 
 /** Turns a body into a history, at a cost that follows what is new in it. */
 export class RequestReader {
@@ -62,9 +69,13 @@ export class RequestReader {
     const placed: Placed[] = [];
     let readable = true;
     await paced(json.itemsFrom(body, last ? json.nextItem(body, end, false) : start), (span) => {
-      const content = dialect.content(json.parseSpan(body, span));
-      if (content) placed.push({ content, from: span.from - base, to: span.to - base });
-      else readable = false;
+      const item = json.parseSpan(body, span);
+      const pieces = dialect.packing?.split(body.subarray(span.from, span.to)).map(json.parseBytes) ?? [item];
+      for (const [piece, value] of pieces.entries()) {
+        const content = dialect.content(value);
+        if (content) placed.push({ content, from: span.from - base, to: span.to - base, piece, pieces: pieces.length });
+        else readable = false;
+      }
       end = span.to;
     });
 
@@ -73,7 +84,7 @@ export class RequestReader {
     if (!fields || !readable || start === undefined) return undefined;
 
     await this.#resolveReferences(tenant, dialect, placed);
-    const { history, seed, command, uncounted } = await this.#extend(known, placed);
+    const { history, seed, command, uncounted } = await this.#extend(dialect, known, placed);
     const systemText = [fields.instructions, ...system.map(({ content }) => content.text)].join("\n").trim();
     const systemTokens = system.reduce(
       (sum, { content }) => sum + sizeOf(content, 0),
@@ -111,11 +122,11 @@ export class RequestReader {
   }
 
   /** Chains new messages on, leaving out the exchanges that were with Pleat. */
-  async #extend(known: Omit<CachedBody, "bytes">, placed: Placed[]) {
+  async #extend(dialect: Dialect, known: Omit<CachedBody, "bytes">, placed: Placed[]) {
     let [history, seed, uncounted] = [[...known.history], known.seed, [] as number[]];
     const before = history.at(-1)?.ordinal ?? -1;
     let command = undefined as Command | undefined;
-    await paced(placed.entries(), ([at, { content: sent, from, to }]) => {
+    await paced(placed.entries(), ([at, { content: sent, from, to, piece, pieces }]) => {
       // Some clients put instructions after the history. They are for the turn that the command took.
       if (command && sent.role === "system" && placed[at + 1]?.content.role !== "user") return;
       // Reasoning and calls are a model's, and the provider refuses the items beside them if they go.
@@ -123,12 +134,12 @@ export class RequestReader {
       command = this.commands ? commandIn(sent) : undefined;
       const previous = history.at(-1)?.hash ?? seed;
       if (command && restarts(command)) [seed, history, uncounted] = [chain(previous, "restart"), [], []];
-      if (command || answersCommand || isOwnItem(sent.itemId)) return;
+      if (command || answersCommand || dialect.isOwnReply?.(sent)) return;
       const text = sent.role === "assistant" ? withoutNotices(sent.text) : sent.text;
       const content = text === sent.text ? sent : { ...sent, text };
       const fingerprint = fingerprintOf(content);
       const hash = chain(previous, fingerprint);
-      const place = { from, to, fingerprint, hash, ordinal: before + 1 + at, edited: content !== sent };
+      const place = { from, to, piece, pieces, fingerprint, hash, ordinal: before + 1 + at, edited: content !== sent };
       const tokens = this.#counts.known(fingerprint, content);
       if (tokens === undefined) uncounted.push(history.length);
       history.push(messageOf(content, place, tokens ?? sizeOf(content, Buffer.byteLength(countedText(content)))));

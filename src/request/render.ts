@@ -1,8 +1,9 @@
 import { holds, isWhole, tailOf, type View, withEdits } from "../context/view.js";
+import { packed } from "../dialects/index.js";
 import type { Checkpoint } from "../history/checkpoint.js";
 import type { Range } from "../history/groups.js";
 import { type Content, type History, type Message, textContent } from "../history/message.js";
-import { encode, joinBytes } from "../json/bytes.js";
+import { encode, joinBytes, withMembers } from "../json/bytes.js";
 import { bytesOf, type ParsedRequest, wholeItem } from "./request.js";
 
 const paragraphs = (...texts: (string | undefined | false)[]) => texts.filter(Boolean).join("\n\n");
@@ -38,39 +39,36 @@ export function renderView(
   const asSent = (message: Message) => !message.edited && !message.bound && message !== joined && message !== quoted;
   const kept = ({ from, to }: Range) => spliced(request, shown.slice(from, to), asSent, rewritten);
 
+  const system = view.systemAddition
+    ? dialect.prependSystem(view.systemAddition, request.systemMessages, Buffer.concat(envelope))
+    : { messages: request.systemMessages, members: undefined };
   const items = [
-    ...withSystemAddition(request, view.systemAddition),
+    ...system.messages,
     ...view.pinned.flatMap(kept),
     ...(opening && !joined ? written(textContent("user", opening)) : []),
     ...tail.flatMap((part) => (part.kind === "kept" ? kept(part) : written(part.content))),
   ];
-  return joinBytes(envelope[0], items, envelope[1]);
+  const body = joinBytes(envelope[0], items, envelope[1]);
+  return system.members ? withMembers(body, system.members) : body;
 }
 
-/** A run of messages that go as they came is one slice of the body, which spares a long tail hundreds of copies. */
+/** A run of items that go as they came is one slice of the body, which spares a long tail hundreds of copies. */
 function spliced(
-  { items }: ParsedRequest,
+  { items, dialect }: ParsedRequest,
   messages: History,
   asSent: (message: Message) => boolean,
   rewritten: (message: Message) => Buffer[],
 ): Buffer[] {
   const parts: ({ from: number; last: Message } | Buffer)[] = [];
-  for (const message of messages) {
+  let item: Message[] = [];
+  for (const [at, message] of messages.entries()) {
+    item.push(message);
+    if (messages[at + 1]?.from === message.from) continue;
     const run = parts.at(-1);
-    if (!asSent(message)) parts.push(...rewritten(message));
-    else if (run && "last" in run && run.last.ordinal + 1 === message.ordinal) run.last = message;
+    if (item.length < message.pieces || !item.every(asSent)) parts.push(...packed(dialect, item.flatMap(rewritten)));
+    else if (run && "last" in run && run.last.ordinal + item.length === message.ordinal) run.last = message;
     else parts.push({ from: message.from, last: message });
+    item = [];
   }
   return parts.map((part) => ("last" in part ? items.subarray(part.from, part.last.to) : part));
-}
-
-function withSystemAddition(
-  { dialect, systemMessages }: ParsedRequest,
-  addition: string | undefined,
-): readonly Buffer[] {
-  const [first, ...rest] = systemMessages;
-  if (!addition) return systemMessages;
-  return first
-    ? [dialect.prepend(first, addition), ...rest]
-    : dialect.items(textContent("system", addition)).map(encode);
 }

@@ -28,8 +28,10 @@ export interface ParsedRequest {
   overcounted: CountedHistory;
 }
 
-export function bytesOf(request: ParsedRequest, message: Message): Buffer {
-  return request.items.subarray(message.from, message.to);
+/** An item that holds this message alone. */
+export function bytesOf({ items, dialect }: ParsedRequest, { from, to, piece, pieces }: Message): Buffer {
+  const item = items.subarray(from, to);
+  return (pieces > 1 && dialect.packing?.split(item)[piece]) || item;
 }
 
 /** A message as an item that stands by itself: with its edits, and spelt out where the client sent a reference. */

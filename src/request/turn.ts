@@ -1,14 +1,12 @@
 import type { Logger } from "pino";
 import type { Dialect } from "../dialects/dialect.js";
 import type { Conversation } from "../history/conversation.js";
-import type { Caller, Target, UrlParts } from "../upstream/target.js";
+import type { Arrival, Target } from "../upstream/target.js";
 import type { ParsedRequest } from "./request.js";
 
 /** A request as it arrived. */
-export interface ClientCall {
-  caller: Caller;
+export interface ClientCall extends Arrival {
   dialect: Dialect;
-  place: UrlParts;
   /** As sent, and decompressed. */
   raw: Buffer;
   body: Buffer;

@@ -1,9 +1,9 @@
 import { type Expression, sql } from "kysely";
-import { type Conversation, conversationKey } from "../history/conversation.js";
+import { type Conversation, conversationKey, type TurnRecord } from "../history/conversation.js";
 import { hashesFromEnd } from "./batches.js";
 import { decodeConversation } from "./codec.js";
 import { compiled } from "./compiled.js";
-import type { Database, TurnRow } from "./schema.js";
+import type { Database } from "./schema.js";
 
 const SUMMED = ["received", "sent", "cacheable", "cacheableUnchanged"] as const;
 
@@ -75,7 +75,7 @@ export class Conversations {
   }
 
   /** Oldest first. */
-  turns({ key }: Conversation): Promise<TurnRow[]> {
+  turns({ key }: Conversation): Promise<TurnRecord[]> {
     return this.db
       .selectFrom("turns")
       .selectAll()

@@ -1,11 +1,11 @@
 import { setImmediate } from "node:timers/promises";
-import type { Conversation } from "../history/conversation.js";
+import type { Conversation, TurnRecord } from "../history/conversation.js";
 import { hasPrefix, shortHash } from "../history/identity.js";
 import type { StoredJson } from "../history/transcript.js";
 import { hashesFromEnd } from "./batches.js";
 import { encodeConversation } from "./codec.js";
 import { compiled } from "./compiled.js";
-import type { ConversationRow, Database, Entry, StoredContent, TurnRow } from "./schema.js";
+import type { ConversationRow, Database, Entry, StoredContent, Tables } from "./schema.js";
 import type { Transact } from "./transactions.js";
 
 export interface Link {
@@ -25,7 +25,7 @@ export interface Recording {
   /** The leading system messages, where they changed. */
   systemMessages?: string | undefined;
   items?: readonly { id: string; hash: string }[];
-  turn?: Omit<TurnRow, "conversation"> | undefined;
+  turn?: TurnRecord | undefined;
 }
 
 /** A long history is written in steps, so that other requests get the connection in between. */
@@ -55,7 +55,7 @@ export class Recorder {
       .values(contents)
       .onConflict((conflict) => conflict.doNothing()),
   );
-  readonly #addTurn = compiled((turn: TurnRow) => this.db.insertInto("turns").values(turn));
+  readonly #addTurn = compiled((turn: Tables["turns"]) => this.db.insertInto("turns").values(turn));
 
   constructor(
     private readonly db: Database,

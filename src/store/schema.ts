@@ -1,4 +1,5 @@
 import type { Kysely } from "kysely";
+import type { TurnRecord } from "../history/conversation.js";
 import type { ImportedLine } from "../history/transcript.js";
 
 /** `codec.ts` says which field of a conversation each column holds. */
@@ -28,21 +29,6 @@ export interface StoredContent {
   body: string;
 }
 
-export interface TurnRow {
-  conversation: string;
-  at: number;
-  action: string;
-  /** Messages in the request. */
-  length: number;
-  generation: number;
-  received: number;
-  sent: number;
-  window: number;
-  /** Tokens that repeat the previous turn's prefix: of those sent, and had nothing been changed. */
-  cacheable: number;
-  cacheableUnchanged: number;
-}
-
 export interface KeyRow {
   id: string;
   hash: string;
@@ -61,7 +47,7 @@ export interface Tables {
   /** Provider item ids in replies, which clients may send in place of the item. */
   items: { tenant: string; id: string; conversation: string; content: string | null };
   checkpoints: { id: string; tenant: string; hash: string; cut: number; boundTo: string | null; body: string };
-  turns: TurnRow;
+  turns: TurnRecord & { conversation: string };
   imports: ImportedLine & { conversation: string; position: number };
   leases: { tenant: string; name: string; cut: number; holder: string; expiresAt: number };
   keys: KeyRow;

@@ -35,7 +35,7 @@ export class Commands {
       turn.call.stored && result?.outcome !== "compacted" && history.length > turn.conversation.head.length;
     const figures = { generation: prepared.generation, sent: modelSize(prepared), window: prepared.budget.window };
     const state = unstored ? await this.#record(turn, prepared.state, figures) : prepared.state;
-    const type = fields.stream ? "text/event-stream" : "application/json";
+    const type = fields.stream ? dialect.framing.contentType : "application/json";
     const headers = reportHeaders(turn, { ...reportOf(turn, prepared, state), sent: 0 });
     writer.head(200, { "content-type": `${type}; charset=utf-8`, ...headers });
     writer.end(dialect.completion(result ? compactionText(result) : textFor(command, turn, prepared), fields));

@@ -3,13 +3,13 @@ import type { Routes } from "../config/settings.js";
 import { ApiError } from "../errors.js";
 import { JsonError, memberBytes, parseBytes, withMembers } from "../json/bytes.js";
 import { asText } from "../json/values.js";
-import type { ClientCall } from "../request/turn.js";
 import { type UpstreamClient, upstreamError } from "../upstream/client.js";
 import { type HeaderMap, responseHeaders } from "../upstream/headers.js";
-import { holdsSecret, permittedTarget } from "../upstream/target.js";
+import { type Arrival, holdsSecret, permittedTarget } from "../upstream/target.js";
 import type { ResponseWriter } from "./relay.js";
 
-interface Relayed extends Pick<ClientCall, "caller" | "place" | "signal"> {
+interface Relayed extends Arrival {
+  signal: AbortSignal;
   method: string;
   path: string;
   /** The bytes as sent, and decompressed where Pleat has looked into them for a model to route by. */

@@ -1,7 +1,6 @@
 import { StringDecoder } from "node:string_decoder";
-import { createParser } from "eventsource-parser";
-import type { Dialect, Reply } from "../dialects/dialect.js";
-import { asObject, isObject, parseJson } from "../json/values.js";
+import type { Dialect, Frame, Framing, Reply } from "../dialects/dialect.js";
+import { asObject, type JsonObject, parseJson } from "../json/values.js";
 import type { Answer, StreamAnswer, WholeAnswer } from "../upstream/answer.js";
 import type { HeaderMap } from "../upstream/headers.js";
 
@@ -42,14 +41,7 @@ async function relayWhole(
   if (writer.early) {
     // The status can no longer be told, so the error goes as a frame.
     const [body] = [parseJson(text)].flat();
-    const error = asObject(body).error;
-    return writer.end(
-      dialect.errorFrame(
-        isObject(error)
-          ? error
-          : { message: `The upstream answered ${status}: ${text.slice(0, 2000)}`, type: "upstream_error" },
-      ),
-    );
+    return writer.end(dialect.errorFrame(asObject(body), `The upstream answered ${status}: ${text.slice(0, 2000)}`));
   }
   const body = reply && notice ? asObject(parseJson(text)) : undefined;
   const noted = body && dialect.noticeWriter(notice)(body) ? Buffer.from(JSON.stringify(body)) : undefined;
@@ -65,7 +57,7 @@ async function relayStream(
   delivery: Delivery,
 ): Promise<void> {
   const { dialect, notice } = delivery;
-  const edit = notice ? frameEditor(dialect.noticeWriter(notice)) : (chunk: Buffer) => chunk;
+  const edit = notice ? frameEditor(dialect.framing, dialect.noticeWriter(notice)) : (chunk: Buffer) => chunk;
   let settled = failure && Promise.resolve(delivery.headers);
   const settle = (reply: Reply | undefined) => (settled ??= delivery.settle(reply?.items.length ? reply : undefined));
 
@@ -94,18 +86,15 @@ async function relayStream(
 }
 
 /** Rewrites a stream frame by frame. Only a turn with a notice pays for this. */
-function frameEditor(write: (data: Record<string, unknown>) => boolean): (chunk: Buffer) => string {
+function frameEditor(framing: Framing, write: (data: JsonObject) => boolean): (chunk: Buffer) => string {
   let out = "";
   const decoder = new StringDecoder();
-  const parser = createParser({
-    onComment: (comment) => {
-      out += `: ${comment}\n\n`;
-    },
-    onEvent: ({ event, data }) => {
-      const frame = asObject(parseJson(data));
-      const lines = (write(frame) ? JSON.stringify(frame) : data).split("\n").map((line) => `data: ${line}\n`);
-      out += `${event ? `event: ${event}\n` : ""}${lines.join("")}\n`;
-    },
+  const onFrame = ({ event, data }: Frame) => {
+    const parsed = asObject(parseJson(data));
+    out += framing.frame({ event, data: write(parsed) ? JSON.stringify(parsed) : data });
+  };
+  const parser = framing.parser(onFrame, (comment) => {
+    out += framing.comment(comment);
   });
   return (chunk) => {
     out = "";

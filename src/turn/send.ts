@@ -1,7 +1,7 @@
 import type { Scheduler } from "../compaction/summary/scheduler.js";
 import type { Features } from "../config/settings.js";
 import { tailOf } from "../context/view.js";
-import { blameIn } from "../dialects/openai.js";
+import type { Dialect } from "../dialects/dialect.js";
 import type { Prepared } from "../engine/engine.js";
 import type { ModelTokens } from "../history/tokens.js";
 import { withMembers } from "../json/bytes.js";
@@ -103,7 +103,7 @@ export class TurnSender {
     const changes = fields.outputCap && cap !== fields.outputCap.tokens ? { [fields.outputCap.field]: cap } : {};
     const hint = this.#hintFor(turn, prepared.budget.window);
     const answer = await this.post(turn, view, { ...changes, ...hint });
-    if (!hint || !mayBlameHint(answer)) return answer;
+    if (!hint || !mayBlameHint(dialect, answer)) return answer;
     answer.cancel();
     const plain = await this.post(turn, view, changes);
     const { refusedHints } = this.deps.models.profile(turn.target);
@@ -115,17 +115,20 @@ export class TurnSender {
   /** Asks a provider to compact on its side too, where the settings say so and it has not refused. */
   #hintFor({ request: { dialect, fields }, target }: Turn, window: ModelTokens): JsonObject | undefined {
     const { serverCompaction } = modelSettings(target);
-    const wanted = dialect.name === "chat" ? this.features.chatServerCompaction : serverCompaction;
+    const wanted = dialect.hint?.onlyForGateways ? this.features.chatServerCompaction : serverCompaction;
     if (!wanted || fields.hinted || this.deps.models.profile(target).refusedHints.get()?.includes(dialect))
       return undefined;
-    return dialect.hint(Math.max(LOWEST_HINT, serverCompaction?.threshold ?? Math.floor(window * HINT_SHARE)), fields);
+    return dialect.hint?.members(
+      Math.max(LOWEST_HINT, serverCompaction?.threshold ?? Math.floor(window * HINT_SHARE)),
+      fields,
+    );
   }
 }
 
 /** Many servers do not say which field they dislike. */
-function mayBlameHint({ status, failure, text }: Answer): boolean {
+function mayBlameHint(dialect: Dialect, { status, failure, text }: Answer): boolean {
   if (!failure) return false;
-  const blamed = blameIn(text);
+  const blamed = dialect.hint?.blame(text);
   // Inside a 200 there is no status to tell a refusal from a passing fault.
   const refused = status === 200 ? blamed !== "server" : status === 400 || status === 422;
   return blamed === "hint" || (refused && failure.kind === "other");

@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import type { Dialect } from "../dialects/dialect.js";
-import { storedAs, systemMessagesAs } from "../dialects/index.js";
+import { packed, storedAs, systemMessagesAs } from "../dialects/index.js";
 import { ApiError } from "../errors.js";
 import { blankConversation, type Conversation } from "../history/conversation.js";
 import { textContent } from "../history/message.js";
@@ -45,7 +45,7 @@ export class StoredHistory {
       // The restart is done, so the command is there only to be answered.
       const command = sent.command ? dialect.items(textContent("user", commandText(sent))).map(encode) : [];
       const messages = [...stored.messages, ...sent.history.map((message) => bytesOf(sent, message)), ...command];
-      const body = joinBytes(sent.envelope[0], [...system, ...messages], sent.envelope[1]);
+      const body = joinBytes(sent.envelope[0], [...system, ...packed(dialect, messages)], sent.envelope[1]);
       const { "content-encoding": _coding, ...headers } = caller.headers;
       const { id, seed } = conversation;
       await serve({ ...call, caller: { ...caller, headers }, raw: body, body, label: id, seed });

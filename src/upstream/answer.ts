@@ -1,6 +1,5 @@
 import { pipeline, type Readable } from "node:stream";
 import { StringDecoder } from "node:string_decoder";
-import { createParser, type EventSourceMessage } from "eventsource-parser";
 import type { Dialect, Reply, StreamReader } from "../dialects/dialect.js";
 import { parseJson } from "../json/values.js";
 import type { UpstreamResponse } from "./client.js";
@@ -37,15 +36,23 @@ export type Answer = WholeAnswer | StreamAnswer;
 
 const MOST_HELD_BYTES = 1024 * 1024;
 
-/** Reads a copy of a stream. */
+/** Follows a stream that is being relayed. */
 class Tap {
   /** The first frame that was not a preamble. */
   opening: { kind: "content" | "error"; data: string } | undefined;
   frames = 0;
   readonly #decoder = new StringDecoder();
-  readonly #parser = createParser({ onEvent: (event) => this.#read(event) });
+  readonly #parser: { feed(text: string): void };
+  readonly reader: StreamReader;
 
-  constructor(readonly reader: StreamReader) {}
+  constructor(dialect: Dialect) {
+    this.reader = dialect.stream();
+    this.#parser = dialect.framing.parser(({ data, event }) => {
+      this.frames++;
+      const kind = this.reader.read(data, event);
+      if (kind !== "preamble") this.opening ??= { kind, data };
+    });
+  }
 
   feed(chunk: Buffer): void {
     this.#parser.feed(this.#decoder.write(chunk));
@@ -54,12 +61,6 @@ class Tap {
   /** Some servers leave out the last frame's blank line. */
   end(): void {
     this.#parser.feed("\n\n");
-  }
-
-  #read({ data, event }: EventSourceMessage): void {
-    this.frames++;
-    const kind = this.reader.read(data, event);
-    if (kind !== "preamble") this.opening ??= { kind, data };
   }
 }
 
@@ -74,7 +75,7 @@ export async function openAnswer(
   const headers = responseHeaders(response.headers);
   const type = single(headers["content-type"]) ?? "";
   const coding = codingOf(headers);
-  const isStream = type.includes("event-stream") || (streams && !/json|html/.test(type));
+  const isStream = type.includes(dialect.framing.contentType) || (streams && !/json|html/.test(type));
   if (status >= 300 || !isStream || !coding) {
     const bytes = await readAll(body);
     const text = await decodedText(bytes, headers);
@@ -90,7 +91,7 @@ export async function openAnswer(
   delete headers["content-encoding"];
   delete headers["content-length"];
   const rest: AsyncIterator<Buffer> = source[Symbol.asyncIterator]();
-  const tap = new Tap(dialect.stream());
+  const tap = new Tap(dialect);
   const held: Buffer[] = [];
   for (let size = 0; !tap.opening && size < MOST_HELD_BYTES; ) {
     const { done, value } = await rest.next();

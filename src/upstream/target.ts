@@ -1,4 +1,7 @@
+import { providers } from "../../providers/index.js";
 import type { ModelRef, Routes, Settings, Upstream } from "../config/settings.js";
+import { chat } from "../dialects/chat/index.js";
+import type { Dialect } from "../dialects/dialect.js";
 import { ApiError } from "../errors.js";
 import { type HeaderMap, requestHeaders } from "./headers.js";
 
@@ -17,7 +20,7 @@ export interface Caller {
 
 /** Where below an upstream a request goes. */
 export interface UrlParts {
-  /** What comes before the route, such as a deployment's path. Empty, or ends with a slash. */
+  /** What comes before the route, where a provider or a dialect has its own layout. Empty, or ends with a slash. */
   prefix: string;
   query: string;
 }
@@ -63,12 +66,13 @@ export function targetFor(
   { upstream, model }: ModelRef,
   sender: Pick<Caller, "account" | "headers" | "bringsKey">,
   place = NO_PARTS,
+  dialect = chat,
 ): Target {
   const forwardsKey = sender.bringsKey && upstream === routes.default && upstream.apiKey === undefined;
   const headers = requestHeaders(sender.headers, forwardsKey);
   const keyHeader = upstream.provider?.keyHeader;
-  if (upstream.apiKey)
-    headers[keyHeader ?? "authorization"] = keyHeader ? upstream.apiKey : `Bearer ${upstream.apiKey}`;
+  const { header, scheme } = keyHeader ? { header: keyHeader, scheme: "" } : dialect.credential;
+  if (upstream.apiKey) headers[header] = scheme + upstream.apiKey;
   const query = forwardsKey ? place.query : place.query.replace(/(?<=[?&])(?:api[-_]?)?key=[^&]*&?/gi, "");
   return {
     upstream,
@@ -80,10 +84,12 @@ export function targetFor(
   };
 }
 
+export type Arrival = { caller: Caller; place: UrlParts; dialect: Dialect | undefined };
+
 /** Where a request for `model` goes, if its caller may send it there. */
-export function permittedTarget(routes: Routes, model: string, { caller, place }: { caller: Caller; place: UrlParts }) {
+export function permittedTarget(routes: Routes, model: string, { caller, place, dialect }: Arrival) {
   const ref = routeModel(routes, model);
-  if (caller.trusted || !holdsSecret(ref.upstream)) return targetFor(routes, ref, caller, place);
+  if (caller.trusted || !holdsSecret(ref.upstream)) return targetFor(routes, ref, caller, place, dialect);
   const message = "This model runs on the operator's provider key, so it needs a Pleat key. Ask the operator for one.";
   throw new ApiError(401, "invalid_api_key", message);
 }
@@ -94,7 +100,7 @@ export function compactionTargets({ routes, compaction }: Settings, caller: Call
     const ref = name === undefined ? undefined : configuredModel(routes, target.upstream, name);
     if (!ref || (!caller.trusted && holdsSecret(ref.upstream))) return [];
     if (ref.upstream !== target.upstream) return [targetFor(routes, ref, caller)];
-    const prefix = target.prefix.replace(/(?<=deployments\/)[^/]+/, () => encodeURIComponent(ref.model));
+    const prefix = providers.reduce((own, { paths }) => paths?.withModel(own, ref.model) ?? own, target.prefix);
     return [ref.model === target.model ? target : { ...target, model: ref.model, prefix }];
   };
   const exact = permitted(compaction.model);
@@ -103,10 +109,9 @@ export function compactionTargets({ routes, compaction }: Settings, caller: Call
   return { summarisers, flusher: permitted(compaction.memoryFlush?.model)[0] ?? target };
 }
 
-/** A prefix that starts with `/` replaces the version at the end of the base URL, as deployment paths do. */
+/** A prefix that starts with `/` replaces the version at the end of the base URL. */
 export function urlOf({ upstream, prefix, query }: Target, path: string): string {
-  const base = prefix.startsWith("/")
-    ? upstream.baseUrl.replace(/(?:\/openai)?(?:\/v1)?$/, "")
-    : `${upstream.baseUrl}/`;
-  return base + prefix + path + query;
+  if (!prefix.startsWith("/")) return `${upstream.baseUrl}/${prefix}${path}${query}`;
+  const root = prefix.slice(0, prefix.indexOf("/", 1));
+  return upstream.baseUrl.replace(new RegExp(`(?:${root})?(?:/v1)?$`), "") + prefix + path + query;
 }

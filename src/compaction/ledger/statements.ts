@@ -1,4 +1,5 @@
 import type { History, Message } from "../../history/message.js";
+import { splitByOrigin } from "../../history/origins.js";
 import { termsOf } from "../../history/terms.js";
 import { sentencesOf } from "../../history/text.js";
 import { paced } from "../../pace.js";
@@ -32,18 +33,13 @@ const PASTED_CHARS = 2500;
 const MOST = 150;
 const OPENING_MESSAGES = 40;
 
-/** Code, quotations, and what clients and tools add to a user message. */
-const NOT_THE_USERS =
-  /```[\s\S]*?(?:```|$)|^>.*$|<(system-reminder|environment_details|tool_(?:response|result|output)|function_results?|context|source|documents?|file_content)\b[\s\S]*?(?:<\/\1>|$(?![\s\S]))/gm;
-const TOOL_REPORT = /^\s*(?:OBSERVATION:|Tool (?:result|output|response)\b|\[[^\]\n]{1,200}\] Result:)/i;
 const RULE_LIST = /(?:rules?|guidelines|constraints|conventions|preferences|regeln|vorgaben|规则|要求).{0,40}[:：]$/i;
 const LIST_ITEM = /^(?:[-*•]|\d{1,2}[.)、])/;
 
 const memo = new WeakMap<Message, readonly Candidate[]>();
 
-function ownSentences(text: string): string[] {
-  if (TOOL_REPORT.test(text)) return [];
-  const own = text.replace(/```[\s\S]*?(?:```|$)/g, "\n").replace(NOT_THE_USERS, "\n");
+function ownSentences(message: Message): string[] {
+  const own = splitByOrigin(message).reduce((sum, { origin, text }) => sum + (origin === "person" ? text : "\n"), "");
   return sentencesOf(own.length > READ_CHARS ? `${own.slice(0, READ_CHARS / 2)}\n${own.slice(-READ_CHARS / 2)}` : own);
 }
 
@@ -56,7 +52,7 @@ function candidatesIn(message: Message): readonly Candidate[] {
   if (message.role !== "user") return [];
   const known = memo.get(message);
   if (known) return known;
-  const sentences = ownSentences(message.text).filter(mayCount);
+  const sentences = ownSentences(message).filter(mayCount);
   let listed = false;
   let rated = sentences.map((text, at) => {
     listed = (listed && LIST_ITEM.test(text)) || RULE_LIST.test(sentences[at - 1] ?? "");

@@ -3,8 +3,9 @@ import type { Content, ToolCall } from "../../history/message.js";
 import { encode, joinList, listBytes, memberBytes, withMembers } from "../../json/bytes.js";
 import { asCount, asList, asObject, asText, isObject, type JsonObject } from "../../json/values.js";
 import type { Dialect, Fields } from "../dialect.js";
-import { compactionHint } from "../openai.js";
+import { blameIn, commonFields, compactionHint, errorIn, openAiConventions } from "../openai.js";
 import { editParts, isThinkingPart, listWithout, prependText, readParts } from "../parts.js";
+import { sse } from "../sse.js";
 import { chatCompletion, chatNoticeWriter, chatReply, chatStream } from "./reply.js";
 
 const ROLES = new Map<unknown, Content["role"]>([
@@ -17,6 +18,7 @@ const ROLES = new Map<unknown, Content["role"]>([
 ]);
 
 export const chat: Dialect = {
+  ...openAiConventions,
   name: "chat",
   path: "chat/completions",
   listKey: "messages",
@@ -28,7 +30,7 @@ export const chat: Dialect = {
   edit,
   prepend: (item, text) => prependText(item, text, "text"),
   unbind,
-  hint: compactionHint,
+  hint: { onlyForGateways: true, members: compactionHint, blame: blameIn },
   ask: ({ model, system, user, cap, capField }) => ({
     model,
     messages: [...(system ? [{ role: "system", content: system }] : []), { role: "user", content: user }],
@@ -38,7 +40,7 @@ export const chat: Dialect = {
   stream: chatStream,
   closingMarks: ["[DONE]"],
   completion: chatCompletion,
-  errorFrame: (error) => `data: ${JSON.stringify({ error })}\n\n`,
+  errorFrame: (body, otherwise) => sse.frame({ data: JSON.stringify({ error: errorIn(body, otherwise) }) }),
   noticeWriter: chatNoticeWriter,
 };
 
@@ -46,18 +48,11 @@ function fields(request: JsonObject): Fields {
   const field = asCount(request.max_completion_tokens) ? "max_completion_tokens" : "max_tokens";
   const tokens = asCount(request[field]);
   const format = asObject(request.response_format);
-  const definitions = [request.tools, request.functions, format.json_schema].filter(Boolean);
   return {
-    model: asText(request.model),
-    stream: request.stream === true,
+    ...commonFields(request, format, [request.tools, request.functions, format.json_schema]),
     streamUsage: asObject(request.stream_options).include_usage === true,
     outputCap: tokens === undefined ? undefined : { field, tokens },
     instructions: "",
-    tools: definitions.map((definition) => JSON.stringify(definition)).join("\n"),
-    structured:
-      asText(format.type).startsWith("json") || request.tool_choice === "required" || isObject(request.tool_choice),
-    hinted: "context_management" in request,
-    setsStore: "store" in request,
   };
 }
 

@@ -2,22 +2,13 @@ import { randomUUID } from "node:crypto";
 import { asCount, asList, asObject, asText, isObject, type JsonObject, parseJson } from "../../json/values.js";
 import type { Fields, Reply, StreamReader, Usage } from "../dialect.js";
 import { takesNotice } from "../parts.js";
+import { sse } from "../sse.js";
 import { StreamedMessage } from "./deltas.js";
 
-const CUT_OFF = new Set<unknown>([
-  "length",
-  "model_length",
-  "model_context_window_exceeded",
-  "content_filter",
-  "error",
-]);
+const CUT_OFF = new Set<unknown>("length model_length model_context_window_exceeded content_filter error".split(" "));
 
 function usageOf(value: unknown): Usage {
-  const usage = asObject(value);
-  return {
-    input: asCount(usage.prompt_tokens),
-    output: asCount(usage.completion_tokens),
-  };
+  return { input: asCount(asObject(value).prompt_tokens), output: asCount(asObject(value).completion_tokens) };
 }
 
 /** With `n` above 1 the client's pick is unknown, so the first choice stands for the reply. */
@@ -77,7 +68,7 @@ export function chatCompletion(text: string, { model, stream, streamUsage }: Fie
     { choices: choice({ delta: {} }, "stop") },
     ...(streamUsage ? [{ choices: [], usage }] : []),
   ].map((frame) => JSON.stringify({ ...head, object: "chat.completion.chunk", ...frame }));
-  return [...frames, "[DONE]"].map((data) => `data: ${data}\n\n`).join("");
+  return [...frames, "[DONE]"].map((data) => sse.frame({ data })).join("");
 }
 
 export function chatNoticeWriter(notice: string): (data: JsonObject) => boolean {

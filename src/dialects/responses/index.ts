@@ -4,9 +4,10 @@ import type { Content } from "../../history/message.js";
 import { memberBytes, withMembers } from "../../json/bytes.js";
 import { asCount, asList, asObject, asText, isObject, type JsonObject } from "../../json/values.js";
 import type { Dialect, Fields } from "../dialect.js";
-import { compactionHint } from "../openai.js";
+import { blameIn, commonFields, compactionHint, openAiConventions } from "../openai.js";
 import { editParts, IMAGE_TOKENS, prependText, readParts } from "../parts.js";
 import {
+  isOwnReply,
   responsesCompletion,
   responsesErrorFrame,
   responsesNoticeWriter,
@@ -15,6 +16,7 @@ import {
 } from "./reply.js";
 
 export const responses: Dialect = {
+  ...openAiConventions,
   name: "responses",
   path: "responses",
   listKey: "input",
@@ -22,11 +24,15 @@ export const responses: Dialect = {
   takesString: true,
   fields,
   content,
+  isOwnReply,
   items,
   edit,
   prepend: (item, text) => prependText(item, text, "input_text"),
   unbind: () => undefined,
-  hint: (threshold, { setsStore }) => ({ ...compactionHint(threshold), ...(!setsStore && { store: true }) }),
+  hint: {
+    members: (threshold, { setsStore }) => ({ ...compactionHint(threshold), ...(!setsStore && { store: true }) }),
+    blame: blameIn,
+  },
   ask: ({ model, system, user, cap }) => ({
     model,
     ...(system && { instructions: system }),
@@ -52,18 +58,10 @@ function fields(request: JsonObject): Fields | undefined {
   const tokens = asCount(request.max_output_tokens);
   const format = asObject(asObject(request.text).format);
   return {
-    model: asText(request.model),
-    stream: request.stream === true,
+    ...commonFields(request, format, [request.tools, format.schema]),
     streamUsage: true,
     outputCap: tokens === undefined ? undefined : { field: "max_output_tokens", tokens },
     instructions: asText(request.instructions),
-    tools: [request.tools, format.schema]
-      .flatMap((definition) => (definition ? JSON.stringify(definition) : []))
-      .join("\n"),
-    structured:
-      asText(format.type).startsWith("json") || request.tool_choice === "required" || isObject(request.tool_choice),
-    hinted: "context_management" in request,
-    setsStore: "store" in request,
   };
 }
 

@@ -1,7 +1,10 @@
 import { randomBytes } from "node:crypto";
+import type { Content } from "../../history/message.js";
 import { asCount, asList, asObject, asText, type JsonObject, parseJson } from "../../json/values.js";
 import type { Fields, Reply, StreamReader } from "../dialect.js";
+import { errorIn } from "../openai.js";
 import { takesNotice } from "../parts.js";
+import { sse } from "../sse.js";
 
 const PREAMBLES = new Set(["response.created", "response.queued", "response.in_progress"]);
 const ENDINGS = new Set(["response.completed", "response.incomplete"]);
@@ -15,14 +18,8 @@ export function responsesReply(value: unknown): Reply | undefined {
   const usage = asObject(body.usage);
   // What such work reads is billed as input, and says nothing about the size of the request.
   const plain = body.output.every((item) => PLAIN_OUTPUTS.has(asObject(item).type));
-  return {
-    items: body.output,
-    usage: {
-      input: plain ? asCount(usage.input_tokens) : undefined,
-      output: asCount(usage.output_tokens),
-    },
-    cutOff: body.status === "incomplete",
-  };
+  const [input, output] = [plain ? asCount(usage.input_tokens) : undefined, asCount(usage.output_tokens)];
+  return { items: body.output, usage: { input, output }, cutOff: body.status === "incomplete" };
 }
 
 export function responsesStream(): StreamReader {
@@ -51,13 +48,8 @@ export function responsesStream(): StreamReader {
       // Some servers leave the last frame's output empty, and some close only a part of their items.
       const listed = asList(ending?.output);
       const output = done.length >= listed.length ? done : listed;
-      return (
-        responsesReply({ ...ending, output: failed ? [] : output }) ?? {
-          items: [],
-          usage: { input: undefined, output: undefined },
-          cutOff: false,
-        }
-      );
+      const nothing = { items: [], usage: { input: undefined, output: undefined }, cutOff: false };
+      return responsesReply({ ...ending, output: failed ? [] : output }) ?? nothing;
     },
   };
 }
@@ -110,26 +102,21 @@ export function responsesCompletion(text: string, { model, stream }: Fields): st
     ["output_item.done", { output_index: 0, item }],
     ["completed", { response }],
   ];
-  return events
-    .map(
-      ([name, event], at) =>
-        `event: response.${name}\ndata: ${JSON.stringify({ type: `response.${name}`, sequence_number: at, ...event })}\n\n`,
-    )
-    .join("");
+  return events.map(([name, event], at) => frameOf(`response.${name}`, at, event)).join("");
 }
+
+const frameOf = (type: string, at: number, fields: object) =>
+  sse.frame({ event: type, data: JSON.stringify({ type, sequence_number: at, ...fields }) });
 
 const OWN_ITEM_PREFIX = "msg_pleat";
 
 /** No upstream knows the id of a reply that Pleat made. */
-export function isOwnItem(id: string | undefined): boolean {
-  return id?.startsWith(OWN_ITEM_PREFIX) ?? false;
-}
+export const isOwnReply = ({ itemId = "" }: Content) => itemId.startsWith(OWN_ITEM_PREFIX);
 
 /** The SDK's types have the fields flat. OpenAI itself nests them, and that is where clients look. */
-export function responsesErrorFrame(given: JsonObject): string {
-  const error: JsonObject = { code: null, param: null, ...given };
-  const { code, message, param } = error;
-  return `event: error\ndata: ${JSON.stringify({ type: "error", sequence_number: 0, code, message, param, error })}\n\n`;
+export function responsesErrorFrame(body: JsonObject, otherwise?: string): string {
+  const error: JsonObject = { code: null, param: null, ...errorIn(body, otherwise) };
+  return frameOf("error", 0, { code: error.code, message: error.message, param: error.param, error });
 }
 
 /** The first text is repeated in up to five places, and all must agree. */

@@ -1,0 +1,3 @@
+import type { Client } from "./client.js";
+
+export const claudeCode: Client = { frames: { "system-reminder": "scaffolding" } };

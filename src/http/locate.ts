@@ -1,0 +1,29 @@
+import { providers } from "../../providers/index.js";
+import type { Dialect } from "../dialects/dialect.js";
+import { dialects } from "../dialects/index.js";
+import type { UrlParts } from "../upstream/target.js";
+
+/** Where a request to the proxy is going. It has a `dialect` where it is a turn. */
+export type Destination = { place: UrlParts; path: string; dialect: Dialect | undefined };
+
+/** The first path segments under which Pleat is a proxy. */
+export function proxyRoots(): string[] {
+  return [
+    ...new Set(["v1", ...[...providers.map(({ paths }) => paths), ...dialects].flatMap((own) => own?.root ?? [])]),
+  ];
+}
+
+export function locator(): (method: string, url: string) => Destination {
+  const route = new RegExp(`/(${proxyRoots().join("|")})/(.*)$`);
+  const layouts = providers.flatMap(({ paths }) => paths ?? []);
+  return (method, url) => {
+    const [start, queryAt] = [url.indexOf("/", url.indexOf("//") + 2), url.indexOf("?")];
+    const [, root = "v1", rest = ""] = route.exec(url.slice(start, queryAt < 0 ? undefined : queryAt)) ?? [];
+    // A provider's own layout is another way to the routes below `/v1`.
+    const split = layouts.map((layout) => layout.split(root, rest)).find(Boolean);
+    const { prefix, path } = split ?? { prefix: root === "v1" ? "" : `/${root}/`, path: rest };
+    const matches = (dialect: Dialect) => dialect.path === path && (dialect.root ?? "v1") === (split ? "v1" : root);
+    const place = { prefix, query: queryAt < 0 ? "" : url.slice(queryAt) };
+    return { place, path, dialect: method === "POST" ? dialects.find(matches) : undefined };
+  };
+}
