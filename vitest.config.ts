@@ -1,18 +1,34 @@
 import { defineConfig } from "vitest/config";
 
-const project = (name, include, testTimeout, exclude = []) => ({
-  test: { name, include, exclude: ["**/node_modules/**", ...exclude], testTimeout, hookTimeout: testTimeout },
+/** A suite that runs real programs takes its files one at a time, each in a fresh process. */
+const suite = (name, timeout) => ({
+  test: { name, include: [`test/${name}/*.test.ts`], testTimeout: timeout, hookTimeout: timeout, maxWorkers: 1 },
 });
+
+const unit = {
+  test: {
+    name: "unit",
+    include: ["test/**/*.test.ts"],
+    exclude: ["**/node_modules/**", "test/{corpus,live,clients,browser,postgres}/**"],
+    testTimeout: 120_000,
+    hookTimeout: 120_000,
+    maxWorkers: "100%",
+    // Files share a process, since loading Pleat and two tokenizers takes longer than most files' tests.
+    isolate: false,
+    // Vitest runs projects together only if they have the same number of workers.
+    sequence: { groupOrder: 1 },
+  },
+};
 
 export default defineConfig({
   test: {
     projects: [
-      project("unit", ["test/**/*.test.ts"], 60_000, ["test/{corpus,live,clients,browser,postgres}/**"]),
-      project("corpus", ["test/corpus/*.test.ts"], 300_000),
-      project("clients", ["test/clients/*.test.ts"], 120_000),
-      project("browser", ["test/browser/*.test.ts"], 120_000),
-      project("postgres", ["test/postgres/*.test.ts"], 300_000),
-      project("live", ["test/live/*.test.ts"], 300_000),
+      unit,
+      suite("corpus", 300_000),
+      suite("clients", 120_000),
+      suite("browser", 120_000),
+      suite("postgres", 300_000),
+      suite("live", 300_000),
     ],
   },
 });

@@ -4,7 +4,7 @@ import { connect } from "node:net";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { oversized } from "../support/folding.js";
 import { exchanges, filler, gate, user } from "../support/histories.js";
-import { configWith, rig, spawnPleat } from "../support/pleat.js";
+import { configWith, rig, spawnPleat, startPleat } from "../support/pleat.js";
 import { startUpstream, summaryOf } from "../support/upstream.js";
 
 const HI = [user("Hi")];
@@ -120,8 +120,15 @@ test("HTTPS_PROXY carries TLS upstreams, HTTP_PROXY plain ones, and NO_PROXY exe
   await once(proxy.listen(0, "127.0.0.1"), "listening");
   onTestFinished(() => proxy.close());
   const address = `http://127.0.0.1:${proxy.address().port}`;
+  onTestFinished(() => vi.unstubAllEnvs());
   async function tunnelsWith(env, url = upstream.url) {
-    const { status } = await (await spawnPleat({ upstream: { url }, env })).chat(HI);
+    for (const name of ["HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"]) {
+      vi.stubEnv(name, env[name]);
+      vi.stubEnv(name.toLowerCase(), undefined);
+    }
+    const pleat = await startPleat({ upstream: { url }, env });
+    const { status } = await pleat.chat(HI);
+    await pleat.close();
     return [status, [...new Set(tunnels.splice(0))]];
   }
 

@@ -14,11 +14,9 @@ import { renderView } from "../../src/request/render.js";
 import { Store } from "../../src/store/store.js";
 import { classify } from "../../src/upstream/failure/classify.js";
 import { tempFolder } from "../support/pleat.js";
+import { RUNS, SEED } from "../support/runs.js";
 
-const runs = (times: number) => ({
-  seed: Number(process.env.SEED ?? 20_261_226),
-  numRuns: Number(process.env.RUNS ?? 20) * times,
-});
+const runs = (times: number) => ({ seed: SEED, numRuns: RUNS * times });
 
 const NASTY = [...'"\\[]{},: \n0', "\\u", "é", "😀", "null", '"messages":[', '{"role":"system"}'];
 const damage = fc.array(fc.record({ at: fc.nat(), drop: fc.nat(3), put: fc.constantFrom("", ...NASTY) }), {

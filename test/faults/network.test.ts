@@ -5,10 +5,10 @@ import { expect, test } from "vitest";
 import { chatProtocol } from "../support/chat-protocol.js";
 import { assistant, filler, seeded, user } from "../support/histories.js";
 import { configWith, rig } from "../support/pleat.js";
+import { RUNS, SEED } from "../support/runs.js";
 import { sendJson, summaryOf } from "../support/upstream.js";
 
-const SEED = Number(process.env.SEED ?? 20_261_226);
-const TURNS = Number(process.env.RUNS ?? 20) * 4;
+const TURNS = Math.max(40, RUNS * 4);
 const REPLY = "Grüße, 世界 😀.";
 
 function bytesOf(request, usage = { input: request.tokens ?? chatProtocol.tokens(request.body), output: 5 }) {

@@ -1,4 +1,5 @@
 import { execFileSync } from "node:child_process";
+import { EventEmitter, once } from "node:events";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import Sqlite from "better-sqlite3";
@@ -6,10 +7,8 @@ import { expect, test, vi } from "vitest";
 import { filler, seeded } from "../support/histories.js";
 import { programNamed } from "../support/machine.js";
 import { rig, spawnPleat, startPleat, tempFolder } from "../support/pleat.js";
+import { KILLS, SEED } from "../support/runs.js";
 import { startUpstream } from "../support/upstream.js";
-
-const SEED = Number(process.env.SEED ?? 20_261_226);
-const KILLS = Math.max(50, Number(process.env.RUNS ?? 0) / 2);
 
 const textsIn = async (pleat, id) => {
   const { status, text } = await pleat.get(`/pleat/conversations/${id}/transcript`);
@@ -73,10 +72,15 @@ test.skipIf(!programNamed("prlimit"))("so does a disk that takes no more bytes",
 test(
   `after SIGKILL at ${KILLS} random moments the store opens, and every completed turn is in its transcript`,
   async () => {
-    const [random, dataDir] = [seeded(SEED), tempFolder()];
+    const [random, dataDir, events] = [seeded(SEED), tempFolder(), new EventEmitter()];
     const upstream = await startUpstream({
       window: 3000,
       reply: ({ body }) => `Re: ${body.messages.at(-1).content.slice(-12)}`,
+      intercept({ purpose }, response) {
+        events.emit("step");
+        if (purpose) events.emit(purpose);
+        response.on("finish", () => events.emit("step"));
+      },
     });
     const histories = new Map(["plain", "streamed", "stored"].map((id) => [id, []]));
     let turns = 0;
@@ -91,28 +95,48 @@ test(
         if (!answer) return;
         expect([answer.status, answer.headers["x-pleat-degraded"]]).toEqual([200, undefined]);
         messages.push(asked, answer.message);
+        events.emit("step");
+        if (answer.action !== "none") events.emit(`${id} is folded`);
       }
     }
 
-    for (let kills = 0; kills <= KILLS; kills++) {
-      const pleat = await spawnPleat({ upstream, window: 3000, dataDir });
+    async function upToSteps(most) {
+      for (let left = Math.floor(random() * (most + 1)); left > 0; left--) await once(events, "step");
+    }
+    // Amid turns on checkpoints, amid a compaction, and amid the first turns after a start.
+    const moments = [
+      () => Promise.all([...histories.keys()].map((id) => once(events, `${id} is folded`))).then(() => upToSteps(30)),
+      () => once(events, "summary").then(() => upToSteps(4)),
+      () => upToSteps(12),
+    ];
+
+    async function expectEveryTurnIn(pleat) {
       for (const [id, messages] of histories) {
         const stored = new Set(await textsIn(pleat, id));
         expect(messages.filter(({ content }) => !stored.has(content))).toEqual([]);
       }
-      const talking = [...histories].map(([id, messages]) => talk(pleat, id, messages));
-      await sleep(random() * 300);
-      await Promise.all([pleat.stop(), ...talking]);
+    }
+
+    for (let kills = 0; kills < KILLS; kills++) {
+      const pleat = await spawnPleat({ upstream, window: 3000, dataDir });
+      await expectEveryTurnIn(pleat);
+      const talking = Promise.all([...histories].map(([id, messages]) => talk(pleat, id, messages)));
+      await Promise.race([moments[kills % moments.length](), talking]);
+      // So that kills also land between two steps, where Pleat writes.
+      await sleep(random() * 8);
+      expect(await pleat.stop()).toEqual([null, "SIGKILL"]);
+      await talking;
       upstream.requests.length = 0;
     }
+    await expectEveryTurnIn(await startPleat({ upstream, window: 3000, dataDir }));
 
     for (const messages of histories.values()) expect(messages.length).toBeGreaterThan(KILLS / 2);
     const file = new Sqlite(join(dataDir, "pleat.db"));
+    const countOf = (rows) => file.prepare(`select count(*) from ${rows}`).pluck().get();
     expect(file.pragma("integrity_check", { simple: true })).toBe("ok");
-    expect(
-      file.prepare("select count(*) from checkpoints where hash not in (select hash from entries)").pluck().get(),
-    ).toBe(0);
+    expect(countOf("checkpoints")).toBeGreaterThan(0);
+    expect(countOf("checkpoints where hash not in (select hash from entries)")).toBe(0);
     file.close();
   },
-  KILLS * 10_000,
+  KILLS * 60_000,
 );

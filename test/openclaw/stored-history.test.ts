@@ -1,4 +1,5 @@
-import { expect, test, vi } from "vitest";
+import { expect, test } from "vitest";
+import { eventually, stopClock } from "../support/clock.js";
 import { viewIn } from "../support/folding.js";
 import { assistant, filler, system, toolCall, user } from "../support/histories.js";
 import { contentsOf } from "../support/machine.js";
@@ -93,15 +94,14 @@ test("it needs an id, and gives nothing to another tenant or to a request that d
 });
 
 test("an id leads past /new even once retention has erased its first conversation", async () => {
-  const { pleat, say, sent } = await storing({ config: { pleat: { retention: "3s" } } });
+  const advance = stopClock();
+  const { pleat, say, sent } = await storing({ config: { pleat: { retention: "60s" } } });
   for (const text of ["A zebra.", "/new", "/new", "Kept."]) await say(text);
-  await vi.waitFor(
-    async () => {
-      await say("Still here.");
-      expect(contentsOf(pleat.dataDir)).not.toContain("zebra");
-    },
-    { timeout: 20_000, interval: 200 },
-  );
+  advance(40_000);
+  await say("Still here.");
+  expect(contentsOf(pleat.dataDir)).toContain("zebra");
+  advance(40_000);
+  await eventually(() => expect(contentsOf(pleat.dataDir).includes("zebra")).toBe(false));
   await say("And now?");
   expect(sent()[0]).toEqual(user("Kept."));
 });

@@ -61,10 +61,10 @@ describe("export", () => {
   });
 
   test("it imports back to the same transcript, branches included, and its checkpoint needs no new summary", async () => {
-    const { pleat, text } = await recorded();
+    const { pleat } = await recorded();
     await pleat.chat([...VARIED.slice(0, -1), user("Another ending.")], ONE);
     await pleat.chat(VARIED, ONE);
-    const session = await text("export", "one");
+    const session = (await pleat.get("/pleat/conversations/one/transcript")).text;
 
     const fresh = await rig({ window: 16_000 });
     const there = commandsOn(fresh.pleat.dataDir);
@@ -135,14 +135,15 @@ describe("import", () => {
     expect(await json("show", "old")).toMatchObject({ messages: 6, checkpoints: [{ messages: 4 }] });
   });
 
-  test.each([
-    ["a cut-off line", SESSION.slice(0, -30), "line 11 is not a JSON object"],
-    ["a lost parent", SESSION.replace('"id":"a0000003"', '"id":"b"'), 'line 5 has a "parentId"'],
-    ["two sessions", SESSION + SESSION, "line 12 starts a second session"],
-    ["a newer version", SESSION.replace('"version":3', '"version":9'), "version 9"],
-  ])("%s is named, and nothing is stored", async (_, input, cause) => {
+  test("what is wrong with a session is named, and nothing is stored", async () => {
     const { run, json } = commandsOn();
-    expect(await run(["import", "-"], input)).toMatchObject({ code: 1, stderr: expect.stringContaining(cause) });
+    for (const [input, cause] of [
+      [SESSION.slice(0, -30), "line 11 is not a JSON object"],
+      [SESSION.replace('"id":"a0000003"', '"id":"b"'), 'line 5 has a "parentId"'],
+      [SESSION + SESSION, "line 12 starts a second session"],
+      [SESSION.replace('"version":3', '"version":9'), "version 9"],
+    ])
+      expect(await run(["import", "-"], input)).toMatchObject({ code: 1, stderr: expect.stringContaining(cause) });
     expect(await json("list")).toEqual([]);
   });
 

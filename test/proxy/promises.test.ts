@@ -4,13 +4,10 @@ import { expect, test } from "vitest";
 import { alternationFault, textOf } from "../support/chat-protocol.js";
 import { assistant, filler, system, toolCall, user } from "../support/histories.js";
 import { rig } from "../support/pleat.js";
+import { RUNS, SEED } from "../support/runs.js";
 import { sendJson, summaryOf } from "../support/upstream.js";
 
-const RUNS = {
-  seed: Number(process.env.SEED ?? 20_261_226),
-  numRuns: Number(process.env.RUNS ?? 20),
-  endOnFailure: true,
-};
+const runs = (times) => ({ seed: SEED, numRuns: Math.ceil(RUNS * times), endOnFailure: true });
 const IMAGE = { type: "image_url", image_url: { url: `data:image/png;base64,${"iVBO".repeat(5000)}` } };
 
 const size = fc.oneof(
@@ -76,7 +73,7 @@ test.each([true, false])("promise 2: a valid history stays valid (window known: 
       }
       upstream.requests.length = 0;
     }),
-    RUNS,
+    runs(1),
   );
 });
 
@@ -106,7 +103,7 @@ test("promise 4: a request gets only text from its tenant and from messages that
       }
       upstream.requests.length = 0;
     }),
-    { ...RUNS, numRuns: RUNS.numRuns / 2 },
+    runs(0.5),
   );
 });
 
@@ -133,6 +130,6 @@ test("promise 7: every retry is smaller, there are at most three, and the end is
       await pleat.idle();
       upstream.requests.length = 0;
     }),
-    { ...RUNS, numRuns: RUNS.numRuns * 2 },
+    runs(2),
   );
 });

@@ -3,6 +3,7 @@ import { expect, test, vi } from "vitest";
 import { oversized } from "../support/folding.js";
 import { assistant, exchanges, filler, gate, system, toolRound, user } from "../support/histories.js";
 import { configWith, rig } from "../support/pleat.js";
+import { THOROUGH } from "../support/runs.js";
 import { sendJson, summaryOf } from "../support/upstream.js";
 
 const waits = (pleat) => pleat.logs.filter(({ msg }) => msg === "turn waits for a compaction").length;
@@ -105,11 +106,11 @@ const UNRULY = {
   "moves a note along": (turn) => exchanges(80 + turn).toSpliced(20 + turn * 2, 0, system("A note.")),
 };
 
-async function turnsWithSummaries(historyAt, { config = {}, headers = {}, turns = 50 } = {}) {
+async function turnsWithSummaries(historyAt, { config = {}, turns }) {
   const { upstream, pleat } = await rig({ window: 8000, config });
   let paid = 0;
   for (let turn = 0; turn < turns; turn++) {
-    expect((await pleat.chat([...historyAt(turn), user(`Turn ${turn}.`)], headers)).status).toBe(200);
+    expect((await pleat.chat([...historyAt(turn), user(`Turn ${turn}.`)])).status).toBe(200);
     await pleat.idle();
     if (upstream.requests.splice(0).some(({ purpose }) => purpose)) paid++;
   }
@@ -119,7 +120,10 @@ async function turnsWithSummaries(historyAt, { config = {}, headers = {}, turns 
 test.each(Object.entries(UNRULY))(
   "a client that %s on every turn is answered, with summaries on at most one turn in ten",
   async (_, historyAt) => {
-    expect(await turnsWithSummaries(historyAt)).toBeLessThanOrEqual(5);
+    const turns = THOROUGH ? 50 : 20;
+    const paid = await turnsWithSummaries(historyAt, { turns });
+    expect(paid).toBeGreaterThan(0);
+    expect(paid).toBeLessThanOrEqual(turns / 10);
   },
 );
 

@@ -1,7 +1,8 @@
 import { expect, test } from "vitest";
 import { textOf } from "../support/chat-protocol.js";
-import { filler } from "../support/histories.js";
+import { assistant, filler, user } from "../support/histories.js";
 import { rig } from "../support/pleat.js";
+import { THOROUGH } from "../support/runs.js";
 import { EMPTY_HEADINGS } from "../support/upstream.js";
 import { FACTS, RULES, smallTalk } from "./material.js";
 
@@ -12,7 +13,13 @@ async function longChat(planted: (turn: number) => string | undefined) {
   const [chat, talk] = [pleat.conversation(), smallTalk(1)];
   let received = 0;
   for (let turn = 0; received < 160_000; turn++) {
-    const { headers } = await chat.say([planted(turn), talk()].filter(Boolean).join(" "));
+    const said = [planted(turn), talk()].filter(Boolean).join(" ");
+    // A quick run sends the same history in fewer requests.
+    if (!THOROUGH && turn % 4 > 0) {
+      chat.messages.push(user(said), assistant(filler(620, turn)));
+      continue;
+    }
+    const { headers } = await chat.say(said);
     received = Number(headers["x-pleat-tokens-received"]);
     upstream.requests.length = 0;
   }

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { assistant, exchanges, system, toolRound, user } from "../support/histories.js";
 import { runCli, tempFolder } from "../support/pleat.js";
+import { THOROUGH } from "../support/runs.js";
 import { startUpstream } from "../support/upstream.js";
 
 const MESSAGES = [
@@ -23,6 +24,8 @@ function replay(content: string, flags = [], env = {}) {
   return runCli(["replay", file, "--context-window", "4000", ...flags], { env });
 }
 
+const envFor = (upstream) => ({ PLEAT_UPSTREAM: upstream.url, PLEAT_API_KEY: "sk-replay" });
+
 const scoreOf = async (content, flags = [], env = {}) =>
   JSON.parse((await replay(content, ["--json", ...flags], env)).stdout);
 
@@ -41,16 +44,19 @@ test("the scorecard sets Pleat beside no proxy and dropping the oldest messages,
   expect(await scoreOf(lines)).toEqual(card);
 });
 
-test("a person gets a progress bar and a table", async () => {
-  const { stdout, stderr } = await replay(JSON.stringify({ messages: MESSAGES }, null, 2));
+test("a person gets a progress bar and a table, and the environment's upstream gets nothing", async () => {
+  const upstream = await startUpstream({ window: 4000 });
+  const file = JSON.stringify({ messages: MESSAGES }, null, 2);
+  const { stdout, stderr } = await replay(file, ["--model", "small"], envFor(upstream));
+  expect(upstream.requests).toEqual([]);
   expect(stderr).toContain("█ turn 44 of 44");
   expect(stdout).toMatch(
     /Pleat +No proxy +Drop the oldest messages\nFailed turns +0 +\d+ +0\nIdentifiers kept, of 1 +100.0% +0.0% +0.0%/,
   );
 });
 
-test.each([4000, 16_000, 64_000])(
-  "no turn waits in a window of %i when each adds 2%% and a summary call lasts two",
+test.each(THOROUGH ? [4000, 16_000, 64_000] : [4000])(
+  "no turn waits in a window of %i when each adds 2 percent and a summary call lasts two",
   async (window) => {
     const card = await scoreOf(JSON.stringify(exchanges(150, window * 0.02 - 14)), ["--context-window", `${window}`]);
     expect(card.compactions).toBeGreaterThan(4);
@@ -62,13 +68,13 @@ test("turns do wait when each adds a fifth of the window", async () => {
   expect((await scoreOf(JSON.stringify(exchanges(15, 800)))).pleat.turnsWaited).toBeGreaterThan(0);
 });
 
-test("only --upstream brings in a real model, and it gets only the summaries", async () => {
+test("--upstream brings in a real model, and it gets only the summaries", async () => {
   const upstream = await startUpstream({ window: 4000 });
-  const env = { PLEAT_UPSTREAM: upstream.url, PLEAT_API_KEY: "sk-replay" };
-  await scoreOf(JSON.stringify(MESSAGES), ["--model", "small"], env);
-  expect(upstream.requests).toEqual([]);
-
-  const card = await scoreOf(JSON.stringify(MESSAGES), ["--upstream", upstream.url, "--model", "small"], env);
+  const card = await scoreOf(
+    JSON.stringify(MESSAGES),
+    ["--upstream", upstream.url, "--model", "small"],
+    envFor(upstream),
+  );
   expect([card.summariser, card.degradedTurns, upstream.turns()]).toEqual(["small", 0, []]);
   expect(upstream.summaries()[0]).toMatchObject({
     body: { model: "small" },

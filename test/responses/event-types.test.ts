@@ -18,13 +18,26 @@ type OnWire<E> = E extends { response: Response } ? Omit<E, "response"> & { resp
 type Frame = OnWire<ResponseStreamEvent>;
 `;
 
+/** The SDK's and the compiler's own files, parsed once. */
+const sources = new Map();
+
 /** The compiler's complaints about these events and bodies, by their place in the list. */
 function typeErrors(values) {
   const lines = values.map((value, n) => `const v${n}: ${value.type ? "Frame" : "Body"} = ${JSON.stringify(value)};`);
   const [name, text] = [fileURLToPath(new URL("emitted.ts", import.meta.url)), lines.join("\n") + PRELUDE];
-  const options = { strict: true, skipLibCheck: true, module: ts.ModuleKind.NodeNext, types: [] };
+  const options = {
+    strict: true,
+    skipLibCheck: true,
+    module: ts.ModuleKind.NodeNext,
+    types: [],
+    lib: ["lib.es2022.d.ts"],
+  };
   const host = ts.createCompilerHost(options);
-  const { readFile } = host;
+  const { getSourceFile, readFile } = host;
+  host.getSourceFile = (path, ...rest) => {
+    if (path === name || !sources.has(path)) sources.set(path, getSourceFile(path, ...rest));
+    return sources.get(path);
+  };
   host.readFile = (path) => (path === name ? text : readFile(path));
   const program = ts.createProgram([name], options, host);
   const file = program.getSourceFile(name);
