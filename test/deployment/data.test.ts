@@ -1,5 +1,6 @@
 import { join } from "node:path";
-import { expect, test, vi } from "vitest";
+import { expect, test } from "vitest";
+import { eventually, stopClock } from "../support/clock.js";
 import { oversized } from "../support/folding.js";
 import { assistant, exchanges, filler, gate, system, user } from "../support/histories.js";
 import { contentsOf } from "../support/machine.js";
@@ -48,11 +49,15 @@ test("a summary that ends after its conversation was deleted is not kept", async
   expect(contentsOf(pleat.dataDir)).not.toContain("zebra");
 });
 
-test("retention erases what has been idle for too long", async () => {
-  const { pleat } = await rig({ config: configWith({}, { retention: "1s" }) });
-  await pleat.chat([user("A zebra.")]);
-  await vi.waitFor(async () => expect((await pleat.get("/pleat/conversations")).json.data).toEqual([]), 15_000);
-  expect(contentsOf(pleat.dataDir)).not.toContain("zebra");
+test("retention erases what has been idle for too long, and only that", async () => {
+  const advance = stopClock();
+  const { pleat } = await rig({ config: configWith({}, { retention: "60s" }) });
+  await pleat.chat([user("A zebra.")], named("old"));
+  advance(40_000);
+  await pleat.chat([user("A horse.")], named("recent"));
+  advance(40_000);
+  await eventually(() => expect(contentsOf(pleat.dataDir).includes("zebra")).toBe(false));
+  expect((await pleat.get("/pleat/conversations")).json.data).toMatchObject([{ id: "recent" }]);
 });
 
 test("with transcripts off, checkpoints last over a restart and no message is stored", async () => {

@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { connect } from "node:net";
 import { expect, onTestFinished, test, vi } from "vitest";
+import { eventually } from "../support/clock.js";
 import { oversized } from "../support/folding.js";
 import { exchanges, filler, gate, user } from "../support/histories.js";
 import { configWith, rig, spawnPleat, startPleat } from "../support/pleat.js";
@@ -37,7 +38,7 @@ test("the probes answer, and the metrics count what happened under labels that n
 test("each request is logged under the id that its response carries", async () => {
   const { pleat } = await rig({ window: 16_000 });
   const requestId = (await pleat.chat(oversized())).headers["x-pleat-request-id"];
-  await vi.waitFor(() =>
+  await eventually(() =>
     expect(pleat.logs).toContainEqual(
       expect.objectContaining({ msg: "request", requestId, status: 200, action: "compacted" }),
     ),
@@ -102,7 +103,7 @@ test("SIGTERM lets a stream finish, takes nothing new, and exits cleanly", async
   const source = await opened.opened;
   source.write('data: {"choices":[{"delta":{"content":"Half, "}}]}\n\n');
   const exited = pleat.stop("SIGTERM");
-  await vi.waitFor(() => expect(pleat.get("/readyz")).rejects.toThrow(), 10_000);
+  await eventually(() => expect(pleat.get("/readyz")).rejects.toThrow());
   source.end('data: {"choices":[{"delta":{"content":"whole."},"finish_reason":"stop"}]}\n\ndata: [DONE]\n\n');
   expect((await answer).message.content).toBe("Half, whole.");
   expect(await exited).toEqual([0, null]);

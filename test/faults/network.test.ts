@@ -83,10 +83,11 @@ async function converse(faults: { upstream?; summariser?; client? }) {
   const echo = ({ raw }) => summaryOf([...new Set(raw.toString().match(/owner_\w/g))].join(" "));
   const { upstream, pleat } = await rig({
     window: 3000,
-    config: configWith({ timeoutSeconds: 1 }),
+    // A healthy summary that misses this limit is one more fault of the summariser's, which must do no harm.
+    config: configWith(faults.summariser && { timeoutSeconds: 1 }),
     script: { alternation: true, reply: () => REPLY, summary: echo },
   });
-  Object.assign(pleat.settings.routes.default, { timeoutMs: 1000 });
+  const route = pleat.settings.routes.default;
   const owners = ["a", "b"].map((name) => ({
     name,
     messages: [],
@@ -115,8 +116,16 @@ async function converse(faults: { upstream?; summariser?; client? }) {
 
     if (faults.client && random() < 0.7) await misbehave(pleat, body, headers, Math.floor(random() * 5));
     if (faults.upstream && random() < 0.25) {
+      const fault = pick(UPSTREAM.fail);
+      if (fault.name.startsWith("stalls")) {
+        // Only the call that stalls gets a timeout, so the summaries that this turn sets off are seen to first.
+        await send(UPSTREAM.fail["answers HTML"]);
+        await pleat.idle();
+        route.timeoutMs = 100;
+      }
       const before = upstream.turns().length;
-      expect((await send(pick(UPSTREAM.fail))).status, "promise 1: a failure shows").not.toBe(200);
+      expect((await send(fault)).status, "promise 1: a failure shows").not.toBe(200);
+      route.timeoutMs = undefined;
       expect(upstream.turns().length - before, "promise 7").toBeLessThanOrEqual(faults.client ? 5 : 4);
     }
     const answer = await send(faults.upstream && random() < 0.5 ? pick(UPSTREAM.pass) : undefined);
@@ -157,5 +166,5 @@ test.each(
 )(
   "the promises hold under faults of: %s",
   (_, names) => converse(Object.fromEntries(names.map((name) => [name, true]))),
-  TURNS * 2000,
+  TURNS * 5000,
 );

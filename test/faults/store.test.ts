@@ -3,8 +3,9 @@ import { EventEmitter, once } from "node:events";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import Sqlite from "better-sqlite3";
-import { expect, test, vi } from "vitest";
-import { filler, seeded } from "../support/histories.js";
+import { expect, onTestFinished, test } from "vitest";
+import { eventually, stopClock } from "../support/clock.js";
+import { filler, seeded, user } from "../support/histories.js";
 import { programNamed } from "../support/machine.js";
 import { rig, spawnPleat, startPleat, tempFolder } from "../support/pleat.js";
 import { KILLS, SEED } from "../support/runs.js";
@@ -34,7 +35,7 @@ async function rideOut(upstream, pleat, breakStore, mendStore) {
   await breakStore();
   expect((await talk(25)).headers["x-pleat-degraded"]).toBe("store");
   await mendStore();
-  await vi.waitFor(async () => expect((await talk(1)).action).not.toBe("degraded"), { timeout: 20_000, interval: 500 });
+  await eventually(async () => expect((await talk(1)).action).not.toBe("degraded"), 500);
   expect(await textsIn(pleat, "one")).toEqual(chat.messages.map(({ content }) => content));
 
   // What was summarised in the outage has reached the store too.
@@ -67,6 +68,16 @@ test.skipIf(!programNamed("prlimit"))("so does a disk that takes no more bytes",
     () => limit(0),
     () => limit("unlimited"),
   );
+});
+
+test("the first turn that cannot be stored says so, and so does a command that can read nothing", async () => {
+  const { pleat } = await rig();
+  const other = new Sqlite(join(pleat.dataDir, "pleat.db")).exec("begin exclusive");
+  onTestFinished(() => other.close());
+  expect((await pleat.chat([user("Hi.")])).headers["x-pleat-degraded"]).toBe("store");
+  // Back to within the time for which a slow store is left alone.
+  stopClock()(-60_000);
+  expect((await pleat.chat([user("/status")])).headers["x-pleat-degraded"]).toBe("store");
 });
 
 test(

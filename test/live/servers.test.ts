@@ -1,5 +1,6 @@
 import OpenAI from "openai";
-import { describe, expect, test, vi } from "vitest";
+import { describe, expect, test } from "vitest";
+import { eventually } from "../support/clock.js";
 import { exchanges, filler, user } from "../support/histories.js";
 import { programNamed } from "../support/machine.js";
 import { startPleat } from "../support/pleat.js";
@@ -110,7 +111,7 @@ test.for(Object.keys(ROUTES))(
   async (route, context) => {
     const server = await start("ollama", context);
     await ROUTES[route](clientAt(server), direct(), false);
-    await vi.waitFor(() => expect(server.log()).toContain(TRUNCATION), 30_000);
+    await eventually(() => expect(server.log()).toContain(TRUNCATION));
   },
 );
 

@@ -6,6 +6,7 @@ import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { clientOf } from "../support/client.js";
+import { timeoutWithInstantShares } from "../support/clock.js";
 import { oversized, partOf, viewIn } from "../support/folding.js";
 import { assistant, exchanges, filler, system, toolRound, user } from "../support/histories.js";
 import { rig, runCli, spawnPleat, tempFolder } from "../support/pleat.js";
@@ -14,7 +15,7 @@ import { startUpstream } from "../support/upstream.js";
 const example = (path: string) => fileURLToPath(new URL(`../../examples/${path}`, import.meta.url));
 
 /** Loads a real plugin file, which hands its API and the SDK to `register`. */
-function withPlugin(register, { compaction = {}, slots = {}, ...options } = {}) {
+function withPlugin(register, { compaction = {}, slots = {}, pleat = {}, ...options } = {}) {
   const path = join(tempFolder(), "bridge.mjs");
   writeFileSync(
     path,
@@ -23,7 +24,7 @@ function withPlugin(register, { compaction = {}, slots = {}, ...options } = {}) 
   globalThis.bridged = register;
   return rig({
     window: 16_000,
-    config: { plugins: { load: { paths: [path] }, slots }, agents: { defaults: { compaction } } },
+    config: { plugins: { load: { paths: [path] }, slots }, agents: { defaults: { compaction } }, pleat },
     ...options,
   });
 }
@@ -85,7 +86,7 @@ describe("a compaction provider", () => {
     ["gives nothing", async () => " "],
     ["gives no text", async () => ({})],
   ])("that %s falls back to the built-in summariser", async (_, summarize) => {
-    const { upstream, pleat } = await withProvider(summarize, { timeoutSeconds: 4 });
+    const { upstream, pleat } = await withProvider(summarize, { timeoutSeconds: timeoutWithInstantShares() });
     expect((await pleat.chat(oversized())).action).toBe("compacted");
     expect(viewIn(upstream)).toContain("Summary number 1.");
   });
@@ -199,6 +200,13 @@ describe("a context engine", () => {
     expect(new Set(engine.bootstrap.mock.calls.map(([{ sessionId }]) => sessionId)).size).toBe(2);
     await pleat.close();
     expect(engine.dispose).toHaveBeenCalledOnce();
+  });
+
+  test("is left out in observe-only mode", async () => {
+    const assemble = vi.fn(({ messages }) => ({ messages }));
+    const { pleat } = await withEngine(() => ({ assemble, compact() {} }), { pleat: { observeOnly: true } });
+    expect((await pleat.chat([user("Hi.")])).status).toBe(200);
+    expect(assemble).not.toHaveBeenCalled();
   });
 
   test("that cuts between a call and its result still gives a valid request, and one that throws is reported", async () => {

@@ -1,5 +1,5 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
+import { stopClock } from "../support/clock.js";
 import { assistant, filler, toolRound, user } from "../support/histories.js";
 import { rig } from "../support/pleat.js";
 
@@ -52,11 +52,15 @@ test("pruning moves in rare steps, so that most turns repeat the last one's pref
   expect(views.some((view) => view.includes("trimmed"))).toBe(true);
 });
 
-test("a step is taken once the provider's cache has expired anyway", async () => {
-  const { upstream, pleat } = await pruning({ ttl: "50ms" });
+test("a step is taken once the provider's cache has expired anyway, and not before", async () => {
+  const advance = stopClock();
+  const { upstream, pleat } = await pruning({ ttl: "5m" });
   const headers = { "x-conversation-id": "one" };
   await pleat.chat(work(2), headers);
-  await sleep(60);
-  await pleat.chat([...work(9), assistant("Done."), user("Thanks.")], headers);
+  advance(299_000);
+  await pleat.chat(work(9), headers);
+  expect(results(upstream)[0]).toBe(output(0));
+  advance(301_000);
+  await pleat.chat([...work(9), assistant("OK."), user("Thanks.")], headers);
   expect(results(upstream)[0]).toContain("trimmed");
 });

@@ -1,6 +1,7 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { timeoutWithInstantShares } from "../support/clock.js";
 import { oversized, viewIn } from "../support/folding.js";
 import { assistant, exchanges, filler, toolRound, user } from "../support/histories.js";
 import { configWith, rig, startPleat } from "../support/pleat.js";
@@ -190,7 +191,10 @@ describe("the memory flush", () => {
   });
 
   test("one that hangs does not cost the turn its summary", async () => {
-    const { answer } = await fold({ timeoutSeconds: 4 }, { "memory-flush": () => new Promise(() => {}) });
+    const { answer } = await fold(
+      { timeoutSeconds: timeoutWithInstantShares() },
+      { "memory-flush": () => new Promise(() => {}) },
+    );
     expect(answer.action).toBe("compacted");
   });
 

@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import pg from "pg";
-import { expect, onTestFinished, test, vi } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
+import { eventually } from "../support/clock.js";
 import { oversized } from "../support/folding.js";
 import { assistant, exchanges, filler, gate, user } from "../support/histories.js";
 import { contentsOf } from "../support/machine.js";
@@ -37,6 +38,7 @@ test.skipIf(!existsSync(new URL("../../../shared/data/conversations", import.met
       calls.push(made);
     }
     console.log(`summary calls: ${calls[0]} with one replica, ${calls[1]} with two`);
+    expect(calls[0]).toBeGreaterThan(0);
     expect(calls[1]).toBeLessThanOrEqual(calls[0] * 1.1);
   },
 );
@@ -58,7 +60,7 @@ test("when the replica that holds a lease is killed, the other takes over", asyn
   pleats[0].chat(oversized()).catch(() => {});
   await asked.opened;
   const waiting = pleats[1].chat(oversized());
-  await vi.waitFor(() => expect(pleats[1].logs.some(({ msg }) => msg.includes("waits"))).toBe(true), 10_000);
+  await eventually(() => expect(pleats[1].logs.some(({ msg }) => msg.includes("waits"))).toBe(true));
   await pleats[0].stop();
   expect((await waiting).action).toBe("compacted");
   expect(upstream.seen()).toContain("From the survivor.");
@@ -84,7 +86,7 @@ test("while PostgreSQL is down no request fails and no summary is made twice, an
   } finally {
     cluster.start();
   }
-  await vi.waitFor(async () => expect((await pleat.get("/readyz")).json.store).toBe("ok"), 20_000);
+  await eventually(async () => expect((await pleat.get("/readyz")).json.store).toBe("ok"));
   expect((await talk(40, 45)).action).not.toBe("degraded");
 
   const read = upstream.summaries().flatMap(({ raw }) => raw.toString().match(/User: Turn \d+\./g) ?? []);
@@ -120,7 +122,7 @@ test("a deletion on one replica reaches the other's memory files and caches", as
 
   await pleats[1].request("DELETE", "/pleat/conversations/one");
   expect(cluster.dump(databaseUrl)).not.toMatch(/zebra/i);
-  await vi.waitFor(() => expect(contentsOf(pleats[0].dataDir)).toBe(""), 10_000);
+  await eventually(() => expect(contentsOf(pleats[0].dataDir)).toBe(""));
   await pleats[0].chat(history, ONE);
   expect(upstream.seen()).toContain("Zebra summary 2.");
 });
@@ -138,12 +140,12 @@ test("a turn is answered while PostgreSQL keeps its write waiting, and a client 
   const leaving = new AbortController();
   const request = { method: "POST", body: "{}", headers: { authorization: `Bearer ${key}` }, signal: leaving.signal };
   const left = fetch(`${pleat.url}/chat/completions`, request).catch(() => {});
-  await vi.waitFor(async () => expect(await waiting()).toBe(1), 10_000);
+  await eventually(async () => expect(await waiting()).toBe(1));
   leaving.abort();
   await left;
   await pleat.get("/healthz");
   await blocker.query("commit; begin; lock table turns");
-  await vi.waitFor(() => expect(pleat.logs).toContainEqual(expect.objectContaining({ status: 499 })), 10_000);
+  await eventually(() => expect(pleat.logs).toContainEqual(expect.objectContaining({ status: 499 })));
 
   expect((await pleat.chat([user("Hi.")])).headers["x-pleat-degraded"]).toBe("store");
   expect(pleat.logs).toContainEqual(expect.objectContaining({ cause: "stalled" }));
