@@ -104,7 +104,18 @@ test("a body reads the same after any bodies before it as it does cold", async (
   await fc.assert(property, runs(25));
 });
 
-test("any error body gets a kind, and any limit in it is a positive whole number", () => {
+const DEEP = `${'{"error":'.repeat(20_000)}1${"}".repeat(20_000)}`;
+
+test("an error body that says nothing gets its kind from its status", () => {
+  const kinds = { 200: "other", 400: "other", 413: "overflow", 429: "rate-limit", 500: "other" };
+  const wrapped = text.map((message) => JSON.stringify({ error: { message } }));
+  const property = fc.property(fc.oneof(text, wrapped, fc.constant(DEEP)), (given) => {
+    for (const [status, kind] of Object.entries(kinds)) expect(classify(Number(status), given).kind).toBe(kind);
+  });
+  fc.assert(property, runs(5));
+});
+
+test("any error body is classified, and any limit in it is a positive whole number", () => {
   const known = JSON.stringify({
     error: {
       message:
@@ -116,14 +127,16 @@ test("any error body gets a kind, and any limit in it is a positive whole number
     fc.json(),
     text,
     damage.map((edits) => damaged(known, edits)),
-    fc.constant(`${'{"error":'.repeat(20_000)}1${"}".repeat(20_000)}`),
+    fc.constant(DEEP),
   );
+  const limits = [];
   const property = fc.property(fc.constantFrom(200, 400, 413, 429, 500), body, (status, given) => {
-    const { kind, limit = 1 } = classify(status, given);
-    expect(["overflow", "output-budget", "rate-limit", "other"]).toContain(kind);
+    const { limit = 1 } = classify(status, given);
     expect(Number.isInteger(limit) && limit > 0).toBe(true);
+    limits.push(limit);
   });
   fc.assert(property, runs(25));
+  expect(limits).toContain(8192);
 });
 
 test("a damaged session is refused with a message, or imports and then exports to a fixed point", async () => {

@@ -122,7 +122,7 @@ test("promise 7: every retry is smaller, there are at most three, and the end is
       upstream.script.intercept = ({ method }, response) => method === "GET" && sendJson(response, 404, {});
       const answer = await pleat.chat(historyOf(generated).slice(0, -1), newTenant());
       const sizes = upstream.turns().map(({ tokens }) => tokens);
-      expect(sizes.length).toBeLessThanOrEqual(4);
+      expect([1, 2, 3, 4]).toContain(sizes.length);
       for (const [at, next] of sizes.slice(1).entries()) expect(next).toBeLessThan(sizes[at]);
       expect(upstream.faults()).toEqual([]);
       if (answer.status !== 200)

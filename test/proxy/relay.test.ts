@@ -4,7 +4,8 @@ import { buffer } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { gunzipSync, gzipSync } from "node:zlib";
 import OpenAI from "openai";
-import { expect, test, vi } from "vitest";
+import undiciClock from "undici/lib/util/timers.js";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { exchanges, gate, user } from "../support/histories.js";
 import { rig, startPleat } from "../support/pleat.js";
 import { sendFrames, sendJson, startUpstream } from "../support/upstream.js";
@@ -153,19 +154,48 @@ test("a client that does not read holds the upstream back", async () => {
   expect(written).toBeLessThan(1000);
 });
 
-test("a silent upstream is waited for past 300 s, and only a waiting stream gets comments", async () => {
+/** A streamed turn whose upstream the test drives, and a way to let a quarter of an hour pass in silence. */
+async function silentTurn(provider = {}) {
   const opened = gate();
-  const { pleat } = await rig({ script: onTurn(opened.open) });
+  const upstream = await startUpstream(onTurn(opened.open));
+  const config = { models: { providers: { slow: { baseUrl: upstream.url, ...provider } } } };
+  const pleat = await startPleat({ upstream, config });
   vi.useFakeTimers({ toFake: ["setTimeout", "setInterval", "clearTimeout", "clearInterval"] });
-  try {
-    const { response } = post(pleat, { ...HELLO, stream: true });
-    const source = await opened.opened;
-    await vi.advanceTimersByTimeAsync(900_000);
-    sendJson(source, 429, { error: { message: "Late." } });
-    expect((await response).statusCode).toBe(429);
-  } finally {
+  onTestFinished(() => {
     vi.useRealTimers();
+    // It may have taken a fake timer for its own, and would stand still for the tests that follow.
+    undiciClock.reset();
+  });
+  const { response } = post(pleat, { ...HELLO, model: "slow/m", stream: true });
+  async function silence() {
+    // undici keeps time by itself, and a timeout of its starts at the tick after it was set.
+    undiciClock.tick(1000);
+    undiciClock.tick(900_000);
+    await vi.advanceTimersByTimeAsync(900_000);
   }
+  return { response, source: await opened.opened, silence };
+}
+
+test("a silent upstream is waited for past 300 s, and only a waiting stream gets comments", async () => {
+  const { response, source, silence } = await silentTurn();
+  await silence();
+  sendJson(source, 429, { error: { message: "Late." } });
+  expect((await response).statusCode).toBe(429);
+});
+
+test("a silent stretch in the middle of a stream is waited out too", async () => {
+  const { response, source, silence } = await silentTurn();
+  openStream(source).write(frame({ content: "Half, " }));
+  const body = buffer(await response).catch(() => "broken");
+  await silence();
+  source.end(`${frame({ content: "whole." }, "stop")}data: [DONE]\n\n`);
+  expect(String(await body)).toMatch(/Half, [\s\S]*whole\./);
+});
+
+test("a silent upstream gets a 504 after its timeoutSeconds", async () => {
+  const { response, silence } = await silentTurn({ timeoutSeconds: 600 });
+  await silence();
+  expect((await response).statusCode).toBe(504);
 });
 
 test("a stream that waits 15 s for a summary gets its headers and comments early", async () => {

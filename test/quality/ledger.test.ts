@@ -48,13 +48,15 @@ test("when room is short, what the user named outranks a long listing", async ()
     toolRound("l", "list", {}, Array.from({ length: 30 }, (_, k) => `item_${n}x${k}`).join(" ")),
   );
   const view = await viewAfterFolding([
-    ...said("Hello.", "My order is KX-20931."),
+    ...said("Hello.", "Where is KX-20931?"),
     user("List."),
     ...listing.flat(),
     assistant("Done."),
   ]);
-  expect(view).toContain("KX-20931");
-  expect(view).not.toContain("item_0x0 ");
+  const identifiers = partOf(view, "Identifiers");
+  expect(identifiers).toContain("KX-20931");
+  expect(identifiers).toMatch(/\bitem_\d+x\d+\b/);
+  expect(view).not.toMatch(/\bitem_0x0\b/);
 });
 
 test("rules stand word for word and in order, so that a later one replaces an earlier", async () => {
