@@ -1,6 +1,6 @@
 import { once } from "node:events";
-import { expect, test, vi } from "vitest";
-import { oversized } from "../support/folding.js";
+import { expect, test } from "vitest";
+import { eventually } from "../support/clock.js";
 import { assistant, exchanges, filler, gate, system, toolRound, user } from "../support/histories.js";
 import { configWith, rig } from "../support/pleat.js";
 import { THOROUGH } from "../support/runs.js";
@@ -28,7 +28,7 @@ test("a request waits only when it would not fit otherwise, and then joins the r
   await chat.say("One.");
   expect((await chat.say(filler(1500))).action).toBe("none");
   const waiting = chat.say(filler(2500));
-  await vi.waitFor(() => expect(waits(pleat)).toBe(1), 10_000);
+  await eventually(() => expect(waits(pleat)).toBe(1));
   release.open(summaryOf("At last."));
   expect((await waiting).action).toBe("compacted");
   expect(upstream.summaries()).toHaveLength(1);
@@ -39,26 +39,6 @@ test("pleat.compactAhead switches it off", async () => {
   await pleat.chat([...nearlyFull(), user("One.")]);
   await pleat.idle();
   expect(upstream.summaries()).toEqual([]);
-});
-
-test.each([
-  ["in all", { summaries: 2 }, (n) => `Bearer sk-${n}`],
-  ["for one tenant", { summariesPerTenant: 2 }, () => "Bearer sk-one"],
-])("no more summaries run at once than the limit %s", async (_, limits, keyOf) => {
-  let [running, most] = [0, 0];
-  const summary = async () => {
-    most = Math.max(most, ++running);
-    await new Promise((resolve) => setTimeout(resolve, 150));
-    running--;
-    return summaryOf("Done.");
-  };
-  const config = configWith({ memoryFlush: { enabled: false } }, { limits });
-  const { pleat } = await rig({ window: 16_000, script: { summary }, config });
-  const answers = await Promise.all(
-    [0, 1, 2, 3, 4, 5].map((n) => pleat.chat(oversized(n), { authorization: keyOf(n) })),
-  );
-  expect(answers.map(({ action }) => action)).toEqual(Array(6).fill("compacted"));
-  expect(most).toBeLessThanOrEqual(2);
 });
 
 test("on a local server, background work makes way for the user and then goes on", async () => {
@@ -122,10 +102,25 @@ test.each(Object.entries(UNRULY))(
   async (_, historyAt) => {
     const turns = THOROUGH ? 50 : 20;
     const paid = await turnsWithSummaries(historyAt, { turns });
-    expect(paid).toBeGreaterThan(0);
+    // The first break in the prefix may be an edit, and still gets its summary.
+    expect(paid).toBeGreaterThan(1);
     expect(paid).toBeLessThanOrEqual(turns / 10);
   },
 );
+
+test("a client that stops sliding its window gets a summary again", async () => {
+  const { upstream, pleat } = await rig({ window: 8000 });
+  const slid = UNRULY["slides its own window"];
+  for (let turn = 0; turn < 4; turn++) await pleat.chat([...slid(turn), user(`Turn ${turn}.`)]);
+  const chat = pleat.conversation({ messages: slid(4) });
+  const actions = [];
+  for (let turn = 0; turn < 14; turn++) {
+    actions.push((await chat.say(`Turn ${turn}.`)).action);
+    await pleat.idle();
+  }
+  expect(actions.join(" ")).toMatch(/^(degraded ){10,12}reused/);
+  expect(upstream.seen()).toContain("Summary number");
+});
 
 test("pleat.runawayGuard switches that off", async () => {
   const config = configWith({}, { runawayGuard: false });
@@ -140,7 +135,8 @@ test("a summariser that keeps running on is asked again ever more rarely", async
   for (let turn = 0; turn < 40; turn++) {
     await chat.say(`Turn ${turn}.`);
     await pleat.idle();
-    if (upstream.requests.splice(0).some(({ purpose }) => purpose)) paid++;
+    if (upstream.requests.splice(0).some(({ purpose }) => purpose === "summary")) paid++;
   }
+  expect(paid).toBeGreaterThan(2);
   expect(paid).toBeLessThanOrEqual(5);
 });

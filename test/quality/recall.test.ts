@@ -1,7 +1,8 @@
 import { expect, test } from "vitest";
-import { oversized, partOf, viewAfterFolding } from "../support/folding.js";
+import { oversized, partOf, viewAfterFolding, viewIn } from "../support/folding.js";
 import { assistant, exchanges, filler, toolRound, user } from "../support/histories.js";
 import { configWith, rig } from "../support/pleat.js";
+import { tokensIn } from "../support/tokens.js";
 
 const ENGLISH = "The greenhouse thermostat should stay at nineteen degrees overnight.";
 const CHINESE = "会议室的投影仪需要先按蓝色按钮才能启动。";
@@ -58,4 +59,36 @@ test("a passage that was edited out of the history is not recalled", async () =>
   expect(upstream.seen()).toContain("nineteen");
   await pleat.chat([...OPENING.with(5, assistant("Edited.")), ...exchanges(70), user(QUESTION)], headers);
   expect(upstream.seen()).not.toContain("nineteen");
+});
+
+test("quotes stay as they are when their tool loop is folded further", async () => {
+  const { upstream, pleat } = await rig({ window: 4000 });
+  const recent = [user("More."), assistant("A greenhouse thermostat needs a battery.")];
+  const history = [...OPENING, ...exchanges(30), ...recent, user(QUESTION)];
+  await pleat.chat(history);
+  const quotes = partOf(viewIn(upstream), "recalled");
+  expect(quotes).toContain(ENGLISH);
+  const loop = Array.from({ length: 12 }, (_, n) => toolRound("c", "run", { n }, filler(300, n))).flat();
+  expect((await pleat.chat([...history, ...loop])).action).toBe("compacted");
+  expect(partOf(viewIn(upstream), "recalled")).toBe(quotes);
+});
+
+test("quotes take no more than a twentieth of the room", async () => {
+  const { upstream, pleat } = await rig({ window: 4000 });
+  const passages = [1, 2, 3, 4].flatMap((n) => [user("Go on."), assistant(`${ENGLISH} ${filler(35, n)}`)]);
+  await pleat.chat([...passages, ...exchanges(30), user(QUESTION)]);
+  const quotes = partOf(viewIn(upstream), "recalled");
+  expect(quotes).toContain(ENGLISH);
+  expect(tokensIn(quotes)).toBeLessThanOrEqual(3000 / 20);
+});
+
+test("quotes are left out where they would overflow the window", async () => {
+  const { upstream, pleat } = await rig({ window: 4000 });
+  const ask = (tokens) => pleat.chat([...OPENING, ...exchanges(30), user(`${filler(tokens)} ${QUESTION}`)]);
+  await ask(2800);
+  expect(viewIn(upstream)).toContain(ENGLISH);
+  // Ten tokens too many, with the quotes.
+  const { action } = await ask(2800 + 4010 - upstream.turns()[0].tokens);
+  expect([action, upstream.turns().length]).toEqual(["reused", 2]);
+  expect(viewIn(upstream)).not.toContain(ENGLISH);
 });

@@ -81,6 +81,15 @@ test.each(ROUTES)("a hint that is rejected on %s is taken back once and for all"
   expect(upstream.seen()).toBe(body);
 });
 
+test.each([
+  ["takes hints keeps them", true, [true, true]],
+  ["rejects hints ends them", false, [true, false, false]],
+])("an overflow at an upstream that %s", async (_name, takesHints, expected) => {
+  const { upstream, pleat } = await rig({ window: 4000, known: false, script: { takesHints }, config: chatHinting });
+  expect((await pleat.chat([...exchanges(30), user("Hi.")])).action).toBe("recovered");
+  expect(hinted(upstream)).toEqual(expected);
+});
+
 const inStream = (error) => (response) =>
   sendFrames(response, [`data: ${JSON.stringify({ type: "error", error })}\n\n`]);
 const withStatus = (status, message) => (response) => sendJson(response, status, { error: { message } });
