@@ -1,6 +1,7 @@
 // The public surface. Every export is a promise, so there are few.
+
 import type { RequestListener } from "node:http";
-import { getRequestListener, type HttpBindings } from "@hono/node-server";
+import type { HttpBindings } from "@hono/node-server";
 import type { Hono } from "hono";
 import { loadSettings } from "./config/load.js";
 import { assemble } from "./pleat.js";
@@ -14,9 +15,13 @@ export { definePluginEntry, delegateCompactionToRuntime } from "./plugins/sdk.js
 export interface PleatOptions {
   /** A file's path, or what such a file would hold. Default: `./openclaw.json`, if there is one. */
   config?: string | object;
+  /** The provider's base URL, such as `http://localhost:11434/v1`. Default: the primary model's provider, else OpenAI. */
   upstream?: string;
+  /** Every model's window in tokens, such as `32768`. Default: found for each model. */
   contextWindow?: number;
+  /** Where the SQLite store and the memory files live. Default: `~/.pleat`. */
   dataDir?: string;
+  /** A PostgreSQL database for the store, such as `postgres://pleat@localhost/pleat`. Default: none, so SQLite. */
   databaseUrl?: string;
 }
 
@@ -32,6 +37,6 @@ export interface Pleat {
 /** Pleat, for mounting inside another server. */
 export async function createPleat({ config, ...flags }: PleatOptions = {}): Promise<Pleat> {
   const settings = loadSettings(typeof config === "object" ? { flags, config } : { flags: { ...flags, config } });
-  const { app, close } = await assemble(settings, createLog(settings.logLevel));
-  return { app, listener: getRequestListener(app.fetch, { overrideGlobalObjects: false }), close };
+  const { app, listener, close } = await assemble(settings, createLog(settings.logLevel));
+  return { app, listener, close };
 }

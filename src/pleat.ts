@@ -1,12 +1,13 @@
 // The composition root: every dependency is made here and passed down.
-import type { Hono } from "hono";
+
+import { getRequestListener } from "@hono/node-server";
 import type { Logger } from "pino";
 import { Archive } from "./archive/archive.js";
 import { startJanitor } from "./archive/janitor.js";
 import { Caches } from "./caches.js";
 import { CheckpointCache } from "./compaction/checkpoint/cache.js";
 import { CheckpointMaker } from "./compaction/checkpoint/maker.js";
-import { type CompactionEvents, Compactor } from "./compaction/jobs/compactor.js";
+import { Compactor } from "./compaction/jobs/compactor.js";
 import { RunawayGuard } from "./compaction/jobs/runaway.js";
 import { MemoryFlush } from "./compaction/summary/memory-flush.js";
 import { ModelCaller } from "./compaction/summary/model-caller.js";
@@ -17,7 +18,6 @@ import { BuiltInEngine } from "./engine/built-in.js";
 import { PluginEngine, startContextEngine } from "./engine/plugin.js";
 import { Access } from "./http/access.js";
 import { createApp } from "./http/app.js";
-import type { Env } from "./http/context.js";
 import { Models } from "./models/models.js";
 import { attachHooks, providerSummariser } from "./plugins/compaction.js";
 import { loadPlugins } from "./plugins/loader.js";
@@ -30,6 +30,7 @@ import { Store } from "./store/store.js";
 import { Metrics } from "./telemetry/metrics.js";
 import { count } from "./tokens/counter.js";
 import { Commands } from "./turn/commands.js";
+import { Delivery } from "./turn/deliver.js";
 import { TurnIdentifier } from "./turn/identify.js";
 import { compacting } from "./turn/mode.js";
 import { observeOnly } from "./turn/observe-only.js";
@@ -41,19 +42,9 @@ import { Pipeline } from "./turn/serve.js";
 import { StoredHistory } from "./turn/stored-history.js";
 import { UpstreamClient } from "./upstream/client.js";
 
-export interface Assembled {
-  app: Hono<Env>;
-  archive: Archive;
-  metrics: Metrics;
-  compactions: CompactionEvents;
-  /** Resolves when no compaction is running. */
-  idle(): Promise<void>;
-  /** Makes `/readyz` fail, ahead of `close`. */
-  drain(): void;
-  close(): Promise<void>;
-}
+export type Assembled = Awaited<ReturnType<typeof assemble>>;
 
-export async function assemble(settings: Settings, log: Logger): Promise<Assembled> {
+export async function assemble(settings: Settings, log: Logger) {
   const { compaction, features, storage } = settings;
   for (const warning of settings.warnings) log.warn({ file: settings.file }, warning);
   const plugins = await loadPlugins(settings, log);
@@ -97,18 +88,22 @@ export async function assemble(settings: Settings, log: Logger): Promise<Assembl
   const identifier = new TurnIdentifier(guard, settings);
   const commands = new Commands(mode.engine, recorder, compaction);
   const passThrough = passingThrough(client, settings.routes);
-  const steps = { reader, storedHistory, identifier, commands, mode, recorder, passThrough, models, metrics };
-  const pipeline = new Pipeline(steps);
+  const delivery = new Delivery({ mode, recorder, models, metrics });
+  const pipeline = new Pipeline({ reader, storedHistory, identifier, commands, mode, delivery, passThrough });
 
   let accepting = true;
   const access = new Access(settings, archive);
   const stopJanitor = startJanitor(archive, guard, storage.retentionMs);
+  const app = createApp({ pipeline, passThrough, settings, metrics, access, archive, log, accepting: () => accepting });
   return {
-    app: createApp({ pipeline, passThrough, settings, metrics, access, archive, log, accepting: () => accepting }),
+    app,
+    listener: getRequestListener(app.fetch, { overrideGlobalObjects: false }),
     archive,
     metrics,
     compactions: compactor.events,
+    /** Resolves when no compaction is running. */
     idle: () => compactor.idle(),
+    /** Makes `/readyz` fail, ahead of `close`. */
     drain() {
       accepting = false;
     },

@@ -2,26 +2,19 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
-import { getRequestListener } from "@hono/node-server";
 import type { Logger } from "pino";
 import type { Archive } from "./archive/archive.js";
-import type { CompactionEvents } from "./compaction/jobs/compactor.js";
 import { ConfigError } from "./config/error.js";
 import { configuredModels } from "./config/routes.js";
 import type { Settings } from "./config/settings.js";
 import { isLoopback } from "./config/urls.js";
 import { causeOf } from "./errors.js";
-import { assemble } from "./pleat.js";
+import { type Assembled, assemble } from "./pleat.js";
 import { holdsSecret } from "./upstream/target.js";
 
-export interface Server {
+export interface Server extends Pick<Assembled, "compactions" | "metrics" | "idle"> {
   /** Where it listens, without `/v1`. */
   origin: string;
-  compactions: CompactionEvents;
-  /** Resolves when no compaction is running. */
-  idle(): Promise<void>;
-  /** The tokens that summary and memory calls have read and written. */
-  spent(): Promise<{ input: number; output: number }>;
   /** Takes no new connections, and gives open responses and compactions `graceMs` to finish. */
   close(graceMs?: number): Promise<void>;
 }
@@ -32,10 +25,7 @@ const KEEP_ALIVE_MS = 75_000;
 export async function listen(settings: Settings, log: Logger): Promise<Server> {
   const { host, port } = settings;
   const pleat = await assemble(settings, log);
-  const server = createServer(
-    { keepAliveTimeout: KEEP_ALIVE_MS },
-    getRequestListener(pleat.app.fetch, { overrideGlobalObjects: false }),
-  );
+  const server = createServer({ keepAliveTimeout: KEEP_ALIVE_MS }, pleat.listener);
   // Node closes only the connections that are idle when it stops listening, and not those that fall idle later.
   const closeIdle = () => server.listening || server.closeIdleConnections();
   server.on("request", (request, response) => {
@@ -53,10 +43,8 @@ export async function listen(settings: Settings, log: Logger): Promise<Server> {
   }
   const shown = /^(?:0\.0\.0\.0|::)$/.test(host) ? "127.0.0.1" : host.includes(":") ? `[${host}]` : host;
   return {
+    ...pleat,
     origin: `http://${shown}:${(server.address() as AddressInfo).port}`,
-    compactions: pleat.compactions,
-    idle: pleat.idle,
-    spent: () => pleat.metrics.spent(),
     async close(graceMs = 0) {
       pleat.drain();
       const closed = once(server.close(), "close");

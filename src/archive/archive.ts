@@ -96,7 +96,7 @@ export class Archive {
 
   async export(conversation: Conversation, selection: Selection): Promise<string> {
     const transcript = await this.transcript(conversation);
-    return exportOf(transcript, await this.#run(({ imports }) => imports.of(conversation)), selection);
+    return exportOf(transcript, await this.#run(({ transcripts }) => transcripts.imported(conversation)), selection);
   }
 
   import(imported: ImportedConversation, tenant: string, id: string): Promise<Conversation> {

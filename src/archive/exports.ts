@@ -21,21 +21,16 @@ export function checkpointNamed({ checkpoints, branch }: Transcript, name: strin
   const [found, other] = name === "latest" ? latest : named;
   if (found && !other) return found;
   const problem = other ? "Several checkpoints start with this id" : "This conversation has no such checkpoint";
-  throw new ApiError(
-    404,
-    "checkpoint_not_found",
-    `${problem}. It has: ${checkpoints.map(({ id }) => id).join(", ") || "none"}.`,
-  );
+  const message = `${problem}. It has: ${checkpoints.map(({ id }) => id).join(", ") || "none"}.`;
+  throw new ApiError(404, "checkpoint_not_found", message);
 }
 
 export function exportOf(transcript: Transcript, imported: readonly ImportedLine[], { at, json }: Selection): string {
   const { conversation, branch, systemMessages } = transcript;
-  if (branch.length < conversation.head.length)
-    throw new ApiError(
-      409,
-      "nothing_stored",
-      "This conversation's messages were not stored, as pleat.transcripts was off.",
-    );
+  if (branch.length < conversation.head.length) {
+    const message = "This conversation's messages were not stored, as pleat.transcripts was off.";
+    throw new ApiError(409, "nothing_stored", message);
+  }
   const checkpoint = at === undefined ? undefined : checkpointNamed(transcript, at);
   const kept = (from: Checkpoint) =>
     from.successor === at ? successorTail(transcript, from) : messagesAt(transcript, from).slice(from.cut);

@@ -97,7 +97,7 @@ export async function storeImported(
       const mark = subject && ("folded" in subject ? markOf({ ...subject, hash: subject.folded.hash }) : subject.hash);
       return { body, hash: tip?.hash ?? null, mark: mark ?? null };
     });
-    await store.imports.save(conversation, rows);
+    await store.transcripts.saveImported(conversation, rows);
   } catch (error) {
     await store.erasures.erase(conversation);
     throw error;

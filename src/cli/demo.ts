@@ -18,15 +18,12 @@ async function converse(baseUrl: string, watch: (turn: number, answer: Answer) =
   const messages = [{ role: "system", content: DEMO_SYSTEM }];
   for (const [turn, { question, answer }] of DEMO_TURNS.entries()) {
     messages.push({ role: "user", content: question });
+    const sent = { headers: { "x-conversation-id": "demo" }, body: JSON.stringify({ model: "scripted", messages }) };
     const {
       statusCode: status,
       headers,
       body,
-    } = await request(`${baseUrl}/chat/completions`, {
-      method: "POST",
-      headers: { "x-conversation-id": "demo" },
-      body: JSON.stringify({ model: "scripted", messages }),
-    });
+    } = await request(`${baseUrl}/chat/completions`, { method: "POST", ...sent });
     await watch(turn + 1, { status, headers, body: await body.json() });
     if (status !== 200) return;
     messages.push({ role: "assistant", content: answer });

@@ -1,8 +1,8 @@
 import { readImportFile } from "../archive/import-file.js";
 import { loadSettings } from "../config/load.js";
-import type { ModelRef, Settings } from "../config/settings.js";
+import type { ModelRef, Price, Settings } from "../config/settings.js";
 import { InputError } from "../errors.js";
-import { NOMINAL_PRICE, type Price, priceOf } from "../models/prices.js";
+import { NOMINAL_PRICE, priceOf } from "../models/prices.js";
 import { replay, type Scorecard } from "../replay/replay.js";
 import type { Score } from "../replay/tally.js";
 import { routeModel } from "../upstream/target.js";

@@ -1,5 +1,6 @@
 import type { Provider } from "../../providers/provider.js";
 import type { ModelTokens } from "../history/tokens.js";
+import type { Config } from "./schema/index.js";
 
 /** The file, the environment and the flags, resolved. Defaults and descriptions stand in the schema. */
 export interface Settings {
@@ -61,11 +62,13 @@ export interface Upstream {
   models: ReadonlyMap<string, ModelSettings>;
 }
 
+/** Dollars per million tokens. */
+export type Price = Record<"input" | "cacheRead" | "output", number>;
+
 export interface ModelSettings {
   window?: ModelTokens;
   maxTokens?: ModelTokens;
-  /** Dollars per million tokens. */
-  cost?: { input: number; output: number; cacheRead: number };
+  cost?: Price;
   /** Present where `params.responsesServerCompaction` is true. */
   serverCompaction?: { threshold: number | undefined };
 }
@@ -105,16 +108,8 @@ export interface CompactionSettings {
     | undefined;
 }
 
-export interface PruningSettings {
-  ttlMs: number;
-  tools: { allow: readonly string[]; deny: readonly string[] };
-  keepLastAssistants: number;
-  softTrimRatio: number;
-  hardClearRatio: number;
-  minPrunableToolChars: number;
-  softTrim: { maxChars: number; headChars: number; tailChars: number };
-  hardClear: { enabled: boolean; placeholder: string };
-}
+export type PruningSettings = Omit<Config["agents"]["defaults"]["contextPruning"], "mode" | "ttl"> & { ttlMs: number };
+export type Limits = Config["pleat"]["limits"];
 
 export interface PluginSettings {
   /** Absolute. Empty when `plugins.enabled` is false. */
@@ -144,12 +139,4 @@ export interface AccessSettings {
   corsOrigins: readonly string[];
   /** Host names accepted on a loopback listener, beside the loopback ones. */
   allowedHosts: readonly string[];
-}
-
-export interface Limits {
-  bodyBytes: number;
-  inFlightBytes: number;
-  summaries: number;
-  summariesPerTenant: number;
-  requestsPerMinute: number | undefined;
 }

@@ -9,6 +9,7 @@ import {
 } from "../history/message.js";
 import { clipText } from "../history/text.js";
 import type { Count, EstimatedTokens } from "../history/tokens.js";
+import { parseJson } from "../json/values.js";
 
 /** The message at `at` keeps about `keep` characters of its text, of its reasoning, and of each call's arguments. */
 export type Clip = { kind: "clipped"; at: number; keep: number; keepsMedia: boolean };
@@ -39,9 +40,8 @@ function clipsFor(history: CountedHistory, from: number, total: EstimatedTokens)
     if (message.tokens <= cap || message.opaque) return [];
     const media = mediaTokens(message);
     const keepsMedia = media + SMALLEST_MESSAGE <= cap;
-    const lengths = [message.text, message.reasoning ?? "", ...message.calls.map((call) => call.arguments)].map(
-      ({ length }) => length,
-    );
+    const texts = [message.text, message.reasoning ?? "", ...message.calls.map((call) => call.arguments)];
+    const lengths = texts.map(({ length }) => length);
     const chars = lengths.reduce((sum, length) => sum + length);
     const room = cap - (keepsMedia ? media : 0) - MARKER_TOKENS * lengths.filter(Boolean).length;
     const keep = fairCap(lengths, Math.max(0, room) * (chars / Math.max(1, message.tokens - media)));
@@ -53,13 +53,11 @@ function clipsFor(history: CountedHistory, from: number, total: EstimatedTokens)
 export async function clipToFit(history: CountedHistory, from: number, room: EstimatedTokens, count: Count) {
   for (let pass = 1, aim = room; ; pass++) {
     const edits = clipsFor(history, from, aim);
-    const contents = edits.flatMap((edit) => history.slice(edit.at, edit.at + 1).map((own) => clipped(own, edit)));
-    const counts = await count(contents.map(countedText));
     const shown = [...history];
-    for (const [n, { at }] of edits.entries()) {
-      const message = contents[n];
-      if (message) shown[at] = messageOf(message, message, sizeOf(message, counts[n] ?? 0));
-    }
+    const changed = edits.flatMap((edit) => history.slice(edit.at, edit.at + 1).map((own) => clipped(own, edit)));
+    const counts = await count(changed.map(countedText));
+    for (const [n, message] of changed.entries())
+      shown[edits[n]?.at ?? 0] = messageOf(message, message, sizeOf(message, counts[n] ?? 0));
     const size = tokensBetween(shown, from);
     if (size <= room || pass === MOST_PASSES) return { edits, shown };
     aim *= (room / size) * 0.95;
@@ -82,26 +80,20 @@ export function clipped(message: Message, { keep, keepsMedia }: Clip): Message {
 /** Clips the long strings inside, so that keys, numbers and the JSON itself stay as they are. */
 function clipArguments(text: string, keep: number): string {
   if (text.length <= keep) return text;
-  try {
-    JSON.parse(text);
-  } catch {
-    return clipText(text, keep);
-  }
+  if (parseJson(text) === undefined) return clipText(text, keep);
   // Escapes are masked first: a pattern that steps over them runs out of stack on millions.
-  const literals = [...text.replace(/\\./g, "__").matchAll(/"[^"]*"/g)].map(({ index, 0: { length } }) => ({
-    index,
-    length,
-  }));
-  const lengths = literals.map(({ length }) => length);
+  const literals = [...text.replace(/\\./g, "__").matchAll(/"[^"]*"/g)];
+  const lengths = literals.map(([literal]) => literal.length);
   const structure = text.length - lengths.reduce((sum, length) => sum + length, 0);
   const cap = Math.max(64, fairCap(lengths, keep - structure));
-  let clipped = "";
+  let result = "";
   let done = 0;
-  for (const { index, length } of literals.filter((literal) => literal.length > cap)) {
+  for (const match of literals.filter(([literal]) => literal.length > cap)) {
+    const [index, length] = [match.index, match[0].length];
     const value = String(JSON.parse(text.slice(index, index + length)));
-    clipped += text.slice(done, index) + JSON.stringify(clipText(value, (cap * value.length) / length));
+    result += text.slice(done, index) + JSON.stringify(clipText(value, (cap * value.length) / length));
     done = index + length;
   }
-  clipped += text.slice(done);
-  return clipped.length <= keep * 1.2 + 256 ? clipped : JSON.stringify({ clipped: clipText(text, keep * 0.8) });
+  result += text.slice(done);
+  return result.length <= keep * 1.2 + 256 ? result : JSON.stringify({ clipped: clipText(text, keep * 0.8) });
 }

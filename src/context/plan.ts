@@ -49,7 +49,7 @@ export function plan(input: PlanInput): Plan {
   return { checkpoint, size, fold: prepared ? undefined : foldFor(input, checkpoint, size) };
 }
 
-/** `prepared`: a newer checkpoint waits for the trigger. */
+/** `prepared` says that a newer checkpoint is ready, and will be used once the view passes the trigger. */
 function choose({ history, checkpoints, budget, generation, mode, maxActiveBytes, pending }: PlanInput) {
   const fits = (checkpoint?: Checkpoint) => viewSize(history, checkpoint, budget) <= budget.trigger;
   const wholeFits = fits();

@@ -5,7 +5,7 @@ import type { CompactionRequest } from "../compaction/request.js";
 import type { Settings } from "../config/settings.js";
 import { budgetFor } from "../context/budget.js";
 import { clipToFit } from "../context/clip.js";
-import { manualCut, type PlanInput, viewSize } from "../context/plan.js";
+import { type Fold, manualCut, type PlanInput, viewSize } from "../context/plan.js";
 import { planPruned } from "../context/prune.js";
 import { foldedView, type View } from "../context/view.js";
 import type { Checkpoint } from "../history/checkpoint.js";
@@ -82,7 +82,7 @@ export class BuiltInEngine implements Engine {
     const sizes = { before: modelSize(planned), window: planned.budget.window };
     const cut = manualCut(planned.history, planned.checkpoint, planned.budget, keep);
     if (cut === undefined) return { outcome: "skipped", reason: "nothing to compact", ...sizes, state: earlier };
-    const state = await this.#waitFor(turn, earlier, this.#request(turn, planned, { cut, trigger: "manual", focus }));
+    const state = await this.#waitFor(turn, earlier, this.#request(turn, planned, { cut, trigger: "manual" }, focus));
     const { checkpoint, size } = await this.#plan(turn, {}, { fresh: true });
     if (checkpoint?.cut !== cut) return { outcome: "failed", reason: "the checkpoint was not kept", ...sizes, state };
     const [after, { generation, kind }] = [modelSize({ ...planned, size }), checkpoint];
@@ -91,14 +91,10 @@ export class BuiltInEngine implements Engine {
 
   async budgetOf({ request, target }: Turn, retry?: RetryState): Promise<Pick<Prepared, "budget" | "limits">> {
     const limits = await this.deps.models.limits(target, request.history);
-    const { window, ratio, silent } = limits;
-    const { reserveTokens, keepRecentTokens, maxHistoryShare } = this.deps.settings.compaction;
     const outputCap = retry?.outputCap ?? request.fields.outputCap?.tokens;
     const own = { outputCap, fixed: request.systemTokens + request.toolTokens, ceiling: retry?.ceiling };
-    return {
-      limits,
-      budget: budgetFor({ window, ratio, silent, reserveTokens, keepRecentTokens, maxHistoryShare, ...own }),
-    };
+    const { window, ratio, silent } = limits;
+    return { limits, budget: budgetFor({ ...this.deps.settings.compaction, window, ratio, silent, ...own }) };
   }
 
   /** Most turns have room whatever their new messages count, so the counting can go on beside the upstream's work. */
@@ -114,22 +110,14 @@ export class BuiltInEngine implements Engine {
       // The request goes out first.
       await setImmediate();
       const history = await turn.request.counted();
-      return {
-        ...prepared,
-        history,
-        shown: history,
-        size: prepared.size - size + viewSize(history, checkpoint, budget),
-      };
+      const quoted = prepared.size - size;
+      return { ...prepared, history, shown: history, size: viewSize(history, checkpoint, budget) + quoted };
     };
     return { ...prepared, recount };
   }
 
   /** `fresh` asks the store for checkpoints whatever is cached. */
-  async #plan(
-    turn: Turn,
-    { retry }: TurnState,
-    given: { fresh?: boolean; history?: CountedHistory } = {},
-  ): Promise<Planned> {
+  async #plan(turn: Turn, { retry }: TurnState, given: { fresh?: true; history?: CountedHistory } = {}) {
     const { request, conversation } = turn;
     const { compaction, features, pruning } = this.deps.settings;
     const history = given.history ?? (await request.counted());
@@ -149,11 +137,7 @@ export class BuiltInEngine implements Engine {
     return { ...planPruned(input, now, pruning, cold), history, budget, limits, known };
   }
 
-  #request(
-    turn: Turn,
-    planned: Planned,
-    { cut, trigger, focus }: Pick<CompactionRequest, "cut" | "trigger" | "focus">,
-  ) {
+  #request(turn: Turn, planned: Planned, { cut, trigger }: Omit<Fold, "urgent">, focus?: string): CompactionRequest {
     const { conversation, target, request, call } = turn;
     const { history, checkpoint: base, known, budget } = planned;
     const targets = { target, dialect: request.dialect, ...compactionTargets(this.deps.settings, call.caller, target) };

@@ -1,8 +1,9 @@
 import type { Budget } from "../context/budget.js";
 import type { View } from "../context/view.js";
+import type { ReplyMessage } from "../dialects/index.js";
 import type { Checkpoint } from "../history/checkpoint.js";
 import type { Pruning } from "../history/conversation.js";
-import type { Content, CountedHistory } from "../history/message.js";
+import type { CountedHistory } from "../history/message.js";
 import { type EstimatedTokens, type ModelTokens, toModelTokens } from "../history/tokens.js";
 import type { ModelLimits } from "../models/models.js";
 import type { Turn } from "../request/turn.js";
@@ -63,7 +64,7 @@ export interface Engine {
   inspect(turn: Turn, state: TurnState): Promise<Prepared>;
   compact(turn: Turn, state: TurnState, request: ManualRequest): Promise<ManualResult>;
   /** Told of each answered turn, before its response ends. It never throws. */
-  afterTurn?(turn: Turn, reply: readonly Content[]): Promise<void>;
+  afterTurn?(turn: Turn, reply: readonly ReplyMessage[]): Promise<void>;
   close?(): Promise<void>;
 }
 

@@ -1,9 +1,10 @@
 import type { Caches } from "../caches.js";
 import { ConfigError } from "../config/error.js";
 import type { CompactionSettings, Settings } from "../config/settings.js";
+import type { ReplyMessage } from "../dialects/index.js";
 import { causeOf, messageIn } from "../errors.js";
 import { shortHash } from "../history/identity.js";
-import { type Content, countedText, lastUserIndex, sizeOf, textContent, tokensBetween } from "../history/message.js";
+import { countedText, lastUserIndex, sizeOf, textContent, tokensBetween } from "../history/message.js";
 import type { Count } from "../history/tokens.js";
 import type { CompactParams, CompactResult, ContextEngine, ContextEngineFactory, Session } from "../plugins/api.js";
 import { assemblyOf } from "../plugins/assembly.js";
@@ -68,28 +69,17 @@ export class PluginEngine implements Engine {
     const sizes = { before: modelSize(standing), window: standing.budget.window };
     const { result, state } = await this.#compact(turn, standing, request);
     const { ok, compacted, reason } = result ?? { reason: "the context engine failed" };
-    if (!ok || !compacted)
-      return {
-        outcome: ok ? "skipped" : "failed",
-        reason: reason ?? "the context engine gave no reason",
-        ...sizes,
-        state,
-      };
+    const why = reason ?? "the context engine gave no reason";
+    if (!ok || !compacted) return { outcome: ok ? "skipped" : "failed", reason: why, ...sizes, state };
     const now = await this.inspect(turn, state);
-    const digest = now.checkpoint?.kind === "digest";
-    return {
-      outcome: "compacted",
-      ...sizes,
-      after: modelSize(now),
-      generation: now.generation,
-      digest,
-      state: now.state,
-    };
+    const after = { after: modelSize(now), generation: now.generation, digest: now.checkpoint?.kind === "digest" };
+    return { outcome: "compacted", ...sizes, ...after, state: now.state };
   }
 
-  async afterTurn(turn: Turn, reply: readonly Content[]): Promise<void> {
+  async afterTurn(turn: Turn, reply: readonly ReplyMessage[]): Promise<void> {
     const room = roomOf(await this.deps.builtIn.budgetOf(turn));
-    await this.#call(turn, {}, "afterTurn", (session) => this.#feed.tell(session, turn, reply, room));
+    const said = reply.map(({ content }) => content);
+    await this.#call(turn, {}, "afterTurn", (session) => this.#feed.tell(session, turn, said, room));
   }
 
   async close(): Promise<void> {

@@ -96,13 +96,10 @@ export class Access {
     const tenant = found ? found.value : this.#lastKnown.get(keyHash);
     this.#lastKnown.set(keyHash, tenant);
     if (tenant !== undefined) return tenant;
-    if (!found)
-      throw new ApiError(
-        503,
-        "store_unavailable",
-        "Pleat cannot check this key while its store is down. Try again shortly.",
-        2,
-      );
+    if (!found) {
+      const message = "Pleat cannot check this key while its store is down. Try again shortly.";
+      throw new ApiError(503, "store_unavailable", message, 2);
+    }
     throw new ApiError(401, "invalid_api_key", "This Pleat key is unknown or has been revoked.");
   }
 }

@@ -2,7 +2,7 @@ import type { IncomingMessage } from "node:http";
 import type { Readable } from "node:stream";
 import type { Limits } from "../config/settings.js";
 import { ApiError } from "../errors.js";
-import { codingOf } from "../upstream/encoding.js";
+import { codingOf, readAll } from "../upstream/encoding.js";
 
 const BOM = Buffer.from([0xef, 0xbb, 0xbf]);
 
@@ -23,12 +23,8 @@ export class Bodies {
     return {
       grow: (bytes) => {
         if (this.#inFlight + bytes > this.limits.inFlightBytes && this.#inFlight > held) {
-          throw new ApiError(
-            503,
-            "server_busy",
-            "Pleat holds as many request bytes as pleat.limits.inFlightBytes allows. Try again shortly.",
-            1,
-          );
+          const message = "Pleat holds as many request bytes as pleat.limits.inFlightBytes allows. Try again shortly.";
+          throw new ApiError(503, "server_busy", message, 1);
         }
         this.#inFlight += bytes;
         held += bytes;
@@ -47,12 +43,10 @@ export class Bodies {
 
   /** `body` is absent where the coding is one that Pleat cannot read. */
   async read(incoming: IncomingMessage, claim: Claim): Promise<{ raw: Buffer; body: Buffer | undefined }> {
-    if (incoming.readableDidRead)
-      throw new ApiError(
-        500,
-        "body_already_read",
-        "An earlier handler has read this request's body. Mount Pleat before any body parser.",
-      );
+    if (incoming.readableDidRead) {
+      const message = "An earlier handler has read this request's body. Mount Pleat before any body parser.";
+      throw new ApiError(500, "body_already_read", message);
+    }
     this.check(incoming);
     const raw = await this.#collect(incoming, claim);
     const coding = codingOf(incoming.headers);
@@ -63,11 +57,8 @@ export class Bodies {
     const body = await this.#collect(inflated, claim).catch((error: unknown) => {
       inflated.destroy();
       if (error instanceof ApiError) throw error;
-      throw new ApiError(
-        400,
-        "invalid_encoding",
-        "The request body is not compressed as its content-encoding header says.",
-      );
+      const message = "The request body is not compressed as its content-encoding header says.";
+      throw new ApiError(400, "invalid_encoding", message);
     });
     return { raw, body };
   }
@@ -79,25 +70,9 @@ export class Bodies {
 
   /** Bytes are claimed as they come, so that a client which only announces them holds nothing. */
   #collect(source: Readable, claim: Claim): Promise<Buffer> {
-    return new Promise((resolve, reject) => {
-      const chunks: Buffer[] = [];
-      let size = 0;
-      const take = (chunk: Buffer) => {
-        try {
-          size += chunk.length;
-          if (size > this.limits.bodyBytes) throw this.tooLarge();
-          claim.grow(chunk.length);
-          chunks.push(chunk);
-        } catch (error) {
-          source.off("data", take);
-          chunks.length = 0;
-          reject(error);
-        }
-      };
-      // The client may have left while its key was being checked.
-      if (source.destroyed) reject(source.errored);
-      source.on("data", take).on("error", reject);
-      source.once("end", () => resolve(Buffer.concat(chunks.splice(0))));
+    return readAll(source, (size, added) => {
+      if (size > this.limits.bodyBytes) throw this.tooLarge();
+      claim.grow(added);
     });
   }
 }

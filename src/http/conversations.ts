@@ -25,12 +25,10 @@ export function conversationRoutes({ pipeline, access, archive, log }: Deps): Ho
     const id = (c.req.param("id") ?? "").replaceAll("\0", "");
     const [conversation, other] = await archive.list({ tenant, id, limit: 2 });
     if (!conversation) throw new ApiError(404, "conversation_not_found", "There is no conversation with this id.");
-    if (other)
-      throw new ApiError(
-        409,
-        "ambiguous_conversation",
-        "Several tenants have a conversation with this id. Name one with ?tenant=.",
-      );
+    if (other) {
+      const message = "Several tenants have a conversation with this id. Name one with ?tenant=.";
+      throw new ApiError(409, "ambiguous_conversation", message);
+    }
     return { caller, conversation };
   }
 

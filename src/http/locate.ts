@@ -1,10 +1,7 @@
 import { providers } from "../../providers/index.js";
 import type { Dialect } from "../dialects/dialect.js";
 import { dialects } from "../dialects/index.js";
-import type { UrlParts } from "../upstream/target.js";
-
-/** Where a request to the proxy is going. It has a `dialect` where it is a turn. */
-export type Destination = { place: UrlParts; path: string; dialect: Dialect | undefined };
+import type { Destination } from "../upstream/target.js";
 
 /** The first path segments under which Pleat is a proxy. */
 export function proxyRoots(): string[] {

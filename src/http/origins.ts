@@ -23,7 +23,7 @@ export function guardOrigins({ host, access }: Settings): MiddlewareHandler<Env>
         "Pleat listens on loopback and was called by another host name. Add it to pleat.allowedHosts if it is yours.",
       );
     }
-    // An allowed page is an app with a key of its own. The dashboard may need none.
+    // An allowed origin may call the API with a key of its own, but not the dashboard, which may need no key.
     const dashboard = c.req.path.includes(DASHBOARD) && !roots.some((root) => c.req.path.includes(`/${root}/`));
     const listed =
       origin !== undefined && !dashboard && (access.corsOrigins.includes(origin) || access.corsOrigins.includes("*"));
@@ -33,11 +33,8 @@ export function guardOrigins({ host, access }: Settings): MiddlewareHandler<Env>
         : site === "same-origin" || origin.split("//")[1] === addressed;
     const following = mode === "navigate" && incoming.method === "GET" && dashboard;
     if (!listed && !own && !following) {
-      throw new ApiError(
-        403,
-        "origin_not_allowed",
-        "Calls from web pages are refused. Add the page's origin to pleat.cors.origins to allow them.",
-      );
+      const message = "Calls from web pages are refused. Add the page's origin to pleat.cors.origins to allow them.";
+      throw new ApiError(403, "origin_not_allowed", message);
     }
     if (!listed) return next();
     outgoing

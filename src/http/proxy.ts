@@ -10,9 +10,10 @@ import { ApiError } from "../errors.js";
 import type { ClientCall } from "../request/turn.js";
 import { hashOfKey } from "../tenants.js";
 import { type HeaderMap, single } from "../upstream/headers.js";
+import type { Destination } from "../upstream/target.js";
 import { Bodies, type Claim } from "./body.js";
 import { asApiError, type Deps, type Env } from "./context.js";
-import { type Destination, locator } from "./locate.js";
+import { locator } from "./locate.js";
 import { RateLimit } from "./rate.js";
 import { NodeResponseWriter } from "./response-writer.js";
 

@@ -16,11 +16,7 @@ export class RateLimit {
     this.#buckets.set(key, { left: left >= 1 ? left - 1 : left, at: now });
     if (left >= 1) return;
     const seconds = Math.ceil(((1 - left) * 60) / this.perMinute);
-    throw new ApiError(
-      429,
-      "rate_limit_exceeded",
-      `This key is limited to ${this.perMinute} requests a minute. Try again in ${seconds} s.`,
-      seconds,
-    );
+    const message = `This key is limited to ${this.perMinute} requests a minute. Try again in ${seconds} s.`;
+    throw new ApiError(429, "rate_limit_exceeded", message, seconds);
   }
 }

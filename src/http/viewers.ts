@@ -62,7 +62,7 @@ export class Viewers {
     if (!caller?.trusted) return undefined;
     if (caller.admin) return { account: undefined, name: "admin" };
     const { account, bringsKey } = caller;
-    // Any text passes for a provider's key, so one that has never been used here is taken for a slip.
+    // Any text passes for a provider's key, so one with no conversations here is taken for a typing error.
     if (bringsKey && (await archive.list({ account, limit: 1 })).length === 0) return undefined;
     return { account, name: account };
   }

@@ -1,6 +1,6 @@
 import type { EstimatedTokens, ModelTokens } from "../history/tokens.js";
 
-/** No tokenizer is this far from o200k, so a count outside these ratios is a lie or a truncation. */
+/** No tokenizer is this far from o200k, so a count outside these ratios is wrong, or of a truncated prompt. */
 const LOWEST = 0.5;
 const HIGHEST = 8;
 /** Below this, a prompt is mostly the chat template. */
@@ -30,7 +30,7 @@ export class Calibration {
     return true;
   }
 
-  /** As `observe`, for a count that outranks all before it: a refusal's. */
+  /** As `observe`, but replaces all earlier evidence. It is for the count in a refusal. */
   correct(estimated: EstimatedTokens, reported: ModelTokens): boolean {
     if (!believable(estimated, reported)) return false;
     [this.#estimated, this.#reported] = [estimated, reported];

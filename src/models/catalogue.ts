@@ -1,5 +1,6 @@
 import { calcPrice, type PriceCalculation, type TieredPrices } from "@pydantic/genai-prices";
 import { genericProvider, providerNamed, providers } from "../../providers/index.js";
+import type { Price } from "../config/settings.js";
 
 /** The name comes from the client, and the look-up runs patterns over it. */
 const LONGEST_NAME = 256;
@@ -34,10 +35,7 @@ export function catalogueWindow(model: string, providerId: string | undefined): 
 }
 
 /** Dollars per million tokens, at the lowest tier. With no cache discount, a cache read costs as much as input. */
-export function cataloguePrice(
-  model: string,
-  providerId: string | undefined,
-): { input: number; output: number; cacheRead: number } | undefined {
+export function cataloguePrice(model: string, providerId: string | undefined): Price | undefined {
   const prices = lookUp(model, providerId)?.model_price;
   const input = basePrice(prices?.input_mtok);
   if (!prices || input === undefined) return undefined;

@@ -50,7 +50,7 @@ export class Models {
     this.#discovery = new UpstreamDiscovery(client);
   }
 
-  /** One account's limits, or lies, say nothing about another's. */
+  /** Kept apart by account, since limits differ by key and one caller must not mislead another. */
   profile({ account, upstream, prefix, model }: Target): ModelProfile {
     return this.#profiles.memo(tenantKey(account, `${upstream.baseUrl} ${prefix} ${model}`));
   }

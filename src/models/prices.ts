@@ -1,13 +1,6 @@
-import type { ModelRef } from "../config/settings.js";
+import type { ModelRef, Price } from "../config/settings.js";
 import { cataloguePrice } from "./catalogue.js";
 import { modelSettings } from "./models.js";
-
-/** Dollars per million tokens. */
-export interface Price {
-  input: number;
-  cacheRead: number;
-  output: number;
-}
 
 /** For a model with no known price. Only its ratios mean anything. */
 export const NOMINAL_PRICE: Price = { input: 1, cacheRead: 0.1, output: 4 };

@@ -49,15 +49,10 @@ class Lines {
     const message = toAgentMessage(stored, { at: stored.createdAt, model: this.model, toolName, item });
     const exact = stored.dialect === "chat" && isDeepStrictEqual(chatItemOf(message), item);
     const pleat = exact ? undefined : { dialect: stored.dialect, item: stored.body };
-    if (message.role !== "custom")
-      return this.add("message", stored.hash, parentId, stored.createdAt, () => ({ message, pleat }));
+    const add = (type: string, fields: object) => this.add(type, stored.hash, parentId, stored.createdAt, () => fields);
+    if (message.role !== "custom") return add("message", { message, pleat });
     const { customType, content, display } = message;
-    return this.add("custom_message", stored.hash, parentId, stored.createdAt, () => ({
-      customType,
-      content,
-      display,
-      pleat,
-    }));
+    return add("custom_message", { customType, content, display, pleat });
   }
 
   /** With nothing kept, OpenClaw has the entry point at itself. */

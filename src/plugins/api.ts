@@ -14,8 +14,10 @@ export interface SummarizeParams {
 }
 
 export interface CompactionProvider {
+  /** What `agents.defaults.compaction.provider` calls it. The `label` is not used. */
   id: string;
   label?: string;
+  /** Where it throws, hangs or gives no text, the built-in summariser takes over. */
   summarize(params: SummarizeParams): Eventually<string>;
 }
 
@@ -39,6 +41,7 @@ export interface AssembleResult {
   messages: AgentMessage[];
   /** Pleat counts for itself. */
   estimatedTokens?: number;
+  /** Put in front of the system prompt, for this request only. */
   systemPromptAddition?: string;
 }
 
@@ -55,15 +58,19 @@ export interface CompactParams extends Session {
 export interface CompactResult {
   ok: boolean;
   compacted: boolean;
+  /** Why nothing was compacted, which the user is told. The `result` is not used. */
   reason?: string;
   result?: { tokensBefore: number; tokensAfter?: number; summary?: string };
 }
 
 export interface ContextEngine {
+  /** With `ownsCompaction`, the built-in compaction runs only where the engine delegates to it. Default: false. */
   info: { id: string; name?: string; version?: string; ownsCompaction?: boolean };
   assemble(params: AssembleParams): Eventually<AssembleResult>;
   compact(params: CompactParams): Eventually<CompactResult>;
+  /** Called before this process first tells it of a session. */
   bootstrap?(params: Session): unknown;
+  /** Told of each message once: singly, or by `ingestBatch` where there is one. */
   ingest?(params: Session & { message: AgentMessage }): unknown;
   ingestBatch?(params: Session & { messages: AgentMessage[] }): unknown;
   /** Takes the place of `ingest` and `ingestBatch`, as in OpenClaw. */
@@ -97,6 +104,7 @@ export interface PluginApi {
 }
 
 export interface PluginEntry {
+  /** Counts where there is no manifest. Default: its file's or folder's name. The next two are not used. */
   id?: string;
   name?: string;
   description?: string;

@@ -15,22 +15,19 @@ export interface Plugins {
   hooks: Record<HookName, Hook[]>;
 }
 
-interface Registry {
-  providers: Map<string, CompactionProvider>;
-  engines: Map<string, ContextEngineFactory>;
-  hooks: Plugins["hooks"];
-}
+const newRegistry = () => ({
+  providers: new Map<string, CompactionProvider>(),
+  engines: new Map<string, ContextEngineFactory>(),
+  hooks: { before_compaction: [], after_compaction: [] } as Plugins["hooks"],
+});
+type Registry = ReturnType<typeof newRegistry>;
 
 const BUILT_IN_ENGINE = "legacy";
 const SDK_NAMES = ["pleat", ...["", "/core", "/plugin-entry"].map((part) => `openclaw/plugin-sdk${part}`)];
 
 export async function loadPlugins(settings: Settings, log: Logger): Promise<Plugins> {
   const { paths, allow, deny, entries, contextEngine } = settings.plugins;
-  const registry: Registry = {
-    providers: new Map(),
-    engines: new Map(),
-    hooks: { before_compaction: [], after_compaction: [] },
-  };
+  const registry = newRegistry();
   const wanted = (id: string) =>
     !deny.includes(id) && (allow.length === 0 || allow.includes(id)) && entries[id]?.enabled !== false;
   for (const { file, declaredId, name } of paths.flatMap(pluginsAt)) {

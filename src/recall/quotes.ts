@@ -32,7 +32,7 @@ export class QuoteFinder {
     const key = tenantKey(conversation.tenant, `${message.hash}${budget.window}`);
     let recalled = this.#turns.get(key);
     if (!recalled) {
-      // A turn that began before its checkpoint did began without quotes.
+      // A turn that is older than the first checkpoint had no quotes, and gets none halfway through.
       const cut = checkpoint.generation === 1 && checkpoint.historyLength > at + 1 ? 0 : Math.min(checkpoint.cut, at);
       const index = await this.#index(conversation, history, cut);
       recalled = quote(index, history, cut, message.text, budget.recall);
@@ -52,7 +52,7 @@ export class QuoteFinder {
     const index = known?.index.covers(history) ? known.index : new RecallIndex();
     if (index.length >= cut) return index;
     const ready = paced(history.slice(index.length, cut), (message) => index.add(message));
-    // Set twice: for others to wait on, and then at its grown size.
+    // Cached now for other requests to wait on, and again afterwards so that its new size counts.
     this.#indexes.set(cacheKey, { index, ready });
     await ready;
     if (this.#indexes.get(cacheKey)?.index === index) this.#indexes.set(cacheKey, { index, ready });

@@ -1,13 +1,12 @@
 import { request } from "undici";
 import type { ImportedConversation } from "../archive/import-file.js";
-import type { Settings } from "../config/settings.js";
+import type { Price, Settings } from "../config/settings.js";
 import { chat } from "../dialects/chat/index.js";
 import { storedAs, systemMessagesAs } from "../dialects/index.js";
 import { InputError } from "../errors.js";
 import { branchTo } from "../history/transcript.js";
 import { joinBytes } from "../json/bytes.js";
 import { parseJson } from "../json/values.js";
-import type { Price } from "../models/prices.js";
 import { Meter, type Part, tokensOf } from "./meter.js";
 import { openSandbox } from "./sandbox.js";
 import { SlowSummariser } from "./slow-summariser.js";
@@ -90,7 +89,7 @@ export async function replay(
       tallies.dropOldest.add(dropped, tokensOf(dropped) <= window, needed, recorded.tokens);
       onTurn(done + 1, turns.length);
     }
-    const pleat = tallies.pleat.score(price, await sandbox.spent(), waited.size);
+    const pleat = tallies.pleat.score(price, await sandbox.metrics.spent(), waited.size);
     return { ...card, pleat, noProxy: tallies.noProxy.score(price), dropOldest: tallies.dropOldest.score(price) };
   } finally {
     await sandbox.close();

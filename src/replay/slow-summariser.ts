@@ -5,7 +5,7 @@ const EMPTY_SUMMARY = Object.keys(HEADINGS)
   .map((heading) => `## ${heading}`)
   .join("\n");
 
-/** Answers with empty headings, two turns after it was asked or as soon as a turn waits. Turns are its only clock. */
+/** Answers with empty headings, two turns after it was asked or as soon as a turn waits. It uses no timer. */
 export class SlowSummariser {
   readonly #held = new Set<{ turnsLeft: number; answer(summary: string): void }>();
   #hurried = false;

@@ -1,4 +1,5 @@
-import { costOf, type Price } from "../models/prices.js";
+import type { Price } from "../config/settings.js";
+import { costOf } from "../models/prices.js";
 import { type Part, tokensOf } from "./meter.js";
 
 /** One column of the scorecard. */

@@ -57,7 +57,7 @@ function floorPower(length: number): number {
   return 2 ** Math.floor(Math.log2(length));
 }
 
-/** A sample from deep inside, since many conversations open alike. It holds until the body has doubled. */
+/** Keyed by the bytes before `size`, a power of two: many conversations open alike, and this lasts as one grows. */
 function keyOf(tenant: string, dialect: string, bytes: Buffer, size: number): string {
   return tenantKey(tenant, `${dialect}${size}${bytes.toString("latin1", Math.max(0, size - KEY_BYTES), size)}`);
 }

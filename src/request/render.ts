@@ -9,11 +9,7 @@ import { bytesOf, type ParsedRequest, wholeItem } from "./request.js";
 const paragraphs = (...texts: (string | undefined | false)[]) => texts.filter(Boolean).join("\n\n");
 
 /** The request's body with `view` for its messages, or `undefined` where that changes nothing. */
-export function renderView(
-  request: ParsedRequest,
-  view: View,
-  checkpoint?: Pick<Checkpoint, "text">,
-): Buffer | undefined {
+export function renderView(request: ParsedRequest, view: View, checkpoint?: Pick<Checkpoint, "text">) {
   const { dialect, history, envelope } = request;
   if (isWhole(view, history) && request.whole && !history.some((message) => message.edited)) return undefined;
 

@@ -4,7 +4,7 @@ import type { Conversation } from "../history/conversation.js";
 import type { Arrival, Target } from "../upstream/target.js";
 import type { ParsedRequest } from "./request.js";
 
-/** A request as it arrived. */
+/** A turn's request as it arrived. */
 export interface ClientCall extends Arrival {
   dialect: Dialect;
   /** As sent, and decompressed. */
@@ -18,7 +18,6 @@ export interface ClientCall extends Arrival {
   /** The seed of the stored messages that Pleat has put in front. */
   seed?: string;
   arrivedAt: number;
-  signal: AbortSignal;
   log: Logger;
 }
 

@@ -44,7 +44,7 @@ export class Conversations {
     return (await query.execute()).map(decodeConversation);
   }
 
-  /** The conversation whose active branch ends at this message. Of twins, the older has likelier been abandoned. */
+  /** The conversation whose active branch ends at this message. Of several, the most recently active. */
   async endingAt(tenant: string, hash: string): Promise<Conversation | undefined> {
     return (await this.#endingAt(this.db, { tenant, hash })).rows.map(decodeConversation)[0];
   }

@@ -9,10 +9,10 @@ const LOCK_WAIT_MS = 1000;
 const REST_MS = 2000;
 const SLOW_FAILURE_MS = 250;
 /** How long a turn waits for a database server that has gone quiet. */
-const PATIENCE_MS = 3000;
+const STALL_MS = 3000;
 const CONTENTION = /^SQLITE_BUSY|^SQLITE_LOCKED|^40P01$|^40001$/;
 
-/** Stands between requests and the store, so that its failure is never theirs. */
+/** Runs store operations for requests, so that a failing store does not fail them. */
 export class StoreGuard {
   #restsUntil = 0;
   #failing = false;
@@ -28,7 +28,7 @@ export class StoreGuard {
     const result = this.#try(operation);
     if (!this.store.shared) return result;
     return new Promise((resolve, reject) => {
-      const timer = setTimeout(() => resolve(this.#failed("stalled", true)), PATIENCE_MS);
+      const timer = setTimeout(() => resolve(this.#failed("stalled", true)), STALL_MS);
       result.then(resolve, reject).finally(() => clearTimeout(timer));
     });
   }
@@ -49,7 +49,7 @@ export class StoreGuard {
         this.#failing = false;
         return { value };
       } catch (error) {
-        // A refusal is an answer, not a failure of the store.
+        // The operation refused its request, and the store itself is well.
         if (error instanceof ApiError) throw error;
         const cause = causeOf(error);
         if (CONTENTION.test(cause) && Date.now() - started < LOCK_WAIT_MS) {

@@ -136,7 +136,7 @@ export class Recorder {
       const parent = chain[position - 1]?.hash ?? null;
       return { conversation: key, tenant, hash, parent, position, content, createdAt: at };
     });
-    // A text that no entry points to would outlive the conversation.
+    // Only the text of added entries is stored, since erasure finds text through its entries.
     const { rows } = await this.#addEntries(db, ...entries);
     const added = rows.flatMap(({ hash }) => contents.get(hash) ?? []);
     if (added.length > 0) await this.#addContents(db, ...added);
@@ -152,7 +152,7 @@ export class Recorder {
         .execute();
     }
     if (items?.length) {
-      // A regenerated reply with the same text has no entry of its own, so its id points at its twin's.
+      // A regenerated reply with the same text has no entry of its own, so its id points at the earlier one's.
       const entries = db.selectFrom("entries").select("content").where("conversation", "=", key);
       await db
         .insertInto("items")

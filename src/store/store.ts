@@ -5,7 +5,6 @@ import { Checkpoints } from "./checkpoints.js";
 import { postgres, sqlite, sqliteFile } from "./connect.js";
 import { Conversations } from "./conversations.js";
 import { Erasures } from "./erasures.js";
-import { Imports } from "./imports.js";
 import { Keys } from "./keys.js";
 import { Leases } from "./leases.js";
 import { migrate } from "./migrations.js";
@@ -21,7 +20,6 @@ export class Store {
   readonly transcripts: Transcripts;
   readonly checkpoints: Checkpoints;
   readonly erasures: Erasures;
-  readonly imports: Imports;
   readonly leases: Leases;
   readonly keys: Keys;
 
@@ -38,7 +36,6 @@ export class Store {
     this.transcripts = new Transcripts(db);
     this.checkpoints = new Checkpoints(db, transact);
     this.erasures = new Erasures(db, transact, shared);
-    this.imports = new Imports(db);
     this.leases = new Leases(db);
     this.keys = new Keys(db);
   }

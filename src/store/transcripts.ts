@@ -1,11 +1,11 @@
 import type { Conversation } from "../history/conversation.js";
-import type { StoredJson } from "../history/transcript.js";
+import type { ImportedLine, StoredJson } from "../history/transcript.js";
 import { batches } from "./batches.js";
 import type { Database, Entry } from "./schema.js";
 
 export type StoredMessage = Entry & { dialect: string | null; body: string | null };
 
-/** Reads what the recorder wrote. */
+/** Reads what the recorder wrote, and keeps what came by import. */
 export class Transcripts {
   constructor(private readonly db: Database) {}
 
@@ -44,5 +44,20 @@ export class Transcripts {
       for (const { id, body } of rows) found.set(id, body);
     }
     return found;
+  }
+
+  /** An imported session's lines are kept as they came, so that an export loses none of their fields. */
+  async saveImported({ key }: Conversation, lines: readonly ImportedLine[]): Promise<void> {
+    const rows = lines.map((line, position) => ({ ...line, conversation: key, position }));
+    for (const batch of batches(rows)) await this.db.insertInto("imports").values(batch).execute();
+  }
+
+  imported({ key }: Conversation): Promise<ImportedLine[]> {
+    return this.db
+      .selectFrom("imports")
+      .select(["body", "hash", "mark"])
+      .where("conversation", "=", key)
+      .orderBy("position")
+      .execute();
   }
 }

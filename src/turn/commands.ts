@@ -43,10 +43,8 @@ export class Commands {
 
   /** `/compact`, which keeps a tail only where the config names one. */
   async compact(turn: Turn, state: TurnState, focus: string | undefined): Promise<ManualResult> {
-    const result = await this.engine.compact(turn, state, {
-      keep: this.settings.keepsTailOnCommand ? "tail" : "nothing",
-      focus,
-    });
+    const keep = this.settings.keepsTailOnCommand ? "tail" : "nothing";
+    const result = await this.engine.compact(turn, state, { keep, focus });
     if (result.outcome !== "compacted") return result;
     const { generation, after: sent, window } = result;
     return { ...result, state: await this.#record(turn, result.state, { generation, sent, window }) };

@@ -8,49 +8,37 @@ import { type HeaderMap, responseHeaders } from "../upstream/headers.js";
 import { type Arrival, holdsSecret, permittedTarget } from "../upstream/target.js";
 import type { ResponseWriter } from "./relay.js";
 
-interface Relayed extends Arrival {
-  signal: AbortSignal;
-  method: string;
-  path: string;
-  /** The bytes as sent, and decompressed where Pleat has looked into them for a model to route by. */
-  raw: Buffer | Readable | null;
-  body?: Buffer;
-  /** Pleat's own, for the response. */
-  headers?: HeaderMap;
-}
+/** `raw` is as sent. `body` is that decompressed, where Pleat has looked into it for a model to route by. */
+type Relayed = Arrival & { raw: Buffer | Readable | null; body?: Buffer | undefined };
+export type PassThrough = (relayed: Relayed, writer: ResponseWriter, ownHeaders?: HeaderMap) => Promise<void>;
 
-export type PassThrough = (relayed: Relayed, writer: ResponseWriter) => Promise<void>;
+const NO_LISTING =
+  "All tenants share the operator's account at the provider, so only the admin token may list what it stores. Ask for an item by its id.";
 
-export const passingThrough = (client: UpstreamClient, routes: Routes): PassThrough =>
-  passThrough.bind(undefined, client, routes);
-
-/** Relays a request that Pleat does not compact, piping the response as it comes. */
-async function passThrough(client: UpstreamClient, routes: Routes, relayed: Relayed, writer: ResponseWriter) {
-  const { method, path, raw, body, signal, caller } = relayed;
-  const model = body ? modelIn(body) : "";
-  const target = permittedTarget(routes, model, relayed);
-  if (caller.sharesKeys && holdsSecret(target.upstream) && listsAccount(relayed))
-    throw new ApiError(
-      403,
-      "listing_not_allowed",
-      "All tenants share the operator's account at the provider, so only the admin token may list what it stores. Ask for an item by its id.",
-    );
-  const routed = body && target.model !== model ? withMembers(body, { model: target.model }) : undefined;
-  const own = routed
-    ? { "content-encoding": undefined }
-    : raw && !Buffer.isBuffer(raw) && { "content-length": caller.headers["content-length"] };
-  const request = { method, headers: { ...target.headers, ...own }, body: routed ?? raw, signal };
-  const response = await client.send(target, path, request).catch((error: unknown) => {
-    throw upstreamError(target.upstream, error);
-  });
-  writer.head(response.statusCode, { ...responseHeaders(response.headers), ...relayed.headers });
-  try {
-    if (response.headers["content-length"] === undefined) await writer.write("");
-    for await (const chunk of response.body) await writer.write(chunk);
-    writer.end();
-  } catch {
-    writer.break();
-  }
+/** Relays requests that Pleat does not compact, piping each response as it comes. */
+export function passingThrough(client: UpstreamClient, routes: Routes): PassThrough {
+  return async (relayed, writer, ownHeaders) => {
+    const { method, path, raw, body, signal, caller } = relayed;
+    const model = body ? modelIn(body) : "";
+    const target = permittedTarget(routes, model, relayed);
+    if (caller.sharesKeys && holdsSecret(target.upstream) && listsAccount(relayed))
+      throw new ApiError(403, "listing_not_allowed", NO_LISTING);
+    const routed = body && target.model !== model ? withMembers(body, { model: target.model }) : undefined;
+    const length = raw && !Buffer.isBuffer(raw) && { "content-length": caller.headers["content-length"] };
+    const headers = { ...target.headers, ...(routed ? { "content-encoding": undefined } : length) };
+    const request = { method, headers, body: routed ?? raw, signal };
+    const response = await client.send(target, path, request).catch((error: unknown) => {
+      throw upstreamError(target.upstream, error);
+    });
+    writer.head(response.statusCode, { ...responseHeaders(response.headers), ...ownHeaders });
+    try {
+      if (response.headers["content-length"] === undefined) await writer.write("");
+      for await (const chunk of response.body) await writer.write(chunk);
+      writer.end();
+    } catch {
+      writer.break();
+    }
+  };
 }
 
 /** A read that names no id, such as `GET /files`. The list of models is nobody's secret. */

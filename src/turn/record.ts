@@ -26,10 +26,8 @@ export class TurnRecorder {
     const { history } = turn.request;
     // A new conversation must be recognisable by its next request, even if this one is never answered.
     const fresh = turn.conversation.firstMessageHash === "" && !turn.call.stored;
-    return this.#write(
-      turn,
-      fresh ? { chain: history, changes: placeOf(turn, history) } : { chain: history.slice(0, length), changes: {} },
-    );
+    if (fresh) return this.#write(turn, { chain: history, changes: placeOf(turn, history) });
+    return this.#write(turn, { chain: history.slice(0, length), changes: {} });
   }
 
   /** Stores a turn and its reply, which is empty where the stream broke. */
@@ -44,13 +42,8 @@ export class TurnRecorder {
     if (turn.isSideCall) return this.#write(turn, { chain: links, items, changes: {} }, reply);
     const { action, generation, received, sent, window } = report;
     const figures = { generation, received, sent, window };
-    const row = {
-      at: Date.now(),
-      action,
-      length: history.length,
-      ...figures,
-      ...cacheable(turn.conversation, prepared, report),
-    };
+    const cached = cacheable(turn.conversation, prepared, report);
+    const row = { at: Date.now(), action, length: history.length, ...figures, ...cached };
     const changes = { ...placeOf(turn, links), ...figures, pruning: prepared.pruning };
     return this.#write(turn, { chain: links, items, changes, turn: row }, reply);
   }
@@ -69,12 +62,8 @@ export class TurnRecorder {
       const body = message ? wholeItem(request, message) : reply[index - history.length]?.body;
       return body && { dialect: dialect.name, body: body.toString() };
     };
-    const recording: Recording = {
-      ...entries,
-      conversation,
-      dialect: dialect.name,
-      ...(this.transcripts && { textOf }),
-    };
+    const recording: Recording = { ...entries, conversation, dialect: dialect.name };
+    if (this.transcripts) recording.textOf = textOf;
     if (this.transcripts && entries.changes.head?.hash && request.systemMessages.length > 0) {
       const systemMessages = joinList(request.systemMessages).toString();
       const changes = { ...entries.changes, systemHash: shortHash(systemMessages) };

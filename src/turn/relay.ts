@@ -18,7 +18,7 @@ export interface ResponseWriter {
   break(): void;
 }
 
-interface Delivery {
+interface RelayOptions {
   dialect: Dialect;
   notice: string;
   /** Pleat's own. */
@@ -27,17 +27,14 @@ interface Delivery {
   settle(reply: Reply | undefined): Promise<HeaderMap>;
 }
 
-export function relay(answer: Answer, writer: ResponseWriter, delivery: Delivery): Promise<void> {
-  return answer.form === "whole" ? relayWhole(answer, writer, delivery) : relayStream(answer, writer, delivery);
+export function relay(answer: Answer, writer: ResponseWriter, options: RelayOptions): Promise<void> {
+  return answer.form === "whole" ? relayWhole(answer, writer, options) : relayStream(answer, writer, options);
 }
 
-async function relayWhole(
-  { status, headers, bytes, text, reply }: WholeAnswer,
-  writer: ResponseWriter,
-  delivery: Delivery,
-): Promise<void> {
-  const { dialect, notice } = delivery;
-  const own = reply ? await delivery.settle(reply) : delivery.headers;
+async function relayWhole(answer: WholeAnswer, writer: ResponseWriter, options: RelayOptions): Promise<void> {
+  const { status, headers, bytes, text, reply } = answer;
+  const { dialect, notice } = options;
+  const own = reply ? await options.settle(reply) : options.headers;
   if (writer.early) {
     // The status can no longer be told, so the error goes as a frame.
     const [body] = [parseJson(text)].flat();
@@ -51,17 +48,14 @@ async function relayWhole(
 }
 
 /** A chunk goes out before it is read, but for the last: the turn must be stored before the client sees its end. */
-async function relayStream(
-  { status, headers, held, rest, tap, failure }: StreamAnswer,
-  writer: ResponseWriter,
-  delivery: Delivery,
-): Promise<void> {
-  const { dialect, notice } = delivery;
+async function relayStream(answer: StreamAnswer, writer: ResponseWriter, options: RelayOptions): Promise<void> {
+  const { status, headers, held, rest, tap, failure } = answer;
+  const { dialect, notice } = options;
   const edit = notice ? frameEditor(dialect.framing, dialect.noticeWriter(notice)) : (chunk: Buffer) => chunk;
-  let settled = failure && Promise.resolve(delivery.headers);
-  const settle = (reply: Reply | undefined) => (settled ??= delivery.settle(reply?.items.length ? reply : undefined));
+  let settled = failure && Promise.resolve(options.headers);
+  const settle = (reply: Reply | undefined) => (settled ??= options.settle(reply?.items.length ? reply : undefined));
 
-  writer.head(status, { ...headers, ...(tap.reader.closed() ? await settle(tap.reader.reply()) : delivery.headers) });
+  writer.head(status, { ...headers, ...(tap.reader.closed() ? await settle(tap.reader.reply()) : options.headers) });
   try {
     await writer.write(edit(Buffer.concat(held)));
     // The last frame may span chunks, and only its first has the mark.

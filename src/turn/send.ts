@@ -59,7 +59,7 @@ export class TurnSender {
 
   /** Runs `post` with background work out of its way, and meanwhile counts what is still uncounted. */
   async attempt({ call, target }: Turn, planned: Prepared, post: () => Promise<Answer>): Promise<Attempt> {
-    if (!planned.state.retry) this.deps.metrics.addedLatency(performance.now() - call.arrivedAt);
+    if (!planned.state.retry) this.deps.metrics.addedSeconds.observe((performance.now() - call.arrivedAt) / 1000);
     const release = planned.limits.provider.serial ? this.deps.scheduler.occupy(target.upstream.baseUrl) : () => {};
     try {
       const [answer, prepared = planned] = await Promise.all([post(), planned.recount?.()]);

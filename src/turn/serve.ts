@@ -1,22 +1,17 @@
-import type { Reply } from "../dialects/dialect.js";
-import { dialectNamed, replyMessages } from "../dialects/index.js";
+import { dialectNamed, packed } from "../dialects/index.js";
 import { ApiError } from "../errors.js";
 import type { Conversation } from "../history/conversation.js";
 import { JsonError, joinList, withMembers } from "../json/bytes.js";
-import type { Models } from "../models/models.js";
 import type { RequestReader } from "../request/reader.js";
 import type { ParsedRequest } from "../request/request.js";
 import type { ClientCall, Turn } from "../request/turn.js";
-import type { Metrics } from "../telemetry/metrics.js";
 import { NO_PARTS } from "../upstream/target.js";
 import type { Commands } from "./commands.js";
+import type { Delivery } from "./deliver.js";
 import type { TurnIdentifier } from "./identify.js";
 import type { Mode } from "./mode.js";
 import type { PassThrough } from "./passthrough.js";
-import type { TurnRecorder } from "./record.js";
-import { type ResponseWriter, relay } from "./relay.js";
-import { reportOf } from "./report.js";
-import type { Attempt } from "./send.js";
+import type { ResponseWriter } from "./relay.js";
 import type { StoredHistory } from "./stored-history.js";
 
 /** Each step has been given what it needs in the composition root. */
@@ -26,10 +21,8 @@ interface Steps {
   identifier: TurnIdentifier;
   commands: Commands;
   mode: Mode;
-  recorder: TurnRecorder;
+  delivery: Delivery;
   passThrough: PassThrough;
-  models: Models;
-  metrics: Metrics;
 }
 
 const NOTHING_STORED = "This conversation has no stored messages to compact. Send /compact in the chat.";
@@ -39,19 +32,15 @@ export class Pipeline {
   constructor(private readonly steps: Steps) {}
 
   async serve(call: ClientCall, writer: ResponseWriter): Promise<void> {
-    const { identifier, commands, mode, passThrough } = this.steps;
+    const { identifier, commands, mode, delivery, passThrough } = this.steps;
     const request = call.compaction === "off" && !call.stored ? undefined : await this.#read(call);
-    if (!request)
-      return passThrough(
-        { ...call, method: "POST", path: call.dialect.path, headers: { "x-pleat-action": "none" } },
-        writer,
-      );
+    if (!request) return passThrough(call, writer, { "x-pleat-action": "none" });
 
     const [turn, state] = await identifier.identify(call, request, () => keepAlive(turn, writer));
     if (request.command) return commands.answer(turn, state, request.command, writer);
 
     const attempt = await mode.forward(turn, state);
-    await this.#deliver(turn, attempt, writer).finally(attempt.release);
+    await delivery.deliver(turn, attempt, writer).finally(attempt.release);
   }
 
   /** The same, for a request that holds only its new messages. */
@@ -65,9 +54,13 @@ export class Pipeline {
     const { tenant, id: label, model, seed } = conversation;
     const dialect = dialectNamed(conversation.dialect);
     const { system, messages } = await storedHistory.itemsOf(conversation, dialect);
-    const body = withMembers(Buffer.from("{}"), { model, [dialect.listKey]: joinList([...system, ...messages]) });
+    const body = withMembers(Buffer.from("{}"), {
+      model,
+      [dialect.listKey]: joinList([...system, ...packed(dialect, messages)]),
+    });
     const options = { label, seed, compaction: "auto", stored: true, arrivedAt: performance.now() } as const;
-    const call = { ...by, ...options, caller: { ...by.caller, tenant }, dialect, place: NO_PARTS, raw: body, body };
+    const route = { dialect, method: "POST", path: dialect.path, place: NO_PARTS };
+    const call = { ...by, ...options, ...route, caller: { ...by.caller, tenant }, raw: body, body };
     const request = await this.#read(call);
     if (!request) throw new ApiError(409, "nothing_stored", NOTHING_STORED);
     const [turn, state] = await identifier.identify(call, { ...request, command: { name: "compact", focus } });
@@ -79,35 +72,6 @@ export class Pipeline {
       if (!(error instanceof JsonError)) throw error;
       throw new ApiError(400, "invalid_json", `The request body is not JSON that Pleat accepts: ${error.message}.`);
     });
-  }
-
-  /** Relays the answer, and records the turn before it ends. */
-  #deliver(turn: Turn, { prepared, answer, calibrate }: Attempt, writer: ResponseWriter): Promise<void> {
-    const { mode, recorder, models, metrics } = this.steps;
-    const { dialect, fields } = turn.request;
-    // A retry that failed has recovered nothing.
-    const state = answer.failure ? { ...prepared.state, retry: undefined } : prepared.state;
-    const report = reportOf(turn, prepared, state);
-    metrics.turn(report);
-    if (state.retry) metrics.overflow("recovered");
-    if (state.retry?.guessing) models.guess(turn.target, report.window);
-
-    const headers = mode.headers(turn, report);
-    const settle = async (reply: Reply | undefined) => {
-      calibrate?.(reply?.usage.input);
-      // A stored history would otherwise hold a question that the client is about to send again.
-      if (!reply && turn.call.stored) return headers;
-      const messages = replyMessages(dialect, reply?.items ?? []);
-      const stored = await recorder.turn(turn, prepared, report, messages);
-      if (reply)
-        await mode.engine.afterTurn?.(
-          turn,
-          messages.map(({ content }) => content),
-        );
-      return stored ? headers : mode.headers(turn, reportOf(turn, prepared, { ...state, storeFailed: true }));
-    };
-    const notice = report.switched && !fields.structured ? mode.notice(prepared) : "";
-    return relay(answer, writer, { dialect, notice, headers, settle });
   }
 }
 

@@ -3,7 +3,7 @@ import { StringDecoder } from "node:string_decoder";
 import type { Dialect, Reply, StreamReader } from "../dialects/dialect.js";
 import { parseJson } from "../json/values.js";
 import type { UpstreamResponse } from "./client.js";
-import { codingOf, decodedText, LARGEST_REPLY } from "./encoding.js";
+import { codingOf, decodedText, LARGEST_REPLY, readAll } from "./encoding.js";
 import { classify, type Failure } from "./failure/classify.js";
 import { type HeaderMap, responseHeaders, single } from "./headers.js";
 
@@ -77,7 +77,10 @@ export async function openAnswer(
   const coding = codingOf(headers);
   const isStream = type.includes(dialect.framing.contentType) || (streams && !/json|html/.test(type));
   if (status >= 300 || !isStream || !coding) {
-    const bytes = await readAll(body);
+    const bytes = await readAll(
+      body,
+      (size) => size > LARGEST_REPLY && body.destroy(new RangeError("reply too large")),
+    );
     const text = await decodedText(bytes, headers);
     const reply = status < 300 ? dialect.reply(parseJson(text)) : undefined;
     // A 200 with no reply in it may be an error, but one with a model's words in it never is.
@@ -109,19 +112,4 @@ export async function openAnswer(
   const failure = refusal ? classify(status, refusal) : undefined;
   const cancel = () => void rest.return?.().catch(() => {});
   return { form: "stream", status, headers, held, rest, tap, failure, text: tap.opening?.data ?? "", cancel };
-}
-
-/** By events, which cost less to set up than an async iterator. */
-function readAll(body: Readable): Promise<Buffer> {
-  const chunks: Buffer[] = [];
-  let size = 0;
-  return new Promise((resolve, reject) => {
-    body.on("error", reject).on("end", () => resolve(Buffer.concat(chunks)));
-    body.on("data", (chunk: Buffer) => {
-      size += chunk.length;
-      if (size > LARGEST_REPLY) body.destroy(new RangeError("reply too large"));
-      else chunks.push(chunk);
-    });
-    if (body.errored) reject(body.errored);
-  });
 }

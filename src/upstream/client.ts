@@ -82,11 +82,8 @@ export function upstreamError({ baseUrl, timeoutMs }: Upstream, error: unknown):
   if (error instanceof ApiError) return error;
   const cause = causeOf(error);
   if (cause === "UND_ERR_HEADERS_TIMEOUT" || cause === "UND_ERR_BODY_TIMEOUT") {
-    return new ApiError(
-      504,
-      "upstream_timeout",
-      `The upstream ${baseUrl} was silent for ${(timeoutMs ?? 0) / 1000} s, its timeoutSeconds.`,
-    );
+    const message = `The upstream ${baseUrl} was silent for ${(timeoutMs ?? 0) / 1000} s, its timeoutSeconds.`;
+    return new ApiError(504, "upstream_timeout", message);
   }
   return new ApiError(
     502,

@@ -1,4 +1,4 @@
-import type { Transform } from "node:stream";
+import type { Readable, Transform } from "node:stream";
 import { promisify } from "node:util";
 import * as zlib from "node:zlib";
 import { type HeaderMap, single } from "./headers.js";
@@ -35,4 +35,27 @@ export async function decodedText(bytes: Buffer, headers: HeaderMap): Promise<st
 export function readableCodings(accepted: string): string {
   const readable = accepted.split(",").filter((entry) => CODINGS.has(entry.split(";")[0]?.trim().toLowerCase() ?? ""));
   return readable.join(",").trim() || "identity";
+}
+
+/** A stream's bytes, by events, which cost less than an async iterator. `check` sees it grow, and may throw. */
+export function readAll(source: Readable, check: (size: number, added: number) => unknown): Promise<Buffer> {
+  return new Promise((resolve, reject) => {
+    const chunks: Buffer[] = [];
+    let size = 0;
+    const take = (chunk: Buffer) => {
+      try {
+        size += chunk.length;
+        check(size, chunk.length);
+        chunks.push(chunk);
+      } catch (error) {
+        source.off("data", take);
+        chunks.length = 0;
+        reject(error);
+      }
+    };
+    // The other end may have left already.
+    if (source.destroyed) reject(source.errored);
+    source.on("data", take).on("error", reject);
+    source.once("end", () => resolve(Buffer.concat(chunks.splice(0))));
+  });
 }

@@ -41,7 +41,7 @@ export function responseHeaders(headers: HeaderMap): HeaderMap {
   return passing(headers, (name) => name.startsWith("access-control-") || name === "alt-svc");
 }
 
-/** For a call of Pleat's own: the caller's standing, without what belongs to the caller's request. */
+/** For a call of Pleat's own: the caller's headers, less those that describe its own request. */
 export function ownCallHeaders(headers: HeaderMap): HeaderMap {
   return passing(headers, (name) =>
     /^(?:content-|accept|idempotency-key|x-stainless-|x-request-id|x-client-request-id)/.test(name),

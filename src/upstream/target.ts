@@ -27,6 +27,10 @@ export interface UrlParts {
 
 export const NO_PARTS: UrlParts = { prefix: "", query: "" };
 
+/** A request to the proxy, before its body is read. It has a `dialect` where it is a turn. */
+export type Arrival = Destination & { caller: Caller; method: string; signal: AbortSignal };
+export type Destination = { place: UrlParts; path: string; dialect: Dialect | undefined };
+
 /** One model on one upstream, for one caller. */
 export interface Target extends ModelRef, UrlParts {
   account: string;
@@ -83,8 +87,6 @@ export function targetFor(
     query,
   };
 }
-
-export type Arrival = { caller: Caller; place: UrlParts; dialect: Dialect | undefined };
 
 /** Where a request for `model` goes, if its caller may send it there. */
 export function permittedTarget(routes: Routes, model: string, { caller, place, dialect }: Arrival) {

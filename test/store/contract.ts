@@ -138,7 +138,7 @@ export function storeContract(newPlace: () => Promise<object>) {
       ["a", "b", "secret"],
     ])
       await store.checkpoints.save(gone, checkpointAt(texts));
-    await store.imports.save(gone, [{ body: "{}", hash: null, mark: null }]);
+    await store.transcripts.saveImported(gone, [{ body: "{}", hash: null, mark: null }]);
     expect((await store.transcripts.items("t", ["msg_1"])).get("msg_1")).toBe('"secret"');
 
     await store.erasures.erase(gone);
@@ -147,7 +147,7 @@ export function storeContract(newPlace: () => Promise<object>) {
     const left = [
       store.transcripts.messages(gone),
       store.transcripts.systemMessages(gone),
-      store.imports.of(gone),
+      store.transcripts.imported(gone),
       store.transcripts.items("t", ["msg_1"]),
     ];
     expect(await Promise.all(left)).toEqual([[], undefined, [], new Map()]);

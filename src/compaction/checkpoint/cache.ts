@@ -29,7 +29,7 @@ export class CheckpointCache {
   /** By chain hash: those that the store has, and those that it does not. */
   readonly #stored: LRUCache<string, Checkpoint[]>;
   readonly #unstored: LRUCache<string, Checkpoint[]>;
-  readonly #owed = new WeakSet<Checkpoint>();
+  readonly #toSave = new WeakSet<Checkpoint>();
 
   constructor(
     caches: Caches,
@@ -49,7 +49,7 @@ export class CheckpointCache {
     const applies = (checkpoint: Checkpoint) =>
       hasPrefix(history, checkpoint.cut, checkpoint.hash) && (checkpoint.boundTo ?? id) === id;
     let listing = this.#listings.get(tenantKey(tenant, key));
-    // A listing holds for the next turn, but not for a history that has come from somewhere else.
+    // A cached listing serves this history and its next turn, but not another branch.
     const tips = latestReplies(history);
     if (fresh || listing?.revision !== revision || !tips.includes(listing.tip) || !listing.checkpoints.every(applies)) {
       const read = await this.guard.attempt((store) => store.checkpoints.matching(conversation, history));
@@ -59,11 +59,11 @@ export class CheckpointCache {
     }
     listing.tip = tips[0];
     const unstored = this.#unstored.size > 0 ? inMemory(this.#unstored, tenant, history).filter(applies) : [];
-    for (const checkpoint of unstored) if (this.#owed.delete(checkpoint)) await this.save(conversation, checkpoint);
+    for (const checkpoint of unstored) if (this.#toSave.delete(checkpoint)) await this.save(conversation, checkpoint);
     return [...listing.checkpoints.filter(applies), ...unstored].sort(newestFirst);
   }
 
-  /** Says whether the checkpoint was wanted: it is not once its conversation has been deleted. */
+  /** Stores it, or holds it while the store is down. Gives false where its conversation has been erased. */
   async save(conversation: Conversation, checkpoint: Checkpoint): Promise<boolean> {
     const { tenant } = conversation;
     const saved = await this.guard.attempt((store) => store.checkpoints.save(conversation, checkpoint));
@@ -76,10 +76,10 @@ export class CheckpointCache {
     return saved?.value ?? true;
   }
 
-  /** Keeps a checkpoint in memory only. One that is `owed` goes to the store once that is back. */
-  hold({ tenant }: Conversation, checkpoint: Checkpoint, owed: boolean): void {
+  /** Keeps a checkpoint in memory only. With `saveLater` it goes to the store once that is back. */
+  hold({ tenant }: Conversation, checkpoint: Checkpoint, saveLater: boolean): void {
     remember(this.#unstored, tenant, checkpoint);
-    if (owed) this.#owed.add(checkpoint);
+    if (saveLater) this.#toSave.add(checkpoint);
   }
 }
 

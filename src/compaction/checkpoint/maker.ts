@@ -19,7 +19,7 @@ const MOST_NOTES = 200;
 /** What a checkpoint of a short stretch may take, even where that is more than half of the stretch. */
 const SMALL_ALLOWANCE = 600;
 
-/** Makes checkpoints. When and whether is the compactor's business. */
+/** Makes the checkpoints that the compactor asks for. */
 export class CheckpointMaker {
   constructor(
     private readonly deps: Deps,

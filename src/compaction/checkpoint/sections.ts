@@ -5,7 +5,7 @@ import type { Identifier } from "../ledger/identifiers.js";
 export interface Section {
   /** Unset, it is part of the ledger. */
   kind?: "summary" | "notes";
-  /** Its claim on the room, beside the others'. */
+  /** Its share of the room is its weight over the sum of all weights. */
   weight: number;
   /** Its text within `room`, or nothing. It may leave out what the sections above it have `shown`. */
   fill(room: number, shown: string): string;
@@ -20,7 +20,7 @@ export interface Line {
 
 export const bytes = (text: string) => Buffer.byteLength(text);
 
-/** Modest sections are served first, and what they leave goes to the rest. */
+/** Sections that need less than their share are filled first, and what they leave goes to the rest. */
 export function fillSections(sections: readonly Section[], room: number): { section: Section; text: string }[] {
   const parts = sections.map((section) => ({ section, text: section.fill(room, "") }));
   let [left, weights] = [room, sections.reduce((sum, { weight }) => sum + weight, 0)];
@@ -30,7 +30,7 @@ export function fillSections(sections: readonly Section[], room: number): { sect
     left -= bytes(part.text);
     weights -= part.section.weight;
   }
-  // Now that each has its room, it can spend it on what no other says.
+  // A second pass leaves out what an earlier section already shows, and uses the room that this frees.
   let shown = "";
   for (const part of parts) {
     left += bytes(part.text);
@@ -82,7 +82,7 @@ export function proseSection(weight: number, prose: string): Section {
   };
 }
 
-/** A path says all that its end, or one of its folders, would. */
+/** Whether `part` is the end of `path` or one of its folders, and so need not be listed beside it. */
 function covers(path: string, part: string): boolean {
   return (
     path.length > part.length &&

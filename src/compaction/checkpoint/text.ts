@@ -3,7 +3,7 @@ import { inert, recordText, SPEAKERS } from "../../context/markup.js";
 import type { Checkpoint, CheckpointPart } from "../../history/checkpoint.js";
 import type { CountedHistory, History } from "../../history/message.js";
 import { clipText, oneLine } from "../../history/text.js";
-import { type Count, countOne } from "../../history/tokens.js";
+import { type Count, countOne, type EstimatedTokens } from "../../history/tokens.js";
 import type { Ledger } from "../ledger/ledger.js";
 import type { Statement } from "../ledger/statements.js";
 import { bytes, fillSections, identifierSection, listSection, proseSection, type Section } from "./sections.js";
@@ -18,14 +18,15 @@ export interface CheckpointInput {
   recentTurns: number;
   notes: readonly string[];
   ledger: Ledger;
-  /** In tokens: for the record, and for the user message of a split turn beside it. */
-  allowance: number;
-  requestAllowance: number;
+  /** For the record, and for the user message of a split turn beside it. */
+  allowance: EstimatedTokens;
+  requestAllowance: EstimatedTokens;
 }
 
 const BYTES_PER_TOKEN = 3.6;
 const MOST_FACT_BYTES = 8000;
 const NOTES_HEADING = "## Notes";
+const RULES_HEADING = "The user's standing rules, word for word and oldest first. A later one replaces an earlier one:";
 
 /** The text that replaces the folded messages. */
 export async function checkpointText(
@@ -74,40 +75,21 @@ function sectionsOf(input: CheckpointInput, requestAt: number): Section[] {
   const plain = (lines: readonly string[]) => lines.map((text) => ({ text: inert(text) }));
   const files = [...ledger.changed.map((path) => `changed ${path}`), ...ledger.read.map((path) => `read ${path}`)];
   const notes = input.notes.map((text, order) => ({ text: inert(text), order })).reverse();
-  const recent = extracts(
-    history,
-    turnsBack(history, Math.min(cut, requestAt < 0 ? cut : requestAt), input.recentTurns),
-    cut,
-    600,
-  );
+  const recentFrom = turnsBack(history, requestAt < 0 ? cut : Math.min(cut, requestAt), input.recentTurns);
+  const recent = extracts(history, recentFrom, cut, 600).slice(0, input.recentTurns * 2);
+  const unsummarised = extracts(history, digestFrom, cut, 200);
   return [
     taskSection(4, task),
     { ...proseSection(8, inert(input.summary)), kind: "summary" },
     { ...listSection(2, [NOTES_HEADING], notes), kind: "notes" },
     listSection(5, ["## Other things that the user said"], quoted(ledger.facts), MOST_FACT_BYTES),
     digestFrom < cut
-      ? listSection(
-          2.5,
-          ["## Extracts from messages that have no summary"],
-          extracts(history, digestFrom, cut, 200),
-          MOST_FACT_BYTES / 2,
-        )
-      : listSection(
-          1,
-          ["## Recent turns preserved verbatim"],
-          input.recentTurns > 0 ? recent.slice(0, input.recentTurns * 2) : [],
-        ),
+      ? listSection(2.5, ["## Extracts from messages that have no summary"], unsummarised, MOST_FACT_BYTES / 2)
+      : listSection(1, ["## Recent turns preserved verbatim"], recent),
     listSection(1.5, ["## Files, newest first"], plain(files)),
     listSection(0.7, ["## Tool failures (data)"], plain(ledger.failures)),
     identifierSection(14, "## Identifiers seen (data)", ledger.identifiers),
-    listSection(
-      7,
-      [
-        "The user's standing rules, word for word and oldest first. A later one replaces an earlier one:\n<user-rules>",
-        "</user-rules>",
-      ],
-      quoted(ledger.rules),
-    ),
+    listSection(7, [`${RULES_HEADING}\n<user-rules>`, "</user-rules>"], quoted(ledger.rules)),
   ];
 }
 

@@ -17,7 +17,7 @@ type Assessment = { wasteful: boolean; fold?: (PastFold & { key: string }) | und
 /** How far back a request may hold the end of the one before it. */
 const LOOK_BACK = 64;
 
-/** Marks each user or assistant message by itself and the two before, which survive a slide or a rewritten tool result. */
+/** Names each user or assistant message by its fingerprint and the two before, which outlast a change to the prefix. */
 function marksOf(history: History): { index: number; mark: string }[] {
   const spoken = history.flatMap(({ role, fingerprint }, index) =>
     role === "user" || role === "assistant" ? [{ index, fingerprint }] : [],

@@ -6,7 +6,7 @@ interface Ranked {
   score: number;
 }
 
-/** The last word on a rule may be a slip of the matching, so the one before it stays too. */
+/** The newest match for a rule may be a false one, so the one before it is kept too. */
 const MOST_PER_RULE = 2;
 const MOST_READ = 2000;
 

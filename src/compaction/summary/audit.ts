@@ -8,7 +8,7 @@ const HEADING = new RegExp(
   `^[#*_\\d. -]{0,10}(${NAMES.join("|").replace("/", " ?/ ?")})[*_ ]*(?:$|[:：–-][*_ ]*(.*))`,
   "i",
 );
-/** A summary of next to nothing may well be longer than its source. */
+/** Up to this size a summary passes, even where it is longer than a very short source. */
 const ALWAYS_ALLOWED_TOKENS = 400;
 
 /** The answer without wrapping tags or the model's thinking, also where the template opened the tag or the cap cut it short. */

@@ -1,5 +1,5 @@
 /**
- * The kinds of phrase that errors are made of, as patterns over a Statement's messages. Every gap
+ * The kinds of phrase that errors are made of, as patterns over an `ErrorBody`'s messages. Every gap
  * between two words is bounded, which keeps matching linear.
  */
 

@@ -1,0 +1,39 @@
+import type { Reply } from "../dialects/dialect.js";
+import { replyMessages } from "../dialects/index.js";
+import type { Models } from "../models/models.js";
+import type { Turn } from "../request/turn.js";
+import type { Metrics } from "../telemetry/metrics.js";
+import type { Mode } from "./mode.js";
+import type { TurnRecorder } from "./record.js";
+import { type ResponseWriter, relay } from "./relay.js";
+import { reportOf } from "./report.js";
+import type { Attempt } from "./send.js";
+
+/** Relays an answer with Pleat's report on it, and records the turn before it ends. */
+export class Delivery {
+  constructor(private readonly deps: { mode: Mode; recorder: TurnRecorder; models: Models; metrics: Metrics }) {}
+
+  deliver(turn: Turn, { prepared, answer, calibrate }: Attempt, writer: ResponseWriter): Promise<void> {
+    const { mode, recorder, models, metrics } = this.deps;
+    const { dialect, fields } = turn.request;
+    // A retry that failed has recovered nothing.
+    const state = answer.failure ? { ...prepared.state, retry: undefined } : prepared.state;
+    const report = reportOf(turn, prepared, state);
+    metrics.turn(report);
+    if (state.retry) metrics.overflow("recovered");
+    if (state.retry?.guessing) models.guess(turn.target, report.window);
+
+    const headers = mode.headers(turn, report);
+    const settle = async (reply: Reply | undefined) => {
+      calibrate?.(reply?.usage.input);
+      // A stored history would otherwise hold a question that the client is about to send again.
+      if (!reply && turn.call.stored) return headers;
+      const messages = replyMessages(dialect, reply?.items ?? []);
+      const stored = await recorder.turn(turn, prepared, report, messages);
+      if (reply) await mode.engine.afterTurn?.(turn, messages);
+      return stored ? headers : mode.headers(turn, reportOf(turn, prepared, { ...state, storeFailed: true }));
+    };
+    const notice = report.switched && !fields.structured ? mode.notice(prepared) : "";
+    return relay(answer, writer, { dialect, notice, headers, settle });
+  }
+}
