@@ -8,7 +8,8 @@ import { configWith, rig } from "../support/pleat.js";
 import { RUNS, SEED } from "../support/runs.js";
 import { sendJson, summaryOf } from "../support/upstream.js";
 
-const TURNS = Math.max(40, RUNS * 4);
+/** With fewer, some faults are never drawn. */
+const TURNS = Math.max(80, RUNS * 4);
 const REPLY = "Grüße, 世界 😀.";
 
 function bytesOf(request, usage = { input: request.tokens ?? chatProtocol.tokens(request.body), output: 5 }) {
