@@ -178,6 +178,14 @@ describe("beyond loopback", () => {
     );
   });
 
+  test("a key that only the primary model's provider holds stops the start as well", async () => {
+    const config = { agents: { defaults: { model: "groq/small" } } };
+    const options = { config, env: { GROQ_API_KEY: PROVIDER_KEY }, flags: { host: "0.0.0.0" } };
+    await expect(startPleat({ upstream: await startUpstream(), ...options })).rejects.toThrow(
+      'provider key for "groq"',
+    );
+  });
+
   test("requireKey refuses callers without a key on loopback too", async () => {
     const { pleat: server } = await rig({ config: { pleat: { requireKey: true } } });
     expect((await server.chat(HI)).status).toBe(401);
