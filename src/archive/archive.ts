@@ -108,9 +108,9 @@ export class Archive {
     return this.#run((store) => storeBranchAt(store, transcript, checkpointNamed(transcript, at), id));
   }
 
-  erase(conversation: Conversation): Promise<void> {
+  erase(conversation: Conversation, restartedAs?: string): Promise<void> {
     return this.#run(async ({ erasures }) => {
-      await erasures.erase(conversation);
+      await erasures.erase(conversation, restartedAs);
       this.caches?.forget(conversation.tenant);
       await this.files.remove(conversation);
     });

@@ -1,4 +1,4 @@
-import { blankConversation, type Conversation } from "../history/conversation.js";
+import type { Conversation } from "../history/conversation.js";
 import type { StoreGuard } from "../store/guard.js";
 import type { Store } from "../store/store.js";
 import type { Archive } from "./archive.js";
@@ -30,10 +30,7 @@ export function startJanitor(
       if (retentionMs === undefined || (rounds++ % RETENTION_ROUNDS !== 0 && retentionMs > RETENTION_ROUNDS * ROUND_MS))
         return;
       const expired = await store.conversations.list({ idleSince: now - retentionMs, limit: MOST_PER_ROUND });
-      for (const conversation of expired) {
-        await archive.erase(conversation);
-        await keepForwarding(store, conversation);
-      }
+      for (const conversation of expired) await archive.erase(conversation, await livingSuccessor(store, conversation));
       if (expired.length === MOST_PER_ROUND) rounds = 0;
     });
 
@@ -52,8 +49,7 @@ export function startJanitor(
 }
 
 /** An expired id that `/new` left behind goes on leading to its living successor. */
-async function keepForwarding(store: Store, { tenant, id, dialect, restartedAs }: Conversation): Promise<void> {
-  if (restartedAs === null || !(await store.conversations.get(tenant, restartedAs))?.head.length) return;
-  const conversation = blankConversation(tenant, id);
-  await store.recorder.record({ conversation, changes: { restartedAs }, chain: [], dialect });
+async function livingSuccessor(store: Store, { tenant, restartedAs }: Conversation): Promise<string | undefined> {
+  const successor = restartedAs === null ? undefined : await store.conversations.get(tenant, restartedAs);
+  return successor?.head.length ? successor.id : undefined;
 }

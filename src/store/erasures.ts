@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { sql } from "kysely";
-import type { Conversation } from "../history/conversation.js";
+import { blankConversation, type Conversation } from "../history/conversation.js";
+import { encodeConversation } from "./codec.js";
 import type { Database, Tables } from "./schema.js";
 import type { Transact } from "./transactions.js";
 
@@ -14,10 +15,15 @@ export class Erasures {
     private readonly shared: boolean,
   ) {}
 
-  /** Removes a conversation, and every message and checkpoint that no other conversation holds. */
-  async erase({ key, tenant, id }: Conversation): Promise<void> {
+  /**
+   * Removes a conversation, and every message and checkpoint that no other conversation holds.
+   * Its id goes on leading to `restartedAs`, with no moment at which it leads nowhere.
+   */
+  async erase({ key, tenant, id }: Conversation, restartedAs?: string): Promise<void> {
     await this.transact(tenant, "erasing", async (db) => {
       await db.deleteFrom("conversations").where("key", "=", key).execute();
+      const forward = restartedAs && encodeConversation({ ...blankConversation(tenant, id), restartedAs });
+      if (forward) await db.insertInto("conversations").values(forward).execute();
       const own = db.selectFrom("entries").where("conversation", "=", key);
       const heldElsewhere = (column: "hash" | "content", held: "checkpoints.hash" | "contents.key") =>
         sql<boolean>`exists (select 1 from entries other where other.${sql.ref(column)} = ${sql.ref(held)}

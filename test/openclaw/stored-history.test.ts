@@ -1,4 +1,5 @@
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { MemoryFiles } from "../../src/store/memory-files.js";
 import { eventually, stopClock } from "../support/clock.js";
 import { viewIn } from "../support/folding.js";
 import { assistant, filler, system, toolCall, user } from "../support/histories.js";
@@ -100,8 +101,16 @@ test("an id leads past /new even once retention has erased its first conversatio
   advance(40_000);
   await say("Still here.");
   expect(contentsOf(pleat.dataDir)).toContain("zebra");
+  // A turn comes during each of the two erasures.
+  const firstMessages = [];
+  vi.spyOn(MemoryFiles.prototype, "remove").mockImplementation(async () => {
+    await say("Meanwhile.");
+    firstMessages.push(sent()[0]);
+  });
+  onTestFinished(() => vi.restoreAllMocks());
   advance(40_000);
-  await eventually(() => expect(contentsOf(pleat.dataDir).includes("zebra")).toBe(false));
+  await eventually(() => expect(firstMessages).toEqual([user("Kept."), user("Kept.")]));
+  expect(contentsOf(pleat.dataDir)).not.toContain("zebra");
   await say("And now?");
   expect(sent()[0]).toEqual(user("Kept."));
 });
