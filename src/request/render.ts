@@ -17,7 +17,7 @@ export function renderView(request: ParsedRequest, view: View, checkpoint?: Pick
   const shown = withEdits(history, view.edits);
   const quoted =
     quotes && tail.some((part) => part.kind === "kept" && holds(part, quotes.before)) && shown[quotes.before];
-  const opening = paragraphs(view.summary ?? checkpoint?.text, !quoted && quotes?.text);
+  const opening = paragraphs(view.checkpoint ? checkpoint?.text : view.summary, !quoted && quotes?.text);
   // Strict templates demand alternation, so the checkpoint joins a user message that follows it.
   const first = tailOf(view, shown).find(({ role }) => role !== "system");
   const joined = first?.role === "user" && !first.reference ? first : undefined;

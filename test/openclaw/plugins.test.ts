@@ -184,6 +184,19 @@ describe("a context engine", () => {
     );
   });
 
+  test.each([
+    ["drops", (messages) => messages.slice(-3), []],
+    ["moves", ([checkpoint, ...rest]) => [...rest.slice(-3), checkpoint], [3]],
+    ["writes in front of", (messages) => [{ role: "assistant", content: "Hello." }, ...messages], [1]],
+  ])("that %s the built-in checkpoint is followed", async (_, edit, places) => {
+    const assemble = ({ messages }) => ({ messages: edit(messages) });
+    const { upstream, pleat } = await withEngine(() => ({ assemble, compact() {} }));
+    await pleat.chat(oversized());
+    const { messages } = upstream.turns().at(-1).body;
+    expect(upstream.summaries()).toHaveLength(1);
+    expect(messages.flatMap(({ content }, at) => (content.includes("Summary number") ? [at] : []))).toEqual(places);
+  });
+
   test("is told of each message once, under an id that no other tenant has, and is disposed of", async () => {
     const engine = { bootstrap: vi.fn(), ingest: vi.fn(), dispose: vi.fn(), compact() {} };
     const { pleat } = await withEngine(() => engine);
