@@ -71,7 +71,10 @@ export class Compactor {
   /** Starts a compaction in the background, unless it is under way or not worth it. */
   prepare(request: CompactionRequest, storeOriginals: StoreOriginals): void {
     const { conversation, base, history, trigger, target } = request;
-    if (this.#running(conversation, history) || this.#full(request, BACKGROUND_JOBS) || this.#wasteful(request)) return;
+    if (this.#running(conversation, history) || this.#full(request, BACKGROUND_JOBS)) return;
+    const assessment = this.deps.runaway?.assess(request);
+    this.deps.runaway?.remember(assessment?.fold);
+    if (assessment?.wasteful) return;
     const replies = () => history.slice(base?.historyLength).filter(({ role }) => role === "assistant").length;
     if (trigger === "upgrade" && base?.fleeting && replies() < SETTLED_REPLIES) return;
     const backoff = this.deps.models.profile(target).backoff.get();
@@ -83,7 +86,9 @@ export class Compactor {
   async compact(request: CompactionRequest, deadline: number, storeOriginals: StoreOriginals) {
     this.events.emit("awaited", request);
     let job = this.#running(request.conversation, request.history);
-    if (!job && this.#wasteful(request)) return this.digest(request, "fleeting");
+    const assessment = job ? undefined : this.deps.runaway?.assess(request);
+    this.deps.runaway?.remember(assessment?.fold);
+    if (assessment?.wasteful) return this.digest(request, "fleeting");
     let stored: Promise<boolean> | undefined;
     if (!job && Date.now() < deadline) {
       const full = this.#full(request, WAITING_JOBS);
@@ -139,12 +144,6 @@ export class Compactor {
   async #await(job: Job, deadline: number): Promise<boolean> {
     this.deps.scheduler.hurry(job.context);
     return Promise.race([job.done, sleep(Math.max(0, deadline - Date.now()), false, { ref: false })]);
-  }
-
-  #wasteful(request: CompactionRequest): boolean {
-    const assessment = this.deps.runaway?.assess(request) ?? { wasteful: false };
-    this.deps.runaway?.remember(assessment);
-    return assessment.wasteful;
   }
 
   #start(request: CompactionRequest, stored: Promise<boolean>): Job {

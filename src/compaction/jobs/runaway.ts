@@ -61,7 +61,7 @@ export class RunawayGuard {
     return { wasteful: strikes >= 2, fold };
   }
 
-  remember({ fold }: Assessment): void {
+  remember(fold: Assessment["fold"]): void {
     if (fold) this.#folds.set(fold.key, fold);
   }
 }
