@@ -1,4 +1,4 @@
-// The only place that knows the stored names of fields, so that renaming one in the code changes nothing on disk.
+// Maps fields to their stored names, so that renaming one in the code changes nothing on disk.
 import type { Checkpoint } from "../history/checkpoint.js";
 import type { Conversation } from "../history/conversation.js";
 import type { ConversationRow } from "./schema.js";

@@ -1,6 +1,4 @@
 import type { Kysely } from "kysely";
-import type { TurnRecord } from "../history/conversation.js";
-import type { ImportedLine } from "../history/transcript.js";
 
 /** `codec.ts` says which field of a conversation each column holds. */
 export type ConversationRow = Record<"key" | "tenant" | "id" | "dialect" | "model" | "seed" | "lead", string> &
@@ -47,8 +45,10 @@ export interface Tables {
   /** Provider item ids in replies, which clients may send in place of the item. */
   items: { tenant: string; id: string; conversation: string; content: string | null };
   checkpoints: { id: string; tenant: string; hash: string; cut: number; boundTo: string | null; body: string };
-  turns: TurnRecord & { conversation: string };
-  imports: ImportedLine & { conversation: string; position: number };
+  turns: Record<"conversation" | "action", string> &
+    Record<"at" | "length" | "generation" | "received" | "sent" | "window", number> &
+    Record<"cacheable" | "cacheableUnchanged", number>;
+  imports: { conversation: string; position: number; body: string; hash: string | null; mark: string | null };
   leases: { tenant: string; name: string; cut: number; holder: string; expiresAt: number };
   keys: KeyRow;
   /** Tells other processes whose cached data to drop. */
