@@ -2,6 +2,7 @@ import { gzipSync } from "node:zlib";
 import { expect, test } from "vitest";
 import { filler, system, toolRound, user } from "../support/histories.js";
 import { rig } from "../support/pleat.js";
+import { THOROUGH } from "../support/runs.js";
 
 const PATH = "/v1/chat/completions";
 const errorShape = (code) => ({ error: { message: expect.any(String), type: "invalid_request_error", code } });
@@ -100,11 +101,11 @@ test("a base URL without /v1 is told what is wrong", async () => {
   expect([status, json.error.message]).toEqual([404, expect.stringContaining("/v1")]);
 });
 
-test("tool arguments with millions of escapes are clipped like any others", async () => {
+test("tool arguments full of escapes are clipped like any others", async () => {
   const { upstream, pleat } = await rig({ window: 8000 });
   const { action } = await pleat.chat([
     user("Write."),
-    ...toolRound("a", "write", { path: "a.txt", text: "a\n".repeat(6e6) }, "Done."),
+    ...toolRound("a", "write", { path: "a.txt", text: "a\n".repeat(THOROUGH ? 6e6 : 1e5) }, "Done."),
   ]);
   const [call] = upstream
     .turns()
