@@ -33,7 +33,7 @@ function describeCheckpoint(checkpoint: Checkpoint) {
 
 /** What is stored, for people. The API, the dashboard and the CLI reach the store only through it. */
 export class Archive {
-  /** Keys hashes of credentials, and is the same on every replica. */
+  /** The key with which credentials are hashed. Every replica has the same one. */
   readonly secret: string;
 
   constructor(

@@ -20,7 +20,7 @@ const program = new Command("pleat")
   .version(createRequire(import.meta.url)("#package").version)
   .showHelpAfterError("(--help lists the options)");
 
-// These four load the proxy only when they run, since that takes as long as all of any other command.
+// These four commands import the proxy only when they run, since loading it would double the others' start-up time.
 withUpstreamOptions(withStoreOptions(program.command("serve")))
   .description("run the proxy")
   .option("--host <address>", "the address to listen on (default: 127.0.0.1)")

@@ -21,8 +21,9 @@ export interface RetryState {
 /** What a turn has been through so far. A step that adds to it returns a new one. */
 export type TurnState = Readonly<{
   retry?: RetryState | undefined;
-  /** It waited for a built-in compaction, or a plugin's engine compacted for it. */
+  /** It waited for a built-in compaction. */
   waited?: boolean;
+  /** A plugin's engine compacted for it. */
   pluginCompacted?: boolean;
   storeFailed?: boolean;
 }>;

@@ -27,7 +27,7 @@ const SECURE_HEADERS = secureHeaders({
   },
   referrerPolicy: "same-origin",
   xFrameOptions: "DENY",
-  // The first would bind every other service on the host, and browsers complain of the others over plain HTTP.
+  // HSTS would force HTTPS on every other service of the host. Browsers warn of the other two over plain HTTP.
   strictTransportSecurity: false,
   crossOriginOpenerPolicy: false,
   originAgentCluster: false,

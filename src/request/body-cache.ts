@@ -57,7 +57,10 @@ function floorPower(length: number): number {
   return 2 ** Math.floor(Math.log2(length));
 }
 
-/** Keyed by the bytes before `size`, a power of two: many conversations open alike, and this lasts as one grows. */
+/**
+ * Many conversations open alike, so the key is taken from far into the body: the bytes that end at `size`.
+ * That is a power of two, so the key stays the same until the body has doubled.
+ */
 function keyOf(tenant: string, dialect: string, bytes: Buffer, size: number): string {
   return tenantKey(tenant, `${dialect}${size}${bytes.toString("latin1", Math.max(0, size - KEY_BYTES), size)}`);
 }
@@ -70,6 +73,6 @@ function sharedMessages({ bytes: known, history }: CachedBody, bytes: Buffer): n
     if (to <= bytes.length && known.compare(bytes, from, to, from, to) === 0) equal = tried;
     else unequal = tried;
   }
-  // Reading goes on after an item, so one whose last message was for Pleat is read again.
+  // Reading resumes between items, so the count goes back to the last message that ends its item.
   return history.findLastIndex(({ piece, pieces }, at) => at < equal && piece === pieces - 1) + 1;
 }

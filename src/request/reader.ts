@@ -127,9 +127,9 @@ export class RequestReader {
     const before = history.at(-1)?.ordinal ?? -1;
     let command = undefined as Command | undefined;
     await paced(placed.entries(), ([at, { content: sent, from, to, piece, pieces }]) => {
-      // Some clients put instructions after the history. They are for the turn that the command took.
+      // Some clients add system messages after the last user message. After a command, they are left out with it.
       if (command && sent.role === "system" && placed[at + 1]?.content.role !== "user") return;
-      // Reasoning and calls are a model's, and the provider refuses the items beside them if they go.
+      // Pleat's answer to a command is plain text. Reasoning or calls came from a model, and must stay.
       const answersCommand = command && sent.role === "assistant" && sent.calls.length === 0 && !sent.opaque;
       command = this.commands ? commandIn(sent) : undefined;
       const previous = history.at(-1)?.hash ?? seed;

@@ -80,7 +80,7 @@ export class Recorder {
     const { key, createdAt } = conversation;
     const wasStored = conversation.firstMessageHash !== "";
     const last = chain.length - start <= STEP;
-    // Text stops lacking once a whole branch has been written with it.
+    // Set by a write with transcripts off, and cleared once the whole active branch is stored with its text.
     const lacksText = textOf
       ? conversation.lacksText && !(last && changes.head?.hash)
       : conversation.lacksText || chain.length > 0;

@@ -21,7 +21,7 @@ export interface Attempt {
   answer: Answer;
   /** Tells the scheduler that the upstream is free again, where a failure has not done so. */
   release?(): void;
-  /** Takes the upstream's count of the prompt, where that was this view. */
+  /** Corrects the model's token ratio by the prompt size that the upstream reported. Unset where no view was sent. */
   calibrate?(reported: ModelTokens | undefined): void;
 }
 
