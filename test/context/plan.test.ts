@@ -40,6 +40,12 @@ describe("whether to fold", () => {
     expect(planFor(historyOf("u100 a100 u9500")).fold).toMatchObject({ cut: 2 });
   });
 
+  test("to a shorter tail where the checkpoint must carry a split turn's request", () => {
+    const loopAfter = (request) => historyOf(`u3000 a10 u${request}${" c100 t100".repeat(40)}`);
+    const tails = [10, 1000].map(loopAfter).map((history) => tokensOf(history.slice(planFor(history).fold.cut)));
+    expect(tails).toEqual([2200, 1200]);
+  });
+
   test("again at the same cut, where the checkpoint was made for a far larger window", () => {
     const withAllowance = (allowance) =>
       planFor(historyOf("u9000 a50 u5000"), { checkpoints: [checkpointAt(2, { tokens: 4000, allowance })] });
@@ -55,6 +61,7 @@ describe("which checkpoint the view uses", () => {
     ["no draft", 45, [checkpointAt(60, { kind: "draft" }), checkpointAt(40)], {}, 40],
     ["none made ahead, while the old view fits", 37, [ahead], {}, undefined],
     ["one made ahead, once it does not", 38, [ahead], {}, 50],
+    ["one made ahead, after a refusal", 37, [ahead], { mode: "refused" }, 50],
     ["one made ahead, once it has been used", 37, [ahead], { generation: 1 }, 50],
     [
       "none from a smaller window, where the history fits whole",
@@ -75,6 +82,11 @@ describe("which checkpoint the view uses", () => {
   ])("%s", (_, exchanges, checkpoints, changes, cut) =>
     expect(planFor(chatOf(exchanges), { checkpoints, ...changes }).checkpoint?.cut).toBe(cut),
   );
+
+  test("none that would part a result from its call", () => {
+    const checkpoints = [checkpointAt(2), checkpointAt(1)];
+    expect(planFor(historyOf("u9000 c10 t10 a10 u10"), { checkpoints }).checkpoint.cut).toBe(1);
+  });
 
   test("no second fold starts while one made ahead waits for its turn", () => {
     expect(planFor(chatOf(37), { checkpoints: [ahead] })).toEqual({

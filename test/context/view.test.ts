@@ -32,6 +32,12 @@ test("the whole history renders as no change at all", async () => {
   expect(renderView(request, view)).toBeUndefined();
 });
 
+test("an addition to the system text is a change, though every message is kept", async () => {
+  const request = await read(TALK);
+  const view = { ...foldedView(request.history, undefined, []), systemAddition: "Added." };
+  expect(sentBy(request, view)).toEqual([system("Added.\n\nBe brief."), ...TALK.slice(1)]);
+});
+
 test("a folded view names its checkpoint and ranges, and holds none of their text", async () => {
   const { history } = await read(TALK);
   const edits = [0, 3].map((at) => ({ kind: "clipped", at, keep: 1, keepsMedia: true }));
