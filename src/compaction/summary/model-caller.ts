@@ -65,8 +65,10 @@ export class ModelCaller {
       if (reply) {
         models.profile(target).quirks.set(quirks);
         const text = reply.items.map((item) => quirks.dialect.content(item)?.text ?? "").join("");
-        models.observe(target, limits, estimate, reply.usage.input);
         const input = toModelTokens(estimate, limits.ratio);
+        // Pleat's prose may be cheaper than the user's text, and a silent server never corrects too low a ratio.
+        const counted = reply.usage.input;
+        if (!limits.silent || (counted ?? 0) > input) models.observe(target, limits, estimate, counted);
         const output: number = reply.usage.output ?? (await countOne(count, text));
         context.spent.input += input;
         context.spent.output += output;
