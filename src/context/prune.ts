@@ -79,7 +79,7 @@ export function planPruned(input: PlanInput, now: Pruning, settings: PruningSett
   const { history, budget } = input;
   const planWith = (pruning: Pruning, mode = input.mode) => {
     const { shown, edits } = settings ? prune(history, pruning, settings) : { shown: history, edits: [] };
-    return { ...plan({ ...input, history: shown, mode }), shown, edits, pruning };
+    return { shown, edits, pruning, ...plan({ ...input, history: shown, mode }) };
   };
   const planned = planWith(now);
   // A server that truncates never refuses, so not fitting is its refusal.

@@ -94,7 +94,7 @@ export class BuiltInEngine implements Engine {
     const outputCap = retry?.outputCap ?? request.fields.outputCap?.tokens;
     const own = { outputCap, fixed: request.systemTokens + request.toolTokens, ceiling: retry?.ceiling };
     const { window, ratio, silent } = limits;
-    return { limits, budget: budgetFor({ ...this.deps.settings.compaction, window, ratio, silent, ...own }) };
+    return { limits, budget: budgetFor({ window, ratio, silent, ...own, ...this.deps.settings.compaction }) };
   }
 
   /** Most turns have room whatever their new messages count, so the counting can go on beside the upstream's work. */
@@ -113,7 +113,7 @@ export class BuiltInEngine implements Engine {
       const quoted = prepared.size - size;
       return { ...prepared, history, shown: history, size: viewSize(history, checkpoint, budget) + quoted };
     };
-    return { ...prepared, recount };
+    return { recount, ...prepared };
   }
 
   /** `fresh` asks the store for checkpoints whatever is cached. */
@@ -134,7 +134,7 @@ export class BuiltInEngine implements Engine {
     };
     const cold = conversation.head.length === 0 || Date.now() - conversation.updatedAt >= (pruning?.ttlMs ?? 0);
     const now = turn.isSideCall ? { trimmed: 0, cleared: 0 } : conversation.pruning;
-    return { ...planPruned(input, now, pruning, cold), history, budget, limits, known };
+    return { history, budget, limits, known, ...planPruned(input, now, pruning, cold) };
   }
 
   #request(turn: Turn, planned: Planned, { cut, trigger }: Omit<Fold, "urgent">, focus?: string): CompactionRequest {

@@ -48,7 +48,7 @@ export function proxy(deps: Deps): Handler<Env> {
     }
     const { raw, body } = await bodies.read(incoming, claim);
     if (!dialect || !body) return passThrough({ ...arrival, raw, body }, writer);
-    const call = { ...arrival, ...parseHeaders(headers), dialect, raw, body, arrivedAt: performance.now(), log };
+    const call = { raw, body, arrivedAt: performance.now(), log, ...arrival, ...parseHeaders(headers), dialect };
     return call.stored ? pipeline.serveStored(call, writer) : pipeline.serve(call, writer);
   }
 

@@ -38,7 +38,10 @@ export function encodeConversation(c: Partial<Conversation>): Partial<Conversati
     branchedFrom: c.branchedFrom, textless: c.lacksText === undefined ? undefined : Number(c.lacksText),
     createdAt: c.createdAt, updatedAt: c.updatedAt,
   } satisfies Record<keyof ConversationRow, unknown>;
-  return Object.fromEntries(Object.entries(row).filter(([, value]) => value !== undefined));
+  // Each turn comes here, and a loop takes a fraction of the time of `Object.entries`.
+  const given: Record<string, unknown> = {};
+  for (const column in row) if (Reflect.get(row, column) !== undefined) given[column] = Reflect.get(row, column);
+  return given;
 }
 
 export function decodeConversation(row: ConversationRow): Conversation {

@@ -86,7 +86,7 @@ export class Recorder {
       : conversation.lacksText || chain.length > 0;
     const row = encodeConversation({ updatedAt: Date.now(), lacksText, ...(last && changes) });
     let from = start;
-    if (!(await this.#update(db, { ...row, key, ...(wasStored && { createdAt }) })).numAffectedRows) {
+    if (!(await this.#update(db, { key, ...row, ...(wasStored && { createdAt }) })).numAffectedRows) {
       if (wasStored) return undefined;
       await db
         .insertInto("conversations")

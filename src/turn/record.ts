@@ -44,7 +44,7 @@ export class TurnRecorder {
     const figures = { generation, received, sent, window };
     const cached = cacheable(turn.conversation, prepared, report);
     const row = { at: Date.now(), action, length: history.length, ...figures, ...cached };
-    const changes = { ...placeOf(turn, links), ...figures, pruning: prepared.pruning };
+    const changes = { pruning: prepared.pruning, ...placeOf(turn, links), ...figures };
     return this.#write(turn, { chain: links, items, changes, turn: row }, reply);
   }
 
@@ -62,7 +62,7 @@ export class TurnRecorder {
       const body = message ? wholeItem(request, message) : reply[index - history.length]?.body;
       return body && { dialect: dialect.name, body: body.toString() };
     };
-    const recording: Recording = { ...entries, conversation, dialect: dialect.name };
+    const recording: Recording = { conversation, dialect: dialect.name, ...entries };
     if (this.transcripts) recording.textOf = textOf;
     if (this.transcripts && entries.changes.head?.hash && request.systemMessages.length > 0) {
       const systemMessages = joinList(request.systemMessages).toString();

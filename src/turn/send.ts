@@ -54,7 +54,7 @@ export class TurnSender {
       const countable = tailOf(view, shown).every(({ media, opaque }) => media.length === 0 && !opaque);
       if (countable && view.pinned.length === 0) this.deps.models.observe(turn.target, limits, size, reported);
     };
-    return { ...attempt, calibrate };
+    return { calibrate, ...attempt };
   }
 
   /** Runs `post` with background work out of its way, and meanwhile counts what is still uncounted. */

@@ -49,10 +49,10 @@ function fields(request: JsonObject): Fields {
   const tokens = asCount(request[field]);
   const format = asObject(request.response_format);
   return {
-    ...commonFields(request, format, [request.tools, request.functions, format.json_schema]),
     streamUsage: asObject(request.stream_options).include_usage === true,
     outputCap: tokens === undefined ? undefined : { field, tokens },
     instructions: "",
+    ...commonFields(request, format, [request.tools, request.functions, format.json_schema]),
   };
 }
 
