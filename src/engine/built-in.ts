@@ -94,7 +94,9 @@ export class BuiltInEngine implements Engine {
     const outputCap = retry?.outputCap ?? request.fields.outputCap?.tokens;
     const own = { outputCap, fixed: request.systemTokens + request.toolTokens, ceiling: retry?.ceiling };
     const { window, ratio, silent } = limits;
-    return { limits, budget: budgetFor({ window, ratio, silent, ...own, ...this.deps.settings.compaction }) };
+    const { reserveTokens, keepRecentTokens, maxHistoryShare } = this.deps.settings.compaction;
+    const budget = budgetFor({ window, ratio, silent, reserveTokens, keepRecentTokens, maxHistoryShare, ...own });
+    return { limits, budget };
   }
 
   /** Most turns have room whatever their new messages count, so the counting can go on beside the upstream's work. */

@@ -58,10 +58,10 @@ function fields(request: JsonObject): Fields | undefined {
   const tokens = asCount(request.max_output_tokens);
   const format = asObject(asObject(request.text).format);
   return {
-    ...commonFields(request, format, [request.tools, format.schema]),
     streamUsage: true,
     outputCap: tokens === undefined ? undefined : { field: "max_output_tokens", tokens },
     instructions: asText(request.instructions),
+    ...commonFields(request, format, [request.tools, format.schema]),
   };
 }
 
