@@ -4,9 +4,14 @@ import { LRUCache } from "lru-cache";
 export class Caches {
   readonly #all: { keys(): Iterable<string>; delete(key: string): boolean }[] = [];
 
+  /** Each `maxSize` is multiplied by `scale`. */
+  constructor(private readonly scale = 1) {}
+
   /** Keys must come from `tenantKey`. */
   create<V extends object>(options: LRUCache.Options<string, V, unknown>): LRUCache<string, V> {
-    const cache = new LRUCache<string, V>(options);
+    const cache = new LRUCache<string, V>(
+      options.maxSize ? { ...options, maxSize: Math.ceil(options.maxSize * this.scale) } : options,
+    );
     this.#all.push(cache);
     return cache;
   }

@@ -16,6 +16,7 @@ import { Summariser } from "./compaction/summary/summariser.js";
 import type { Settings } from "./config/settings.js";
 import { BuiltInEngine } from "./engine/built-in.js";
 import { PluginEngine, startContextEngine } from "./engine/plugin.js";
+import { cacheScale } from "./heap.js";
 import { Access } from "./http/access.js";
 import { createApp } from "./http/app.js";
 import { Models } from "./models/models.js";
@@ -51,7 +52,7 @@ export async function assemble(settings: Settings, log: Logger) {
   const contextEngine = plugins.engine && !features.observeOnly && (await startContextEngine(plugins.engine, settings));
 
   const [store] = await Promise.all([Store.open(settings, true), count(["warm up"])]);
-  const [caches, metrics] = [new Caches(), new Metrics()];
+  const [caches, metrics] = [new Caches(cacheScale()), new Metrics()];
   const guard = new StoreGuard(store, log, metrics);
   const leaser = new Leaser(store.leases, guard);
   const files = new MemoryFiles(settings.dataDir, settings.timeZone);

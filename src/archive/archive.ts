@@ -9,8 +9,8 @@ import type { ConversationFilter, Totals } from "../store/conversations.js";
 import type { StoreGuard } from "../store/guard.js";
 import type { KeyInfo } from "../store/keys.js";
 import { MemoryFiles } from "../store/memory-files.js";
-import type { Tables } from "../store/schema.js";
 import { Store } from "../store/store.js";
+import { Eraser } from "./eraser.js";
 import { checkpointNamed, exportOf, type Selection } from "./exports.js";
 import { storeBranchAt, storeImported } from "./import.js";
 import type { ImportedConversation } from "./import-file.js";
@@ -35,15 +35,17 @@ function describeCheckpoint(checkpoint: Checkpoint) {
 export class Archive {
   /** The key with which credentials are hashed. Every replica has the same one. */
   readonly secret: string;
+  readonly eraser: Eraser;
 
   constructor(
     private readonly store: Store,
-    private readonly files: MemoryFiles,
+    files: MemoryFiles,
     /** A server's. Without one, the store's own errors reach the caller. */
     private readonly guard?: StoreGuard,
-    private readonly caches?: Caches,
+    caches?: Caches,
   ) {
     this.secret = store.secret;
+    this.eraser = new Eraser((operation) => this.#run(operation), files, caches);
   }
 
   /** Runs a command on the store, which a server may be using at the same time. */
@@ -106,21 +108,6 @@ export class Archive {
   async branch(source: Conversation, at: string, id: string): Promise<Conversation> {
     const transcript = await this.transcript(source);
     return this.#run((store) => storeBranchAt(store, transcript, checkpointNamed(transcript, at), id));
-  }
-
-  erase(conversation: Conversation, restartedAs?: string): Promise<void> {
-    return this.#run(async ({ erasures }) => {
-      await erasures.erase(conversation, restartedAs);
-      this.caches?.forget(conversation.tenant);
-      await this.files.remove(conversation);
-    });
-  }
-
-  /** Drops what this process and this machine hold of a conversation that any process erased. */
-  async follow({ tenant, conversation: key, at }: Tables["erasures"]): Promise<void> {
-    this.caches?.forget(tenant);
-    if (await this.byKey(key)) await this.files.removeOlderThan({ tenant, key }, at);
-    else await this.files.remove({ tenant, key });
   }
 
   createKey(tenant: string) {

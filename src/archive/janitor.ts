@@ -25,12 +25,13 @@ export function startJanitor(
     guard.require(async (store) => {
       const now = Date.now();
       const recent = await store.erasures.since(since);
-      for (const erasure of recent) if (!seen.has(erasure.id)) await archive.follow(erasure);
+      for (const erasure of recent) if (!seen.has(erasure.id)) await archive.eraser.follow(erasure);
       [seen, since] = [new Set(recent.map(({ id }) => id)), now - OVERLAP_MS];
       if (retentionMs === undefined || (rounds++ % RETENTION_ROUNDS !== 0 && retentionMs > RETENTION_ROUNDS * ROUND_MS))
         return;
       const expired = await store.conversations.list({ idleSince: now - retentionMs, limit: MOST_PER_ROUND });
-      for (const conversation of expired) await archive.erase(conversation, await livingSuccessor(store, conversation));
+      for (const conversation of expired)
+        await archive.eraser.erase(conversation, await livingSuccessor(store, conversation));
       if (expired.length === MOST_PER_ROUND) rounds = 0;
     });
 

@@ -121,7 +121,7 @@ export function branch(id: string, checkpoint: string | undefined, options: Give
 
 export function erase(id: string, options: Given): Promise<void> {
   return withArchive(options, async (archive) => {
-    await archive.erase(await named(archive, id, options));
+    await archive.eraser.erase(await named(archive, id, options));
     show(options, { id, deleted: true }, `Deleted "${id}".`);
   });
 }

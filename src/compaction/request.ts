@@ -1,5 +1,5 @@
 import type { Budget } from "../context/budget.js";
-import type { Dialect } from "../dialects/dialect.js";
+import type { Dialect, Fields } from "../dialects/dialect.js";
 import type { Checkpoint, Trigger } from "../history/checkpoint.js";
 import type { Conversation } from "../history/conversation.js";
 import type { CountedHistory } from "../history/message.js";
@@ -18,6 +18,7 @@ export interface CompactionRequest {
   focus?: string | undefined;
   budget: Budget;
   dialect: Dialect;
+  fields: Fields;
   /** The turn's own model, then those to ask for the summary, in order, and for the memory flush. */
   target: Target;
   summarisers: readonly Target[];

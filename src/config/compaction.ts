@@ -48,6 +48,7 @@ export function compactionSettings(
     identifierInstructions: unlessBlank(section.identifierInstructions),
     regenerations:
       mode === "safeguard" && qualityGuard.enabled ? Math.min(qualityGuard.maxRetries, MAX_REGENERATIONS) : 0,
+    thinkingLevel: section.thinkingLevel,
     timeoutMs: section.timeoutSeconds * 1000,
     truncateAfterCompaction: section.truncateAfterCompaction,
     maxActiveTranscriptBytes: section.maxActiveTranscriptBytes || undefined,

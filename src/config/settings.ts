@@ -98,6 +98,18 @@ export interface CompactionSettings {
   identifierInstructions: string | undefined;
   /** Regenerations of a summary that fails the audit: 0 in `default` mode or with the guard off, at most 3. */
   regenerations: number;
+  thinkingLevel:
+    | "off"
+    | "minimal"
+    | "low"
+    | "medium"
+    | "high"
+    | "xhigh"
+    | "adaptive"
+    | "max"
+    | "ultra"
+    | "inherit"
+    | undefined;
   timeoutMs: number;
   truncateAfterCompaction: boolean;
   maxActiveTranscriptBytes: number | undefined;

@@ -142,7 +142,8 @@ export class BuiltInEngine implements Engine {
   #request(turn: Turn, planned: Planned, { cut, trigger }: Omit<Fold, "urgent">, focus?: string): CompactionRequest {
     const { conversation, target, request, call } = turn;
     const { history, checkpoint: base, known, budget } = planned;
-    const targets = { target, dialect: request.dialect, ...compactionTargets(this.deps.settings, call.caller, target) };
+    const { dialect, fields } = request;
+    const targets = { target, dialect, fields, ...compactionTargets(this.deps.settings, call.caller, target) };
     return { conversation, history, base, known, cut, trigger, focus, budget, ...targets };
   }
 

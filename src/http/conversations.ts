@@ -77,7 +77,7 @@ export function conversationRoutes({ pipeline, access, archive, log }: Deps): Ho
     })
     .delete("/:id", async (c) => {
       const { conversation } = await named(c);
-      await archive.erase(conversation);
+      await archive.eraser.erase(conversation);
       return c.json({ id: conversation.id, deleted: true });
     });
 }

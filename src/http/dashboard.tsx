@@ -139,7 +139,7 @@ export function dashboardRoutes(deps: Deps): Hono<Signed> {
   );
   app.post("/c/:key/delete", async (c) => {
     const conversation = await conversationOf(c);
-    await archive.erase(conversation);
+    await archive.eraser.erase(conversation);
     return c.redirect(visitOf(c).home, 303);
   });
   app.get("*", (c) => c.redirect(visitOf(c).home));

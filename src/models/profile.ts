@@ -1,16 +1,9 @@
 import type { Dialect } from "../dialects/dialect.js";
 import type { ModelTokens } from "../history/tokens.js";
 import { Calibration } from "./calibration.js";
+import type { ModelQuirks } from "./quirks.js";
 
 const MINUTE_MS = 60_000;
-
-/** How a model wants a call of Pleat's own, as its refusals have shown. */
-export interface ModelQuirks {
-  dialect: Dialect;
-  capField: string;
-  mostOutput: ModelTokens;
-  takesSystem: boolean;
-}
 
 class Expiring<T> {
   #held: { value: T; until: number } | undefined;

@@ -1,8 +1,5 @@
-import { type Kysely, type Migration, Migrator, sql } from "kysely";
-import type { Database } from "./schema.js";
-
 // In the SQL that SQLite and PostgreSQL share. Times are epoch milliseconds. A released migration never changes.
-const MIGRATIONS: Record<string, string[]> = {
+export const MIGRATIONS: Record<string, string[]> = {
   "0001": [
     `create table meta (name text primary key, value text not null)`,
     `create table conversations (
@@ -46,22 +43,5 @@ const MIGRATIONS: Record<string, string[]> = {
     `create table erasures (
       id text primary key, tenant text not null, conversation text not null, at double precision not null)`,
   ],
+  "0002": [`create table signouts (id text primary key, "expiresAt" double precision not null)`],
 };
-
-function migrationOf(statements: string[]): Migration {
-  const run = async (db: Kysely<unknown>) => {
-    for (const statement of statements) await sql.raw(statement).execute(db);
-  };
-  return { up: (db: Kysely<unknown>) => (db.isTransaction ? run(db) : db.transaction().execute(run)) };
-}
-
-export async function migrate(db: Database): Promise<void> {
-  const migrations = Object.fromEntries(
-    Object.entries(MIGRATIONS).map(([name, statements]) => [name, migrationOf(statements)]),
-  );
-  const { error } = await new Migrator({ db, provider: { getMigrations: async () => migrations } }).migrateToLatest();
-  if (error instanceof Error && error.message.includes("previously executed migration")) {
-    throw new Error("it was written by a newer release of Pleat");
-  }
-  if (error) throw error;
-}

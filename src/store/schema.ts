@@ -51,6 +51,8 @@ export interface Tables {
   imports: { conversation: string; position: number; body: string; hash: string | null; mark: string | null };
   leases: { tenant: string; name: string; cut: number; holder: string; expiresAt: number };
   keys: KeyRow;
+  /** Dashboard sessions that were ended before their cookie expires. */
+  signouts: { id: string; expiresAt: number };
   /** Tells other processes whose cached data to drop. */
   erasures: { id: string; tenant: string; conversation: string; at: number };
 }

@@ -7,7 +7,7 @@ import { Conversations } from "./conversations.js";
 import { Erasures } from "./erasures.js";
 import { Keys } from "./keys.js";
 import { Leases } from "./leases.js";
-import { migrate } from "./migrations.js";
+import { migrate } from "./migrate.js";
 import { Recorder } from "./recorder.js";
 import type { Database, Tables } from "./schema.js";
 import { transactOn } from "./transactions.js";

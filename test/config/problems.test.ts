@@ -74,7 +74,7 @@ describe("warnings", () => {
   });
 
   it.each([
-    [withDefaults({ compaction: { thinkingLevel: "low" } }), "compaction.thinkingLevel has no effect: summary calls"],
+    [withDefaults({ compaction: { postIndexSync: "off" } }), "compaction.postIndexSync has no effect: Pleat keeps no"],
     [withDefaults({ compaction: { colour: 1 } }), "compaction.colour is not a key"],
     [withDefaults({ compaction: { reserveTokens: 500 } }), "reserveTokens is lifted to 20000"],
     [withDefaults({ compaction: { identifierInstructions: "x" } }), "identifierInstructions has no effect unless"],

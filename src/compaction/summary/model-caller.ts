@@ -5,7 +5,7 @@ import { type Count, countOne, type ModelTokens, toModelTokens } from "../../his
 import { encode } from "../../json/bytes.js";
 import { parseJson } from "../../json/values.js";
 import type { ModelLimits, Models } from "../../models/models.js";
-import type { ModelQuirks } from "../../models/profile.js";
+import type { ModelQuirks } from "../../models/quirks.js";
 import type { Metrics } from "../../telemetry/metrics.js";
 import type { UpstreamClient } from "../../upstream/client.js";
 import { decodedText } from "../../upstream/encoding.js";

@@ -64,7 +64,12 @@ export const compaction = section(
       },
       "warn",
     ),
-    thinkingLevel: ignored("summary calls carry only the model, the messages and an output cap"),
+    thinkingLevel: z
+      .enum(["off", "minimal", "low", "medium", "high", "xhigh", "adaptive", "max", "ultra", "inherit"])
+      .optional()
+      .describe(
+        "How hard the model reasons in summary and memory calls. `inherit` is as the request asks. Unset, as little as it can.",
+      ),
     midTurnPrecheck: ignored("every request is checked, also in the middle of a turn"),
     postIndexSync: ignored("Pleat keeps no memory search index"),
     postCompactionSections: ignored("a proxy has no workspace to read, and system messages are always kept"),
