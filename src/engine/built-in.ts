@@ -44,6 +44,8 @@ type Planned = ReturnType<typeof planPruned> &
 /** Joining another's job, then folding, then folding again for a window that the summary calls revealed. */
 const MOST_FOLDS = 4;
 
+const waitOf = ({ deadline, call }: Turn) => ({ deadline, signal: call.signal });
+
 /** The engine that OpenClaw's config calls `legacy`. */
 export class BuiltInEngine implements Engine {
   constructor(private readonly deps: EngineDeps) {}
@@ -77,7 +79,7 @@ export class BuiltInEngine implements Engine {
 
   async compact(turn: Turn, earlier: TurnState, { keep, focus }: ManualRequest): Promise<ManualResult> {
     turn.onWait();
-    await this.deps.compactor.join(turn.conversation, turn.request.history, turn.deadline);
+    await this.deps.compactor.join(turn.conversation, turn.request.history, waitOf(turn));
     const planned = await this.#plan(turn, {}, { fresh: true });
     const sizes = { before: modelSize(planned), window: planned.budget.window };
     const cut = manualCut(planned.history, planned.checkpoint, planned.budget, keep);
@@ -149,7 +151,7 @@ export class BuiltInEngine implements Engine {
 
   async #waitFor(turn: Turn, state: TurnState, request: CompactionRequest): Promise<TurnState> {
     const { compactor, storeOriginals } = this.deps;
-    const { storeFailed } = await compactor.compact(request, turn.deadline, () => storeOriginals(turn, request.cut));
+    const { storeFailed } = await compactor.compact(request, waitOf(turn), () => storeOriginals(turn, request.cut));
     return { ...state, waited: true, storeFailed: state.storeFailed || storeFailed };
   }
 

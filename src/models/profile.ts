@@ -26,6 +26,8 @@ export class ModelProfile {
   readonly quirks = new Expiring<ModelQuirks>(60);
   /** Its summary lacked the headings even when told so. Asking it twice only doubles the cost. */
   readonly ignoresHeadings = new Expiring<true>(60);
+  /** Its last summary took longer than a turn may wait, so turns take a digest until one comes in time. */
+  readonly tooSlow = new Expiring<boolean>(60);
   /** After failed compactions, background work skips a growing number of turns. */
   readonly backoff = new Expiring<{ failures: number; turnsToSkip: number }>(10);
   /** The dialects on which it refused to compact on its own side. */

@@ -1,6 +1,6 @@
 // When Pleat's own calls to a model run.
 import { expect, test } from "vitest";
-import { eventually } from "../support/clock.js";
+import { eventually, stopClock } from "../support/clock.js";
 import { oversized } from "../support/folding.js";
 import { exchanges, gate, user } from "../support/histories.js";
 import { configWith, rig } from "../support/pleat.js";
@@ -72,14 +72,54 @@ test("background work does not pile up behind a slow summariser", async () => {
   expect(upstream.summaries()).toHaveLength(4);
 });
 
-test("with too many conversations of all tenants waiting for a summary, one more gets a 503", async () => {
-  const { pleat, release } = await holding({ summaries: 1 }, 2000);
-  const answers = Array.from({ length: 17 }, (_, n) => pleat.chat([...exchanges(10), user("And?")], keyed(n)));
-  await eventually(() => expect(logged(pleat, "turn waits")).toBe(17));
+test.each([
+  ["of all tenants", { summaries: 1 }, (n) => n],
+  ["of one tenant", { summariesPerTenant: 1 }, () => "one"],
+])(
+  "with too many conversations %s waiting for a summary, one more gets a digest at once",
+  async (_, limits, nameOf) => {
+    const { pleat, release } = await holding(limits, 2000);
+    const answers = Array.from({ length: 17 }, (_, n) =>
+      pleat.chat([...exchanges(10, 200, n), user("And?")], keyed(nameOf(n))),
+    );
+    expect(await Promise.race(answers)).toMatchObject({ status: 200, headers: { "x-pleat-degraded": "digest" } });
+    release();
+    expect((await Promise.all(answers)).filter(({ action }) => action === "compacted")).toHaveLength(16);
+  },
+);
+
+test.each([
+  ["a turn's time has run out", ({ path }) => path === "/props", 599_999],
+  ["a call has failed after all of that time", ({ purpose }) => purpose === "summary", 600_000],
+])("once %s, no turn waits for the summariser until it has answered in time", async (_, isSlow, ms) => {
+  const [advance, back] = [stopClock(), gate()];
+  const intercept = (request, response) => {
+    if (!isSlow(request)) return false;
+    upstream.script.intercept = () => false;
+    advance(ms);
+    return sendJson(response, request.purpose ? 400 : 404, {});
+  };
+  const config = configWith({ timeoutSeconds: 600, memoryFlush: { enabled: false } });
+  const { upstream, pleat } = await rig({ window: 16_000, config, script: { intercept, summary: () => back.opened } });
+  for (const seed of [1, 2, 3]) expect((await pleat.chat(oversized(seed))).headers["x-pleat-degraded"]).toBe("digest");
+  back.open(summaryOf("Done."));
+  await pleat.idle();
+  expect((await pleat.chat(oversized(4))).action).toBe("compacted");
+});
+
+test("a turn stops waiting when its client has left, and the summary is still made", async () => {
+  const { upstream, pleat, release } = await holding({});
+  const client = new AbortController();
+  const body = JSON.stringify({ model: "m", messages: oversized() });
+  const request = { method: "POST", headers: keyed("sk-test"), body, signal: client.signal };
+  fetch(`${pleat.url}/chat/completions`, request).catch(() => {});
+  await eventually(() => expect(upstream.summaries()).toHaveLength(1));
+  client.abort();
+  await eventually(() => expect(pleat.logs).toContainEqual(expect.objectContaining({ status: 499 })));
   release();
-  expect((await Promise.all(answers)).filter(({ status }) => status !== 200)).toMatchObject([
-    { status: 503, headers: { "retry-after": "2" } },
-  ]);
+  await pleat.idle();
+  await pleat.chat(oversized());
+  expect([upstream.summaries().length, upstream.seen().includes("Done.")]).toEqual([1, true]);
 });
 
 test("a local server gets no background work while it answers a user", async () => {

@@ -2,7 +2,7 @@ import { EventEmitter } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
 import type { Settings } from "../../config/settings.js";
-import { ApiError, causeOf } from "../../errors.js";
+import { causeOf } from "../../errors.js";
 import type { Checkpoint } from "../../history/checkpoint.js";
 import type { Conversation } from "../../history/conversation.js";
 import { hasPrefix } from "../../history/identity.js";
@@ -47,9 +47,11 @@ interface Job {
 /** Stores the messages to be folded. It is called at once or never, so that no job holds on to it or to its turn. */
 type StoreOriginals = () => Promise<boolean>;
 
+/** A turn waits until its deadline, or until its client has left. */
+type Wait = { deadline: number; signal: AbortSignal };
+
 /** As OpenClaw's log has it. */
 const AUTOMATIC = "embedded run auto-compaction";
-const TOO_MANY = "Too many conversations are waiting for a summary. Try again shortly.";
 /** How many jobs may be open for each model call that may run at once: in the background, and awaited. */
 const BACKGROUND_JOBS = 4;
 const WAITING_JOBS = 16;
@@ -82,21 +84,24 @@ export class Compactor {
     this.#start(request, storeOriginals());
   }
 
-  /** Returns once there is a newer checkpoint: a digest, if the models have given none by `deadline`. */
-  async compact(request: CompactionRequest, deadline: number, storeOriginals: StoreOriginals) {
+  /** Returns once there is a newer checkpoint: a digest, if the models have given none in time, or are too busy or slow to. */
+  async compact(request: CompactionRequest, wait: Wait, storeOriginals: StoreOriginals) {
     this.events.emit("awaited", request);
     let job = this.#running(request.conversation, request.history);
     const assessment = job ? undefined : this.deps.runaway?.assess(request);
     this.deps.runaway?.remember(assessment?.fold);
     if (assessment?.wasteful) return this.digest(request, "fleeting");
+    if (request.trigger !== "manual" && this.#tooSlow(request).get()) {
+      // This job shows whether the summariser is back.
+      this.prepare(request, storeOriginals);
+      return this.digest(request, await storeOriginals());
+    }
     let stored: Promise<boolean> | undefined;
-    if (!job && Date.now() < deadline) {
-      const full = this.#full(request, WAITING_JOBS);
-      if (full) throw new ApiError(full, "too_many_compactions", TOO_MANY, 2);
+    if (!job && Date.now() < wait.deadline && !this.#full(request, WAITING_JOBS)) {
       stored = storeOriginals();
       job = this.#start(request, stored);
     }
-    if (job && (await this.#await(job, deadline))) return { storeFailed: (await stored) === false };
+    if (job && (await this.#await(job, wait))) return { storeFailed: (await stored) === false };
     return this.digest(request, await storeOriginals());
   }
 
@@ -108,9 +113,9 @@ export class Compactor {
   }
 
   /** Waits for the job that is folding this history, if there is one. */
-  async join(conversation: Conversation, history: History, deadline: number): Promise<void> {
+  async join(conversation: Conversation, history: History, wait: Wait): Promise<void> {
     const job = this.#running(conversation, history);
-    if (job) await this.#await(job, deadline);
+    if (job) await this.#await(job, wait);
   }
 
   /** Resolves when no job is open. */
@@ -133,17 +138,22 @@ export class Compactor {
     });
   }
 
-  /** The status that refuses one more job, where there are too many. */
-  #full({ target }: CompactionRequest, perCall: number): 429 | 503 | undefined {
+  #full({ target }: CompactionRequest, perCall: number): boolean {
     const { summaries, summariesPerTenant } = this.settings.limits;
     const own = [...this.#jobs].filter(({ context }) => context.account === target.account);
-    if (own.length >= summariesPerTenant * perCall) return 429;
-    return this.#jobs.size >= summaries * perCall ? 503 : undefined;
+    return own.length >= summariesPerTenant * perCall || this.#jobs.size >= summaries * perCall;
   }
 
-  async #await(job: Job, deadline: number): Promise<boolean> {
-    this.deps.scheduler.hurry(job.context);
-    return Promise.race([job.done, sleep(Math.max(0, deadline - Date.now()), false, { ref: false })]);
+  #tooSlow({ summarisers, target }: CompactionRequest) {
+    return this.deps.models.profile(summarisers[0] ?? target).tooSlow;
+  }
+
+  async #await({ request, context, done }: Job, { deadline, signal }: Wait): Promise<boolean> {
+    this.deps.scheduler.hurry(context);
+    const timeUp = sleep(Math.max(0, deadline - Date.now()), "late" as const, { ref: false, signal });
+    const outcome = await Promise.race([done, timeUp]);
+    if (outcome === "late") this.#tooSlow(request).set(true);
+    return outcome === true;
   }
 
   #start(request: CompactionRequest, stored: Promise<boolean>): Job {
@@ -171,7 +181,11 @@ export class Compactor {
         kind === "summary" && cut >= (base?.cut ?? 0) && !request.known.some((old) => old.id === id);
       if (request.trigger !== "manual" && known.some(isNews)) return true;
 
+      const started = Date.now();
       const made = await this.#logged(request, () => maker.summarise(request, known, context, stored));
+      // A background job that ends well may have spent its time making way, so only its speed tells anything.
+      const inTime = Date.now() - started < this.settings.compaction.timeoutMs;
+      if (inTime || !made) this.#tooSlow(request).set(!inTime);
       const { backoff } = this.deps.models.profile(request.target);
       const failures = made ? 0 : (backoff.get()?.failures ?? 0) + 1;
       const turnsToSkip =
