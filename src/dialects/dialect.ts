@@ -32,6 +32,8 @@ export interface Reply {
   usage: Usage;
   /** It stopped at a limit, not at its end. */
   cutOff: boolean;
+  /** Set where it holds nothing, and neither a filter nor a spent cap accounts for that: the cause that it gives. */
+  blank?: "window" | "length" | "unexplained" | undefined;
 }
 
 export type Frame = { data: string; event?: string | undefined };
