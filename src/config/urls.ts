@@ -32,3 +32,9 @@ export function sameUrl(a: string, b: string): boolean {
 export function isLoopback(host: string): boolean {
   return /^(?:localhost|.+\.localhost|(?:::ffff:)?127(?:\.\d{1,3}){3}|\[?::1\]?)$/i.test(host);
 }
+
+/** Whether a call to this origin stays on this machine. As a destination, the unspecified address does too. */
+export function isThisMachine(origin: string): boolean {
+  const host = new URL(origin).hostname.replace(/\.$/, "");
+  return isLoopback(host) || /^(?:0\.0\.0\.0|\[::\]|\[::ffff:7f[\da-f]{2}:[\da-f]+\])$/.test(host);
+}

@@ -1,27 +1,20 @@
-import type { Readable } from "node:stream";
-import { Agent, type Dispatcher, EnvHttpProxyAgent } from "undici";
+import type { Dispatcher } from "undici";
 import type { Probe } from "../../providers/provider.js";
 import type { Upstream } from "../config/settings.js";
 import { ApiError, causeOf } from "../errors.js";
-import { type HeaderMap, ownCallHeaders } from "./headers.js";
+import { Connections, type Outgoing } from "./connections.js";
+import { ownCallHeaders } from "./headers.js";
 import { type Target, urlOf } from "./target.js";
 
 export type UpstreamResponse = Dispatcher.ResponseData;
 
 const PROBE_MS = 2000;
-const PROXY_VARIABLES = ["HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"];
 
-/** Pooled connections to every upstream. Redirects are relayed and never followed. */
+/** Calls to every upstream. Redirects are relayed and never followed. */
 export class UpstreamClient {
-  readonly #dispatcher: Dispatcher = PROXY_VARIABLES.some((name) => process.env[name])
-    ? new EnvHttpProxyAgent()
-    : new Agent();
+  readonly #connections = new Connections();
 
-  send(
-    target: Target,
-    path: string,
-    request: { method: string; headers: HeaderMap; body: Buffer | Readable | null; signal: AbortSignal },
-  ) {
+  send(target: Target, path: string, request: Outgoing) {
     return this.#request(urlOf(target, path), target.upstream.timeoutMs, request);
   }
 
@@ -61,14 +54,14 @@ export class UpstreamClient {
   }
 
   close(): Promise<void> {
-    return this.#dispatcher.destroy();
+    return this.#connections.close();
   }
 
   /** Without a timeout of 0, undici gives up on a silent model after 300 s. */
-  #request(url: string, timeoutMs: number | undefined, request: Omit<Dispatcher.RequestOptions, "origin" | "path">) {
+  #request(url: string, timeoutMs: number | undefined, request: Outgoing) {
     const pathAt = url.indexOf("/", url.indexOf("//") + 2);
     const timeout = timeoutMs ?? 0;
-    return this.#dispatcher.request({
+    return this.#connections.request({
       origin: url.slice(0, pathAt),
       path: url.slice(pathAt),
       headersTimeout: timeout,

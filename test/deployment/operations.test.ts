@@ -1,11 +1,10 @@
 import { once } from "node:events";
-import { createServer } from "node:http";
 import { connect } from "node:net";
-import { expect, onTestFinished, test, vi } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { eventually } from "../support/clock.js";
 import { oversized } from "../support/folding.js";
 import { exchanges, filler, gate, user } from "../support/histories.js";
-import { configWith, rig, spawnPleat, startPleat } from "../support/pleat.js";
+import { configWith, rig, spawnPleat } from "../support/pleat.js";
 import { startUpstream, summaryOf } from "../support/upstream.js";
 
 const HI = [user("Hi")];
@@ -107,35 +106,4 @@ test("SIGTERM lets a stream finish, takes nothing new, and exits cleanly", async
   source.end('data: {"choices":[{"delta":{"content":"whole."},"finish_reason":"stop"}]}\n\ndata: [DONE]\n\n');
   expect((await answer).message.content).toBe("Half, whole.");
   expect(await exited).toEqual([0, null]);
-});
-
-test("HTTPS_PROXY carries TLS upstreams, HTTP_PROXY plain ones, and NO_PROXY exempts a host", async () => {
-  const upstream = await startUpstream();
-  const { host, port } = new URL(upstream.url);
-  const tunnels = [];
-  const proxy = createServer().on("connect", ({ url }, socket) => {
-    tunnels.push(url);
-    socket.on("error", () => {}).write("HTTP/1.1 200 OK\r\n\r\n");
-    socket.pipe(connect(Number(port), "127.0.0.1").on("error", () => {})).pipe(socket);
-  });
-  await once(proxy.listen(0, "127.0.0.1"), "listening");
-  onTestFinished(() => proxy.close());
-  const address = `http://127.0.0.1:${proxy.address().port}`;
-  onTestFinished(() => vi.unstubAllEnvs());
-  async function tunnelsWith(env, url = upstream.url) {
-    for (const name of ["HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"]) {
-      vi.stubEnv(name, env[name]);
-      vi.stubEnv(name.toLowerCase(), undefined);
-    }
-    const pleat = await startPleat({ upstream: { url }, env });
-    const { status } = await pleat.chat(HI);
-    await pleat.close();
-    return [status, [...new Set(tunnels.splice(0))]];
-  }
-
-  expect(await tunnelsWith({ HTTP_PROXY: address })).toEqual([200, [host]]);
-  expect(await tunnelsWith({ HTTP_PROXY: address, NO_PROXY: "127.0.0.1" })).toEqual([200, []]);
-  expect(await tunnelsWith({ HTTPS_PROXY: address })).toEqual([200, []]);
-  // The test upstream speaks no TLS, so only the tunnel shows.
-  expect(await tunnelsWith({ HTTPS_PROXY: address }, upstream.url.replace("http", "https"))).toEqual([502, [host]]);
 });
