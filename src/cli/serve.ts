@@ -1,14 +1,17 @@
 import { loadSettings } from "../config/load.js";
 import { causeOf } from "../errors.js";
 import { listen } from "../server.js";
-import { createLog } from "../telemetry/log.js";
+import { createLog, standardOutput } from "../telemetry/log.js";
 import type { Options } from "./options.js";
 
 /** How long open streams get to finish. A second signal ends them at once. */
 const GRACE_MS = 300_000;
+/** How long anything else may keep a stopped Pleat alive, such as a plugin's output that nobody reads. */
+const LINGER_MS = 500;
 
 export async function serve(flags: Options): Promise<void> {
   const settings = loadSettings({ flags });
+  for (const stream of [process.stdout, process.stderr]) makeHarmless(stream);
   const log = createLog(settings.logLevel);
   const server = await listen(settings, log);
   // A promise that a plugin lets drop must not end everyone's requests.
@@ -21,11 +24,20 @@ export async function serve(flags: Options): Promise<void> {
     `  data       ${settings.databaseUrl ? "PostgreSQL" : settings.dataDir}`,
   ];
   // Where the output goes to a collector, it holds nothing but JSON.
-  if (process.stdout.isTTY) console.log(banner.join("\n"));
+  if (process.stdout.isTTY) standardOutput.write(`${banner.join("\n")}\n`);
   else log.info({ baseUrl: `${server.origin}/v1`, upstream: settings.routes.default.baseUrl }, banner[0]);
   await stopping;
   await server.close(GRACE_MS);
   log.info("stopped");
+  await standardOutput.drain();
+  setTimeout(() => process.exit(), LINGER_MS).unref();
+}
+
+/** Plugins and Node write to these too. No error may end the server, and no terminal that is paused may hold it. */
+function makeHarmless(stream: NodeJS.WriteStream & { _handle?: { setBlocking(on: boolean): void } }): void {
+  stream.removeAllListeners("error").on("error", () => {});
+  // Node makes a terminal blocking, and has no public way back.
+  if (stream.isTTY) stream._handle?.setBlocking(false);
 }
 
 export function untilSignalled(): Promise<void> {
