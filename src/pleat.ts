@@ -70,7 +70,7 @@ export async function assemble(settings: Settings, log: Logger) {
   const flush = memoryFlush && new MemoryFlush({ modelCaller, models, files, count, log }, memoryFlush);
   const maker = new CheckpointMaker({ summariser, flush, checkpoints, count }, settings);
   const runaway = features.runawayGuard ? new RunawayGuard(caches) : undefined;
-  const jobDeps = { maker, checkpoints, guard, leaser, runaway, scheduler, models, metrics, log };
+  const jobDeps = { maker, checkpoints, caches, guard, leaser, runaway, scheduler, models, metrics, log };
   const compactor = new Compactor(jobDeps, settings);
   attachHooks(compactor.events, plugins.hooks, log);
 
@@ -86,7 +86,7 @@ export async function assemble(settings: Settings, log: Logger) {
 
   const reader = new RequestReader(caches, count, referenceResolver(guard), mode.commands);
   const storedHistory = new StoredHistory(guard, leaser, storage.transcripts);
-  const identifier = new TurnIdentifier(guard, settings);
+  const identifier = new TurnIdentifier(guard, caches, settings);
   const commands = new Commands(mode.engine, recorder, compaction);
   const passThrough = passingThrough(client, settings.routes);
   const delivery = new Delivery({ mode, recorder, models, metrics });

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { InputError } from "../errors.js";
 import { type Checkpoint, checkpointId, PART_KINDS } from "../history/checkpoint.js";
-import { blankConversation, type Conversation, prefixOf } from "../history/conversation.js";
+import { type Conversation, prefixOf } from "../history/conversation.js";
 import { shortHash } from "../history/identity.js";
 import { countOne } from "../history/tokens.js";
 import { branchTo, messagesAt, type StoredJson, type Transcript } from "../history/transcript.js";
@@ -34,7 +34,7 @@ async function newConversation(store: Store, tenant: string, id: string): Promis
     throw new InputError("A conversation id must fit in a header: up to 256 Latin characters. Give one with --id.");
   if (await store.conversations.get(tenant, id))
     throw new InputError(`The tenant ${tenant} already has a conversation "${id}". Give the new one another --id.`);
-  return blankConversation(tenant, id);
+  return store.conversations.getOrBlank(tenant, id);
 }
 
 /** Stores one branch and makes it the active one. */

@@ -9,7 +9,7 @@ const MOST_PER_ROUND = 200;
 /** Allows for a replica's clock, and for a deletion that took a while to commit. */
 const OVERLAP_MS = 60_000;
 
-/** Carries out retention, and follows the deletions of other processes. Gives the function that stops it. */
+/** Carries out retention, follows the erasures of other processes, and finishes those that a reader held up. Gives its stop. */
 export function startJanitor(
   archive: Archive,
   guard: StoreGuard,
@@ -27,6 +27,7 @@ export function startJanitor(
       const recent = await store.erasures.since(since);
       for (const erasure of recent) if (!seen.has(erasure.id)) await archive.eraser.follow(erasure);
       [seen, since] = [new Set(recent.map(({ id }) => id)), now - OVERLAP_MS];
+      await archive.eraser.purge();
       if (retentionMs === undefined || (rounds++ % RETENTION_ROUNDS !== 0 && retentionMs > RETENTION_ROUNDS * ROUND_MS))
         return;
       const expired = await store.conversations.list({ idleSince: now - retentionMs, limit: MOST_PER_ROUND });

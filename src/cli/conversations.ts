@@ -1,5 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { writeFile } from "node:fs/promises";
+import { setTimeout as sleep } from "node:timers/promises";
 import { type Archive, describeConversation } from "../archive/archive.js";
 import { readImportFile } from "../archive/import-file.js";
 import { searchMessages } from "../archive/search.js";
@@ -11,18 +12,24 @@ import { figure, show, table } from "./table.js";
 
 type Given = Options & { tenant?: string; id?: string; at?: string; output?: string; limit?: number };
 
+const LIST_HINT = "`pleat conversations list` shows those that there are.";
+const READER_WAIT_MS = 10_000;
+const POLL_MS = 100;
+
 const tenantOf = ({ tenant }: Given) => (tenant === undefined ? undefined : tenantWritten(tenant));
 const freshId = (kind: string) => `${kind}-${randomBytes(4).toString("hex")}`;
 const minute = (time: string) => time.slice(0, 16).replace("T", " ");
 
 async function named(archive: Archive, id: string, options: Given): Promise<Conversation> {
-  const found = await archive.list({ tenant: tenantOf(options), id });
+  return theOne(await archive.list({ tenant: tenantOf(options), id }), id);
+}
+
+function theOne<T extends { tenant: string }>(found: T[], id: string, hint = LIST_HINT): T {
   if (found.length > 1)
     throw new InputError(
       `Several tenants have a conversation "${id}". Name one with --tenant: ${found.map(({ tenant }) => tenant).join(", ")}.`,
     );
-  if (!found[0])
-    throw new InputError(`There is no conversation "${id}". \`pleat conversations list\` shows those that there are.`);
+  if (!found[0]) throw new InputError(`There is no conversation "${id}". ${hint}`);
   return found[0];
 }
 
@@ -119,9 +126,29 @@ export function branch(id: string, checkpoint: string | undefined, options: Give
   });
 }
 
-export function erase(id: string, options: Given): Promise<void> {
-  return withArchive(options, async (archive) => {
-    await archive.eraser.erase(await named(archive, id, options));
-    show(options, { id, deleted: true }, `Deleted "${id}".`);
+export function erase(id: string, options: Given & { successors?: boolean }): Promise<void> {
+  return withArchive(options, async ({ eraser }) => {
+    const withSuccessors = options.successors ?? false;
+    const lineages = await eraser.lineages(tenantOf(options), id);
+    const erasable = lineages.filter(({ conversation }) => conversation || withSuccessors);
+    const hint = lineages.length > 0 ? "--successors erases those that /new started under it." : LIST_HINT;
+    const answer = await eraser.eraseLineage(theOne(erasable, id, hint), withSuccessors);
+    await outwaitReaders(eraser);
+    const successors = answer.successors?.map((successor) => `"${successor.id}"`).join(", ");
+    const fate = withSuccessors ? "Also deleted" : "Still stored, unless you repeat this with --successors";
+    show(options, answer, `Deleted "${id}".${successors ? ` ${fate}, from /new: ${successors}.` : ""}`);
   });
+}
+
+/** There may be no server to clear the files once this command has ended. */
+async function outwaitReaders(eraser: Archive["eraser"]): Promise<void> {
+  if (await eraser.purge()) return;
+  console.error("Another program is reading the database, which keeps the text in its files. Waiting for it to end.");
+  for (let waited = 0; waited < READER_WAIT_MS; waited += POLL_MS) {
+    await sleep(POLL_MS);
+    if (await eraser.purge()) return;
+  }
+  console.error(
+    "It is still reading. Once it has ended, a running server clears the files. Without one, run `pleat conversations list`.",
+  );
 }

@@ -52,6 +52,10 @@ export interface Conversation {
   branchedFrom: string | null;
   /** Some of its messages were recorded with transcripts off. */
   lacksText: boolean;
+  /** Tells it from earlier conversations of the same id: an erasure is of this one only if it is later than this. */
+  epoch: number;
+  /** Where `/new` started it and it is not stored yet, the key under which all such successors of its id are erased. */
+  familyKey?: string | undefined;
   createdAt: number;
   updatedAt: number;
 }
@@ -68,7 +72,13 @@ export interface TurnRecord extends Pick<Conversation, "generation" | "received"
 
 export const conversationKey = (tenant: string, id: string) => shortHash(`${tenant}\n${id}`);
 
-/** A conversation that is not stored yet. */
+/** The id that the client chose, without what `/new` adds to it. */
+export const clientIdOf = (id: string) => id.replace(/~[0-9a-f]{16}$/, "");
+
+/** No id holds a line break, so this is no conversation's key. */
+export const familyKeyOf = (tenant: string, id: string) => conversationKey(tenant, `${clientIdOf(id)}\n`);
+
+/** A conversation that is not stored yet, under an id that was never erased. */
 export function blankConversation(tenant: string, id: string, now = Date.now()): Conversation {
   // biome-ignore format: a list of fields reads better in rows
   return {
@@ -76,6 +86,6 @@ export function blankConversation(tenant: string, id: string, now = Date.now()):
     firstMessageHash: "", firstRequestLength: 0, head: prefixOf([]), lastRequest: prefixOf([]),
     generation: 0, revision: 0, received: 0, sent: 0, window: 0, spent: { input: 0, output: 0 },
     pruning: { trimmed: 0, cleared: 0 }, systemHash: "", restartedAs: null, branchedFrom: null, lacksText: false,
-    createdAt: now, updatedAt: now,
+    epoch: 0, createdAt: now, updatedAt: now,
   };
 }

@@ -38,6 +38,16 @@ export function branchTo<T extends TreePlace>(messages: readonly T[], head: stri
   return branch.reverse();
 }
 
+/** The branch that a conversation's latest turn lies on. */
+export function activeBranch<T extends TreePlace>(messages: readonly T[], { head }: Conversation): T[] {
+  return branchTo(messages, head.hash);
+}
+
+/** The history of a conversation's latest turn, with its reply. */
+export function latestHistory<T extends TreePlace>(messages: readonly T[], conversation: Conversation): T[] {
+  return activeBranch(messages, conversation);
+}
+
 export const branchOf = (transcript: Transcript, { hash }: Checkpoint) => branchThrough(transcript, hash);
 
 /** The branch that a message lies on: the active one, else the longest. */

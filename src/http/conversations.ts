@@ -22,14 +22,7 @@ export function conversationRoutes({ pipeline, access, archive, log }: Deps): Ho
 
   async function named(c: Context<Env>): Promise<{ caller: Identity; conversation: Conversation }> {
     const { caller, tenant } = await reader(c);
-    const id = (c.req.param("id") ?? "").replaceAll("\0", "");
-    const [conversation, other] = await archive.list({ tenant, id, limit: 2 });
-    if (!conversation) throw new ApiError(404, "conversation_not_found", "There is no conversation with this id.");
-    if (other) {
-      const message = "Several tenants have a conversation with this id. Name one with ?tenant=.";
-      throw new ApiError(409, "ambiguous_conversation", message);
-    }
-    return { caller, conversation };
+    return { caller, conversation: theOne(await archive.list({ tenant, id: idIn(c), limit: 2 })) };
   }
 
   const refuseLarge = () => {
@@ -76,10 +69,28 @@ export function conversationRoutes({ pipeline, access, archive, log }: Deps): Ho
       });
     })
     .delete("/:id", async (c) => {
-      const { conversation } = await named(c);
-      await archive.eraser.erase(conversation);
-      return c.json({ id: conversation.id, deleted: true });
+      const { tenant } = await reader(c);
+      const withSuccessors = flag(c, "successors");
+      const lineages = await archive.eraser.lineages(tenant, idIn(c));
+      const erasable = lineages.filter(({ conversation }) => conversation || withSuccessors);
+      const hint = lineages.length > 0 ? " ?successors=true erases those that /new started under it." : "";
+      return c.json(await archive.eraser.eraseLineage(theOne(erasable, hint), withSuccessors));
     });
+}
+
+const idIn = (c: Context<Env>) => (c.req.param("id") ?? "").replaceAll("\0", "");
+
+function theOne<T>([found, other]: T[], hint = ""): T {
+  if (!found) throw new ApiError(404, "conversation_not_found", `There is no conversation with this id.${hint}`);
+  if (!other) return found;
+  const message = "Several tenants have a conversation with this id. Name one with ?tenant=.";
+  throw new ApiError(409, "ambiguous_conversation", message);
+}
+
+function flag(c: Context<Env>, name: string): boolean {
+  const value = c.req.query(name) ?? "false";
+  if (value === "true" || value === "false") return value === "true";
+  throw new ApiError(400, "invalid_query", `\`${name}\` is true or false.`);
 }
 
 function wholeNumber(c: Context<Env>, name: string, usual: number, most: number): number {

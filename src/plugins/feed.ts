@@ -1,5 +1,4 @@
-import type { LRUCache } from "lru-cache";
-import { type Caches, tenantKey } from "../caches.js";
+import { type Caches, type OwnedCache, tenantKey } from "../caches.js";
 import type { Conversation } from "../history/conversation.js";
 import { chain, fingerprintOf, hasPrefix } from "../history/identity.js";
 import type { Content } from "../history/message.js";
@@ -10,11 +9,11 @@ import { agentMessagesOf } from "./assembly.js";
 
 /** Tells an engine of each message once, although the client resends them all. */
 export class Feed {
-  readonly #told: LRUCache<string, Set<string>>;
+  readonly #told: OwnedCache<Set<string>>;
 
   constructor(
     private readonly engine: ContextEngine,
-    caches: Caches,
+    private readonly caches: Caches,
   ) {
     this.#told = caches.create({ max: 2000 });
   }
@@ -22,6 +21,7 @@ export class Feed {
   /** Called before a turn, and after it with the `reply`. An engine that has `afterTurn` hears only then. */
   async tell(session: Session, { conversation, request }: Turn, reply?: readonly Content[], tokenBudget = 0) {
     const { engine } = this;
+    if (this.caches.isErased(conversation)) return;
     const told = await this.#toldOf(session, conversation, request);
     if (engine.afterTurn && !reply) return;
 
@@ -36,7 +36,8 @@ export class Feed {
     else if (known < messages.length) await engine.ingestBatch({ ...session, messages: messages.slice(known) });
   }
 
-  async #toldOf(session: Session, { tenant, head }: Conversation, { history }: ParsedRequest): Promise<Set<string>> {
+  async #toldOf(session: Session, conversation: Conversation, { history }: ParsedRequest): Promise<Set<string>> {
+    const { tenant, head } = conversation;
     const key = tenantKey(tenant, session.sessionId);
     const known = this.#told.get(key);
     if (known) return known;
@@ -44,7 +45,7 @@ export class Feed {
     const told = new Set(
       hasPrefix(history, head.length, head.hash) ? history.slice(0, head.length).map(({ hash }) => hash) : [],
     );
-    this.#told.set(key, told);
+    this.#told.set(key, told, conversation);
     await this.engine.bootstrap?.(session);
     return told;
   }

@@ -1,5 +1,4 @@
-import type { LRUCache } from "lru-cache";
-import { type Caches, tenantKey } from "../caches.js";
+import { type Caches, type OwnedCache, tenantKey } from "../caches.js";
 import type { Budget } from "../context/budget.js";
 import { recallText, SPEAKERS } from "../context/markup.js";
 import type { Checkpoint } from "../history/checkpoint.js";
@@ -13,9 +12,9 @@ const FRAME_TOKENS = 30;
 
 /** Quotes the folded messages that match the live turn's question. */
 export class QuoteFinder {
-  readonly #indexes: LRUCache<string, { index: RecallIndex; ready: Promise<void> }>;
+  readonly #indexes: OwnedCache<{ index: RecallIndex; ready: Promise<void> }>;
   /** By turn, so that a tool loop keeps its quotes when the cut moves. */
-  readonly #turns: LRUCache<string, { text: string; tokens: number }>;
+  readonly #turns: OwnedCache<{ text: string; tokens: number }>;
 
   constructor(caches: Caches) {
     this.#indexes = caches.create({
@@ -36,13 +35,13 @@ export class QuoteFinder {
       const cut = checkpoint.generation === 1 && checkpoint.historyLength > at + 1 ? 0 : Math.min(checkpoint.cut, at);
       const index = await this.#index(conversation, history, cut);
       recalled = quote(index, history, cut, message.text, budget.recall);
-      this.#turns.set(key, recalled);
+      this.#turns.set(key, recalled, conversation);
     }
     return recalled.text === "" ? undefined : { ...recalled, before: at };
   }
 
-  async #index({ tenant, key }: Conversation, history: History, cut: number): Promise<RecallIndex> {
-    const cacheKey = tenantKey(tenant, key);
+  async #index(conversation: Conversation, history: History, cut: number): Promise<RecallIndex> {
+    const cacheKey = conversation.key;
     let known = this.#indexes.get(cacheKey);
     while (known) {
       await known.ready;
@@ -53,9 +52,9 @@ export class QuoteFinder {
     if (index.length >= cut) return index;
     const ready = paced(history.slice(index.length, cut), (message) => index.add(message));
     // Cached now for other requests to wait on, and again afterwards so that its new size counts.
-    this.#indexes.set(cacheKey, { index, ready });
+    this.#indexes.set(cacheKey, { index, ready }, conversation);
     await ready;
-    if (this.#indexes.get(cacheKey)?.index === index) this.#indexes.set(cacheKey, { index, ready });
+    if (this.#indexes.get(cacheKey)?.index === index) this.#indexes.set(cacheKey, { index, ready }, conversation);
     return index;
   }
 }

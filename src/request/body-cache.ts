@@ -1,5 +1,4 @@
-import type { LRUCache } from "lru-cache";
-import { type Caches, tenantKey } from "../caches.js";
+import { type Caches, type OwnedCache, tenantKey } from "../caches.js";
 import type { CountedHistory } from "../history/message.js";
 
 /** A history that has been read, with the bytes that it was read from. */
@@ -25,9 +24,9 @@ const weigh = ({ bytes, history }: CachedBody) =>
  * the part that a client resends. Equal bytes read as equal messages, so a miss costs only time.
  */
 export class BodyCache {
-  readonly #cache: LRUCache<string, CachedBody>;
+  readonly #cache: OwnedCache<CachedBody>;
 
-  constructor(caches: Caches) {
+  constructor(private readonly caches: Caches) {
     this.#cache = caches.create<CachedBody>({
       maxSize: CACHE_BYTES,
       sizeCalculation: (known) => Math.ceil(weigh(known)),
@@ -49,7 +48,8 @@ export class BodyCache {
 
   put(tenant: string, dialect: string, known: CachedBody): void {
     const size = floorPower(known.history.at(-1)?.to ?? 0);
-    if (size >= SHORTEST) this.#cache.set(keyOf(tenant, dialect, known.bytes, size), known);
+    const owner = this.caches.ownerOfBody(known.bytes);
+    if (size >= SHORTEST) this.#cache.set(keyOf(tenant, dialect, known.bytes, size), known, owner);
   }
 }
 

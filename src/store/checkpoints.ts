@@ -2,6 +2,7 @@ import type { Checkpoint } from "../history/checkpoint.js";
 import type { Conversation } from "../history/conversation.js";
 import { hashesFromEnd } from "./batches.js";
 import { decodeCheckpoint, encodeCheckpoint } from "./codec.js";
+import { lastErasure } from "./erasures.js";
 import type { Database } from "./schema.js";
 import type { Transact } from "./transactions.js";
 
@@ -9,10 +10,14 @@ import type { Transact } from "./transactions.js";
 const NEWEST = 6;
 
 export class Checkpoints {
+  readonly #lastErasure: ReturnType<typeof lastErasure>;
+
   constructor(
     private readonly db: Database,
     private readonly transact: Transact,
-  ) {}
+  ) {
+    this.#lastErasure = lastErasure(db);
+  }
 
   /** The deepest checkpoints on a chain that are open to this conversation. */
   async matching({ tenant, id }: Conversation, chain: readonly { hash: string }[]): Promise<Checkpoint[]> {
@@ -34,10 +39,12 @@ export class Checkpoints {
     return found;
   }
 
-  /** Says whether it is stored: it is not where the conversation lacks the messages that it replaces. */
-  save({ key, tenant }: Conversation, checkpoint: Checkpoint): Promise<boolean> {
+  /** Says whether it is stored: it is not where the conversation was erased, or lacks the messages that it replaces. */
+  save(conversation: Conversation, checkpoint: Checkpoint): Promise<boolean> {
+    const { key, tenant, epoch } = conversation;
     const { id, hash, cut, boundTo } = checkpoint;
     return this.transact(tenant, "adding", async (db) => {
+      if ((await this.#lastErasure(db, conversation)) > epoch) return false;
       await db
         .updateTable("conversations")
         .set((row) => ({ revision: row("revision", "+", 1) }))

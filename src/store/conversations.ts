@@ -1,8 +1,16 @@
 import { type Expression, sql } from "kysely";
-import { type Conversation, conversationKey, type TurnRecord } from "../history/conversation.js";
+import {
+  blankConversation,
+  type Conversation,
+  clientIdOf,
+  conversationKey,
+  familyKeyOf,
+  type TurnRecord,
+} from "../history/conversation.js";
 import { hashesFromEnd } from "./batches.js";
 import { decodeConversation } from "./codec.js";
 import { compiled } from "./compiled.js";
+import { lastErasure } from "./erasures.js";
 import type { Database } from "./schema.js";
 
 const SUMMED = ["received", "sent", "cacheable", "cacheableUnchanged"] as const;
@@ -22,10 +30,24 @@ export class Conversations {
     this.#holding(tenant, hash).where("head", "=", hash).orderBy("updatedAt", "desc").limit(sql.lit(1)),
   );
 
-  constructor(private readonly db: Database) {}
+  readonly #lastErasure: ReturnType<typeof lastErasure>;
+
+  constructor(private readonly db: Database) {
+    this.#lastErasure = lastErasure(db);
+  }
 
   get(tenant: string, id: string): Promise<Conversation | undefined> {
     return this.byKey(conversationKey(tenant, id));
+  }
+
+  /** The conversation to write to: the stored one, or a blank one that begins after the id's erasures so far. */
+  async getOrBlank(tenant: string, id: string): Promise<Conversation> {
+    const stored = await this.get(tenant, id);
+    if (stored?.firstMessageHash) return stored;
+    const familyKey = id === clientIdOf(id) ? undefined : familyKeyOf(tenant, id);
+    const erasedAt = await this.#lastErasure(this.db, { key: conversationKey(tenant, id), familyKey });
+    const conversation = stored ?? blankConversation(tenant, id);
+    return { ...conversation, familyKey, epoch: Math.max(conversation.epoch, erasedAt) };
   }
 
   async byKey(key: string): Promise<Conversation | undefined> {
@@ -42,6 +64,14 @@ export class Conversations {
     if (filter.idleSince !== undefined) query = query.where("updatedAt", "<", filter.idleSince);
     if (filter.limit !== undefined) query = query.limit(filter.limit).offset(filter.offset ?? 0);
     return (await query.execute()).map(decodeConversation);
+  }
+
+  /** The conversation of a client's id and all that `/new` started under it, oldest first. */
+  async family(tenant: string | undefined, clientId: string): Promise<Conversation[]> {
+    const start = sql`substr(id || '~', 1, ${sql.lit([...clientId].length + 1)})`;
+    let query = this.db.selectFrom("conversations").selectAll().where(start, "=", `${clientId}~`).orderBy("createdAt");
+    if (tenant !== undefined) query = query.where("tenant", "=", tenant);
+    return (await query.execute()).map(decodeConversation).filter(({ id }) => clientIdOf(id) === clientId);
   }
 
   /** The conversation whose active branch ends at this message. Of several, the most recently active. */

@@ -34,11 +34,12 @@ export class MemoryFiles {
     return rm(this.folder(owner), { recursive: true, force: true });
   }
 
-  /** For an id that has been used again since its conversation was erased. */
+  /** For an id that has been used again since its conversation was erased. A file that has notes of both goes too. */
   async removeOlderThan(owner: Owner, time: number): Promise<void> {
     for (const name of await readdir(this.folder(owner)).catch(() => [])) {
       const file = join(this.folder(owner), name);
-      if ((await stat(file)).mtimeMs < time) await rm(file);
+      const { birthtimeMs, mtimeMs } = await stat(file);
+      if (Math.min(birthtimeMs || mtimeMs, mtimeMs) < time) await rm(file, { force: true });
     }
   }
 }

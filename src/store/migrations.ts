@@ -43,5 +43,13 @@ export const MIGRATIONS: Record<string, string[]> = {
     `create table erasures (
       id text primary key, tenant text not null, conversation text not null, at double precision not null)`,
   ],
-  "0002": [`create table signouts (id text primary key, "expiresAt" double precision not null)`],
+  "0002": [
+    `create table signouts (id text primary key, "expiresAt" double precision not null)`,
+    `alter table erasures add column checkpoints text not null default '[]'`,
+    `create index erasures_by_conversation on erasures (conversation, at)`,
+    `create index erasures_by_time on erasures (at)`,
+    `alter table conversations add column epoch double precision not null default 0`,
+    `update conversations set epoch = (select max(at) from erasures where conversation = conversations.key)
+      where key in (select conversation from erasures)`,
+  ],
 };

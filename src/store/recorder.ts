@@ -5,6 +5,7 @@ import type { StoredJson } from "../history/transcript.js";
 import { hashesFromEnd } from "./batches.js";
 import { encodeConversation } from "./codec.js";
 import { compiled } from "./compiled.js";
+import { lastErasure } from "./erasures.js";
 import type { ConversationRow, Database, Entry, StoredContent, Tables } from "./schema.js";
 import type { Transact } from "./transactions.js";
 
@@ -33,9 +34,9 @@ const STEP = 500;
 
 /** Writes conversations. */
 export class Recorder {
-  readonly #update = compiled(({ key, createdAt, ...row }: Partial<ConversationRow> & { key: string }) => {
+  readonly #update = compiled(({ key, epoch, ...row }: Partial<ConversationRow> & { key: string }) => {
     const query = this.db.updateTable("conversations").set(row).where("key", "=", key);
-    return createdAt === undefined ? query : query.where("createdAt", "=", createdAt);
+    return epoch === undefined ? query : query.where("epoch", "=", epoch);
   });
   readonly #addEntries = compiled((...entries: Entry[]) =>
     this.db
@@ -56,11 +57,14 @@ export class Recorder {
       .onConflict((conflict) => conflict.doNothing()),
   );
   readonly #addTurn = compiled((turn: Tables["turns"]) => this.db.insertInto("turns").values(turn));
+  readonly #lastErasure: ReturnType<typeof lastErasure>;
 
   constructor(
     private readonly db: Database,
     private readonly transact: Transact,
-  ) {}
+  ) {
+    this.#lastErasure = lastErasure(db);
+  }
 
   /** Stores what is new in a chain, unless its conversation was erased since it was read. A usual turn is one transaction. */
   async record(recording: Recording): Promise<void> {
@@ -77,8 +81,10 @@ export class Recorder {
   /** Gives where the next step starts, if there is one. */
   async #step(db: Database, recording: Recording, start: number): Promise<number | undefined> {
     const { conversation, changes, chain, textOf } = recording;
-    const { key, createdAt } = conversation;
+    const { key, epoch } = conversation;
     const wasStored = conversation.firstMessageHash !== "";
+    // A stored one needs no such query: once it is erased, no row has its epoch.
+    if (!wasStored && (await this.#lastErasure(db, conversation)) > epoch) return undefined;
     const last = chain.length - start <= STEP;
     // Set by a write with transcripts off, and cleared once the whole active branch is stored with its text.
     const lacksText = textOf
@@ -86,7 +92,7 @@ export class Recorder {
       : conversation.lacksText || chain.length > 0;
     const row = encodeConversation({ updatedAt: Date.now(), lacksText, ...(last && changes) });
     let from = start;
-    if (!(await this.#update(db, { key, ...row, ...(wasStored && { createdAt }) })).numAffectedRows) {
+    if (!(await this.#update(db, { key, ...row, ...(wasStored && { epoch }) })).numAffectedRows) {
       if (wasStored) return undefined;
       await db
         .insertInto("conversations")

@@ -5,6 +5,7 @@ export type ConversationRow = Record<"key" | "tenant" | "id" | "dialect" | "mode
   Record<"root" | "head" | "asked", string> &
   Record<"opening" | "length" | "askedLength" | "generation" | "revision" | "received" | "sent" | "window", number> &
   Record<"spentInput" | "spentOutput" | "trimmed" | "cleared" | "textless" | "createdAt" | "updatedAt", number> &
+  Record<"epoch", number> &
   Record<"restartedAs" | "branchedFrom", string | null>;
 
 /** A message's place in a conversation. */
@@ -53,8 +54,8 @@ export interface Tables {
   keys: KeyRow;
   /** Dashboard sessions that were ended before their cookie expires. */
   signouts: { id: string; expiresAt: number };
-  /** Tells other processes whose cached data to drop. */
-  erasures: { id: string; tenant: string; conversation: string; at: number };
+  /** Tells other processes whose data to drop, and turns under way not to write. `checkpoints` is a JSON list. */
+  erasures: { id: string; tenant: string; conversation: string; at: number; checkpoints: string };
 }
 
 export type Database = Kysely<Tables>;

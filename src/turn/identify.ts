@@ -1,7 +1,8 @@
 import { randomBytes } from "node:crypto";
+import type { Caches } from "../caches.js";
 import type { Settings } from "../config/settings.js";
 import type { TurnState } from "../engine/engine.js";
-import { blankConversation, type Conversation } from "../history/conversation.js";
+import { blankConversation, type Conversation, clientIdOf } from "../history/conversation.js";
 import { shortHash } from "../history/identity.js";
 import type { History } from "../history/message.js";
 import type { ParsedRequest } from "../request/request.js";
@@ -22,6 +23,7 @@ const randomId = () => `chat-${randomBytes(8).toString("hex")}`;
 export class TurnIdentifier {
   constructor(
     private readonly guard: StoreGuard,
+    private readonly caches: Caches,
     private readonly settings: Settings,
   ) {}
 
@@ -32,8 +34,12 @@ export class TurnIdentifier {
     const found = await this.guard.attempt((store) =>
       label === undefined ? recognise(store, tenant, request) : storedOrBlank(store, tenant, label),
     );
-    const conversation =
-      found?.value ?? blankConversation(tenant, label ?? `chat-${tag(history.slice(0, 2).at(-1)?.hash ?? seed)}`);
+    // Without the store, only the time can tell it from a conversation that was erased.
+    const conversation = found?.value ?? {
+      ...blankConversation(tenant, label ?? `chat-${tag(history.slice(0, 2).at(-1)?.hash ?? seed)}`),
+      epoch: Date.now(),
+    };
+    this.caches.assignBody(request.items, conversation);
     const opensOtherwise = conversation.firstMessageHash !== "" && history[0]?.hash !== conversation.firstMessageHash;
     const isSideCall = opensOtherwise && !hasReply(history) && !request.command;
     const deadline = Date.now() + this.settings.compaction.timeoutMs;
@@ -43,11 +49,11 @@ export class TurnIdentifier {
 
 /** After `/new` the client's label names a new conversation, whether it sends the old label or the new. */
 export function labelAfter(label: string, seed: string): string {
-  return seed === "" ? label : `${label.replace(/~[0-9a-f]{16}$/, "")}~${tag(seed)}`;
+  return seed === "" ? label : `${clientIdOf(label)}~${tag(seed)}`;
 }
 
-export async function storedOrBlank(store: Store, tenant: string, id: string): Promise<Conversation> {
-  return (await store.conversations.get(tenant, id)) ?? blankConversation(tenant, id);
+export function storedOrBlank(store: Store, tenant: string, id: string): Promise<Conversation> {
+  return store.conversations.getOrBlank(tenant, id);
 }
 
 async function recognise(store: Store, tenant: string, { history, seed }: ParsedRequest): Promise<Conversation> {

@@ -4,6 +4,7 @@ import { blankConversation } from "../../src/history/conversation.js";
 import { branchTo } from "../../src/history/transcript.js";
 import { Store } from "../../src/store/store.js";
 import { hashOfKey } from "../../src/tenants.js";
+import { stopClock } from "../support/clock.js";
 
 const linksOf = (texts: string[]) =>
   texts.map((_, at) => ({
@@ -22,7 +23,7 @@ const checkpointAt = (texts, fields = {}) => ({
 });
 
 async function record(store, tenant, id, texts, extra = {}) {
-  const conversation = (await store.conversations.get(tenant, id)) ?? blankConversation(tenant, id);
+  const conversation = await store.conversations.getOrBlank(tenant, id);
   const chain = linksOf(texts);
   const textOf = (at) => ({ dialect: "chat", body: JSON.stringify(texts[at]) });
   await store.recorder.record({
@@ -151,7 +152,7 @@ export function storeContract(newPlace: () => Promise<object>) {
       store.transcripts.items("t", ["msg_1"]),
     ];
     expect(await Promise.all(left)).toEqual([[], undefined, [], new Map()]);
-    expect(await store.erasures.since(0)).toMatchObject([{ conversation: gone.key }]);
+    expect(await store.erasures.since(0)).toMatchObject([{ key: gone.key, checkpoints: ["a,b,secretundefined"] }]);
   });
 
   test("a turn that ends after its conversation was erased is not stored, even under the same id again", async () => {
@@ -159,8 +160,40 @@ export function storeContract(newPlace: () => Promise<object>) {
     const read = await record(store, "t", "c", ["a", "b"]);
     await store.erasures.erase(read);
     expect(await record(store, "t", "c", ["a", "b", "c"], { conversation: read })).toBeUndefined();
-    await record(store, "t", "c", ["x"], { conversation: blankConversation("t", "c", read.createdAt + 1) });
+    await record(store, "t", "c", ["x"]);
     expect(await textsOf(store, await record(store, "t", "c", ["a", "b", "c"], { conversation: read }))).toEqual(["x"]);
+  });
+
+  test("a first turn that began before an erasure stores nothing after it, whatever the clocks say", async () => {
+    const advance = stopClock();
+    const store = await open();
+    for (const skew of [0, -3_600_000, 0]) {
+      const blank = await store.conversations.getOrBlank("t", "c");
+      const stored = await record(store, "t", "c", ["a"], { conversation: blank });
+      advance(skew);
+      await store.erasures.erase(stored);
+      expect(await record(store, "t", "c", ["a", "b"], { conversation: blank })).toBeUndefined();
+
+      const next = await record(store, "t", "c", ["a"]);
+      for (const conversation of [blank, stored]) {
+        expect(await textsOf(store, await record(store, "t", "c", ["a", "b"], { conversation }))).toEqual(["a"]);
+        expect(await store.checkpoints.save(conversation, checkpointAt(["a"]))).toBe(false);
+      }
+      await store.erasures.erase(next);
+    }
+  });
+
+  test("a family is an id and what /new made of it, and its unstored members can be erased", async () => {
+    const store = await open();
+    const [first, second] = ["é%~0123456789abcdef", "é%~fedcba9876543210"];
+    for (const id of ["é%", first, "é%~mine", "é%s~0123456789abcdef"]) await record(store, "t", id, ["a"]);
+    await record(store, "u", first, ["a"]);
+    expect((await store.conversations.family("t", "é%")).map(({ id }) => id).sort()).toEqual(["é%", first]);
+
+    const conversation = await store.conversations.getOrBlank("t", second);
+    await store.erasures.eraseUnstoredSuccessors("t", "é%");
+    expect(await record(store, "t", second, ["a"], { conversation })).toBeUndefined();
+    expect(await record(store, "t", second, ["a"])).toMatchObject({ id: second });
   });
 
   test("erasures and writes at once leave every other conversation whole, and no text without one", async () => {

@@ -1,5 +1,4 @@
-import type { LRUCache } from "lru-cache";
-import { type Caches, tenantKey } from "../../caches.js";
+import { type Caches, type OwnedCache, tenantKey } from "../../caches.js";
 import type { Checkpoint } from "../../history/checkpoint.js";
 import type { Conversation } from "../../history/conversation.js";
 import { hasPrefix } from "../../history/identity.js";
@@ -13,6 +12,8 @@ interface Listing {
   checkpoints: readonly Checkpoint[];
 }
 
+type ByHash = OwnedCache<Checkpoint[]>;
+
 const CACHE_BYTES = 24 * 1024 * 1024;
 const weigh = (checkpoints: readonly Checkpoint[]) =>
   checkpoints.reduce((sum, { text, summary }) => sum + (text.length + summary.length) * 2 + 1000, 200);
@@ -25,14 +26,17 @@ function newestFirst(a: Checkpoint, b: Checkpoint): number {
 /** Checkpoints by the history that they fit: from the store, and from memory when that fails. */
 export class CheckpointCache {
   /** By conversation. The store raises a conversation's revision with each new checkpoint. */
-  readonly #listings: LRUCache<string, Listing>;
+  readonly #listings: OwnedCache<Listing>;
   /** By chain hash: those that the store has, and those that it does not. */
-  readonly #stored: LRUCache<string, Checkpoint[]>;
-  readonly #unstored: LRUCache<string, Checkpoint[]>;
+  readonly #stored: ByHash;
+  readonly #unstored: ByHash;
+  /** Those of a turn whose conversation has been erased. It is still to be answered, and they end with it. */
+  readonly #ofErased = new WeakMap<Conversation, Checkpoint[]>();
+  readonly #heldFor = new WeakMap<Checkpoint, Conversation>();
   readonly #toSave = new WeakSet<Checkpoint>();
 
   constructor(
-    caches: Caches,
+    private readonly caches: Caches,
     private readonly guard: StoreGuard,
   ) {
     this.#listings = caches.create<Listing>({
@@ -41,6 +45,14 @@ export class CheckpointCache {
     });
     this.#stored = caches.create<Checkpoint[]>({ maxSize: CACHE_BYTES, sizeCalculation: weigh });
     this.#unstored = caches.create<Checkpoint[]>({ maxSize: CACHE_BYTES, sizeCalculation: weigh, ttl: 86_400_000 });
+    // Conversations share checkpoints, so an entry that is another's may hold one that has to go.
+    caches.onErasure((erasure) => {
+      const erased = new Set(erasure.checkpoints);
+      const holdsErased = (checkpoints: readonly Checkpoint[]) => checkpoints.some(({ id }) => erased.has(id));
+      this.#listings.deleteWhere(({ checkpoints }) => holdsErased(checkpoints));
+      this.#stored.deleteWhere(holdsErased);
+      this.#unstored.deleteWhere((held) => held.some((checkpoint) => this.#isOrphan(checkpoint)));
+    });
   }
 
   /** The newest checkpoints whose prefix the history contains, newest first. `fresh` asks the store whatever is cached. */
@@ -48,38 +60,60 @@ export class CheckpointCache {
     const { tenant, id, key, revision } = conversation;
     const applies = (checkpoint: Checkpoint) =>
       hasPrefix(history, checkpoint.cut, checkpoint.hash) && (checkpoint.boundTo ?? id) === id;
-    let listing = this.#listings.get(tenantKey(tenant, key));
+    let listing = this.#listings.get(key);
     // A cached listing serves this history and its next turn, but not another branch.
     const tips = latestReplies(history);
     if (fresh || listing?.revision !== revision || !tips.includes(listing.tip) || !listing.checkpoints.every(applies)) {
       const read = await this.guard.attempt((store) => store.checkpoints.matching(conversation, history));
       listing = { revision, tip: undefined, checkpoints: read?.value ?? inMemory(this.#stored, tenant, history) };
-      if (read) this.#listings.set(tenantKey(tenant, key), listing);
-      for (const checkpoint of read?.value ?? []) remember(this.#stored, tenant, checkpoint);
+      if (read) this.#listings.set(key, listing, conversation);
+      for (const checkpoint of read?.value ?? []) remember(this.#stored, conversation, checkpoint);
     }
     listing.tip = tips[0];
     const unstored = this.#unstored.size > 0 ? inMemory(this.#unstored, tenant, history).filter(applies) : [];
-    for (const checkpoint of unstored) if (this.#toSave.delete(checkpoint)) await this.save(conversation, checkpoint);
-    return [...listing.checkpoints.filter(applies), ...unstored].sort(newestFirst);
+    for (const checkpoint of unstored)
+      if (this.#toSave.delete(checkpoint)) await this.#saveHeld(conversation, checkpoint);
+    const own = this.#ofErased.get(conversation) ?? [];
+    return [...[...listing.checkpoints, ...own].filter(applies), ...unstored].sort(newestFirst);
   }
 
   /** Stores it, or holds it while the store is down. Gives false where its conversation has been erased. */
   async save(conversation: Conversation, checkpoint: Checkpoint): Promise<boolean> {
-    const { tenant } = conversation;
-    const saved = await this.guard.attempt((store) => store.checkpoints.save(conversation, checkpoint));
-    this.#listings.delete(tenantKey(tenant, conversation.key));
-    if (saved?.value) {
-      remember(this.#stored, tenant, checkpoint);
-      forget(this.#unstored, tenant, checkpoint);
-    } else if (!saved || this.#unstored.has(tenantKey(tenant, checkpoint.hash)))
-      this.hold(conversation, checkpoint, true);
-    return saved?.value ?? true;
+    const saved = await this.#store(conversation, checkpoint);
+    if (saved === undefined) this.hold(conversation, checkpoint, true);
+    if (saved === false) this.#lend(conversation, checkpoint);
+    return saved ?? !this.caches.isErased(conversation);
   }
 
   /** Keeps a checkpoint in memory only. With `saveLater` it goes to the store once that is back. */
-  hold({ tenant }: Conversation, checkpoint: Checkpoint, saveLater: boolean): void {
-    remember(this.#unstored, tenant, checkpoint);
+  hold(conversation: Conversation, checkpoint: Checkpoint, saveLater: boolean): void {
+    if (this.caches.isErased(conversation)) this.#lend(conversation, checkpoint);
+    remember(this.#unstored, conversation, checkpoint);
+    this.#heldFor.set(checkpoint, conversation);
     if (saveLater) this.#toSave.add(checkpoint);
+  }
+
+  /** It stays held until the store has its messages too. */
+  async #saveHeld(conversation: Conversation, checkpoint: Checkpoint): Promise<void> {
+    if (await this.#store(conversation, checkpoint)) forget(this.#unstored, conversation, checkpoint);
+    else this.#toSave.add(checkpoint);
+  }
+
+  /** Whether the store took it, or `undefined` where the store is down. */
+  async #store(conversation: Conversation, checkpoint: Checkpoint): Promise<boolean | undefined> {
+    const saved = await this.guard.attempt((store) => store.checkpoints.save(conversation, checkpoint));
+    this.#listings.delete(conversation.key);
+    if (saved?.value) remember(this.#stored, conversation, checkpoint);
+    return saved?.value;
+  }
+
+  #isOrphan(checkpoint: Checkpoint): boolean {
+    const conversation = this.#heldFor.get(checkpoint);
+    return conversation !== undefined && this.caches.isErased(conversation);
+  }
+
+  #lend(conversation: Conversation, checkpoint: Checkpoint): void {
+    this.#ofErased.set(conversation, [checkpoint, ...(this.#ofErased.get(conversation) ?? [])]);
   }
 }
 
@@ -93,18 +127,18 @@ function latestReplies(history: History): (string | undefined)[] {
   return [ends[0] ?? history[0]?.hash, ends[1] ?? history[0]?.hash];
 }
 
-function inMemory(cache: LRUCache<string, Checkpoint[]>, tenant: string, history: History): Checkpoint[] {
+function inMemory(cache: ByHash, tenant: string, history: History): Checkpoint[] {
   return history.flatMap(({ hash }) => cache.get(tenantKey(tenant, hash)) ?? []);
 }
 
-function remember(cache: LRUCache<string, Checkpoint[]>, tenant: string, checkpoint: Checkpoint): void {
-  const key = tenantKey(tenant, checkpoint.hash);
-  cache.set(key, [checkpoint, ...(cache.get(key) ?? []).filter(({ id }) => id !== checkpoint.id)]);
+function remember(cache: ByHash, owner: Conversation, checkpoint: Checkpoint): void {
+  const key = tenantKey(owner.tenant, checkpoint.hash);
+  cache.set(key, [checkpoint, ...(cache.get(key) ?? []).filter(({ id }) => id !== checkpoint.id)], owner);
 }
 
-function forget(cache: LRUCache<string, Checkpoint[]>, tenant: string, checkpoint: Checkpoint): void {
-  const key = tenantKey(tenant, checkpoint.hash);
+function forget(cache: ByHash, owner: Conversation, checkpoint: Checkpoint): void {
+  const key = tenantKey(owner.tenant, checkpoint.hash);
   const others = cache.get(key)?.filter(({ id }) => id !== checkpoint.id);
-  if (others?.length) cache.set(key, others);
+  if (others?.length) cache.set(key, others, owner);
   else cache.delete(key);
 }

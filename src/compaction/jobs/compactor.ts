@@ -1,6 +1,7 @@
 import { EventEmitter } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
+import type { Caches } from "../../caches.js";
 import type { Settings } from "../../config/settings.js";
 import { causeOf } from "../../errors.js";
 import type { Checkpoint } from "../../history/checkpoint.js";
@@ -27,6 +28,7 @@ export type CompactionEvents = EventEmitter<{
 interface Deps {
   maker: CheckpointMaker;
   checkpoints: CheckpointCache;
+  caches: Caches;
   scheduler: Scheduler;
   models: Models;
   guard: StoreGuard;
@@ -68,14 +70,17 @@ export class Compactor {
   constructor(
     private readonly deps: Deps,
     private readonly settings: Settings,
-  ) {}
+  ) {
+    deps.caches.onErasure(() => this.#stop(({ request }) => deps.caches.isErased(request.conversation)));
+  }
 
   /** Starts a compaction in the background, unless it is under way or not worth it. */
   prepare(request: CompactionRequest, storeOriginals: StoreOriginals): void {
     const { conversation, base, history, trigger, target } = request;
+    if (this.deps.caches.isErased(conversation)) return;
     if (this.#running(conversation, history) || this.#full(request, BACKGROUND_JOBS)) return;
     const assessment = this.deps.runaway?.assess(request);
-    this.deps.runaway?.remember(assessment?.fold);
+    this.deps.runaway?.remember(assessment?.fold, request.conversation);
     if (assessment?.wasteful) return;
     const replies = () => history.slice(base?.historyLength).filter(({ role }) => role === "assistant").length;
     if (trigger === "upgrade" && base?.fleeting && replies() < SETTLED_REPLIES) return;
@@ -85,11 +90,16 @@ export class Compactor {
   }
 
   /** Returns once there is a newer checkpoint: a digest, if the models have given none in time, or are too busy or slow to. */
-  async compact(request: CompactionRequest, wait: Wait, storeOriginals: StoreOriginals) {
+  async compact(
+    request: CompactionRequest,
+    wait: Wait,
+    storeOriginals: StoreOriginals,
+  ): Promise<{ storeFailed: boolean }> {
+    if (this.deps.caches.isErased(request.conversation)) return this.digest(request, true);
     this.events.emit("awaited", request);
     let job = this.#running(request.conversation, request.history);
     const assessment = job ? undefined : this.deps.runaway?.assess(request);
-    this.deps.runaway?.remember(assessment?.fold);
+    this.deps.runaway?.remember(assessment?.fold, request.conversation);
     if (assessment?.wasteful) return this.digest(request, "fleeting");
     if (request.trigger !== "manual" && this.#tooSlow(request).get()) {
       // This job shows whether the summariser is back.
@@ -102,6 +112,8 @@ export class Compactor {
       job = this.#start(request, stored);
     }
     if (job && (await this.#await(job, wait))) return { storeFailed: (await stored) === false };
+    // The job that it joined may have gone with another conversation's erasure.
+    if (job && this.deps.caches.isErased(job.request.conversation)) return this.compact(request, wait, storeOriginals);
     return this.digest(request, await storeOriginals());
   }
 
@@ -124,12 +136,19 @@ export class Compactor {
   }
 
   async close(): Promise<void> {
-    for (const { stop } of this.#jobs) stop.abort();
+    await this.#stop(() => true);
     await this.idle();
   }
 
+  async #stop(unwanted: (job: Job) => boolean): Promise<void> {
+    const jobs = [...this.#jobs].filter(unwanted);
+    for (const { stop } of jobs) stop.abort();
+    await Promise.all(jobs.map(({ done }) => done));
+  }
+
   #running(conversation: Conversation, history: History): Job | undefined {
-    return [...this.#jobs].find(({ request }) => {
+    return [...this.#jobs].find(({ request, stop }) => {
+      if (stop.signal.aborted) return false;
       const shared = request.trigger !== "manual" && !request.base?.boundTo;
       const reaches = shared
         ? request.conversation.tenant === conversation.tenant
@@ -180,9 +199,14 @@ export class Compactor {
       const isNews = ({ id, kind, cut }: Checkpoint) =>
         kind === "summary" && cut >= (base?.cut ?? 0) && !request.known.some((old) => old.id === id);
       if (request.trigger !== "manual" && known.some(isNews)) return true;
+      // Another process may have erased it, and this one not have heard yet.
+      if ((await guard.attempt(({ erasures }) => erasures.covers(conversation)))?.value) return false;
+      context.signal.throwIfAborted();
 
       const started = Date.now();
       const made = await this.#logged(request, () => maker.summarise(request, known, context, stored));
+      // A job that was stopped says nothing about the model.
+      if (context.signal.aborted) return made !== undefined;
       // A background job that ends well may have spent its time making way, so only its speed tells anything.
       const inTime = Date.now() - started < this.settings.compaction.timeoutMs;
       if (inTime || !made) this.#tooSlow(request).set(!inTime);
@@ -195,7 +219,7 @@ export class Compactor {
       backoff.set({ failures, turnsToSkip });
       return made !== undefined;
     } finally {
-      if (context.spent.input > 0)
+      if (context.spent.input > 0 && !this.deps.caches.isErased(conversation))
         await guard.attempt((store) => store.conversations.charge(conversation, context.spent));
       await release();
     }

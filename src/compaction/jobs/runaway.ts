@@ -1,5 +1,4 @@
-import type { LRUCache } from "lru-cache";
-import { type Caches, tenantKey } from "../../caches.js";
+import { type Caches, type OwnedCache, type Owner, tenantKey } from "../../caches.js";
 import type { History } from "../../history/message.js";
 import type { CompactionRequest } from "../request.js";
 
@@ -33,7 +32,7 @@ function marksOf(history: History): { index: number; mark: string }[] {
  * No summary made for it can be used again, so paying for more of them is waste.
  */
 export class RunawayGuard {
-  readonly #folds: LRUCache<string, PastFold>;
+  readonly #folds: OwnedCache<PastFold>;
 
   constructor(caches: Caches) {
     this.#folds = caches.create<PastFold>({ max: 20_000, ttl: 3_600_000 });
@@ -61,7 +60,7 @@ export class RunawayGuard {
     return { wasteful: strikes >= 2, fold };
   }
 
-  remember(fold: Assessment["fold"]): void {
-    if (fold) this.#folds.set(fold.key, fold);
+  remember(fold: Assessment["fold"], owner: Owner): void {
+    if (fold) this.#folds.set(fold.key, fold, owner);
   }
 }
