@@ -4,8 +4,9 @@ import type { RequestListener } from "node:http";
 import type { HttpBindings } from "@hono/node-server";
 import type { Hono } from "hono";
 import { loadSettings } from "./config/load.js";
+import { mountable } from "./http/mount.js";
 import { assemble } from "./pleat.js";
-import { createLog } from "./telemetry/log.js";
+import { createLog, standardOutput } from "./telemetry/log.js";
 
 export type { AgentMessage, ContentBlock } from "./openclaw/messages.js";
 export type * from "./plugins/api.js";
@@ -38,5 +39,5 @@ export interface Pleat {
 export async function createPleat({ config, ...flags }: PleatOptions = {}): Promise<Pleat> {
   const settings = loadSettings(typeof config === "object" ? { flags, config } : { flags: { ...flags, config } });
   const { app, listener, close } = await assemble(settings, createLog(settings.logLevel));
-  return { app, listener, close };
+  return { app: mountable(app), listener, close: () => close().then(() => standardOutput.drain()) };
 }

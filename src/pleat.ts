@@ -28,6 +28,7 @@ import { StoreGuard } from "./store/guard.js";
 import { Leaser } from "./store/leases.js";
 import { MemoryFiles } from "./store/memory-files.js";
 import { Store } from "./store/store.js";
+import { standardOutput } from "./telemetry/log.js";
 import { Metrics } from "./telemetry/metrics.js";
 import { count } from "./tokens/counter.js";
 import { Commands } from "./turn/commands.js";
@@ -53,6 +54,7 @@ export async function assemble(settings: Settings, log: Logger) {
 
   const [store] = await Promise.all([Store.open(settings, true), count(["warm up"])]);
   const [caches, metrics] = [new Caches(cacheScale()), new Metrics()];
+  metrics.watchLog(standardOutput);
   const guard = new StoreGuard(store, log, metrics);
   const leaser = new Leaser(store.leases, guard);
   const files = new MemoryFiles(settings.dataDir, settings.timeZone);

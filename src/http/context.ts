@@ -8,7 +8,8 @@ import type { PassThrough } from "../turn/passthrough.js";
 import type { Pipeline } from "../turn/serve.js";
 import type { Access } from "./access.js";
 
-export type Env = { Bindings: HttpBindings };
+/** `ownUrl` is the request's URL without the path under which a Hono app has mounted Pleat. */
+export type Env = { Bindings: HttpBindings & { ownUrl?: string } };
 
 export const DASHBOARD = "/pleat/ui";
 

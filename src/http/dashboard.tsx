@@ -12,6 +12,7 @@ import type { Conversation } from "../history/conversation.js";
 import { asText } from "../json/values.js";
 import { accountOf } from "../tenants.js";
 import { asApiError, DASHBOARD, type Deps, type Env } from "./context.js";
+import { mountPathOf } from "./mount.js";
 import { type Viewer, Viewers } from "./viewers.js";
 
 type Signed = Env & { Variables: { viewer: Viewer | undefined } };
@@ -38,7 +39,7 @@ export function dashboardRoutes(deps: Deps): Hono<Signed> {
   const viewers = new Viewers(deps);
 
   function visitOf(c: Context<Signed>): Visit {
-    const home = c.req.path.slice(0, c.req.path.indexOf(DASHBOARD)) + DASHBOARD;
+    const home = mountPathOf(c) + DASHBOARD;
     return { home, viewer: c.var.viewer?.name, observeOnly: settings.features.observeOnly };
   }
 
@@ -83,12 +84,7 @@ export function dashboardRoutes(deps: Deps): Hono<Signed> {
     const found = await archive.list(filter);
     if (found.length === 0 && page === 1) {
       const scheme = c.req.header("x-forwarded-proto") === "https" ? "https" : "http";
-      return c.html(
-        <EmptyPage
-          visit={visit}
-          baseUrl={`${scheme}://${c.req.header("host")}${visit.home.replace(DASHBOARD, "/v1")}`}
-        />,
-      );
+      return c.html(<EmptyPage visit={visit} baseUrl={`${scheme}://${c.req.header("host")}${mountPathOf(c)}/v1`} />);
     }
     const totals = await archive.totals(found);
     const rows = found.slice(0, PAGE_ROWS).map((conversation) => ({

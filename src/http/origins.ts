@@ -4,14 +4,13 @@ import { isLoopback } from "../config/urls.js";
 import { ApiError } from "../errors.js";
 import { hostnameIn } from "./access.js";
 import { DASHBOARD, type Env } from "./context.js";
-import { proxyRoots } from "./locate.js";
 
 const SHOWN_HEADERS = "*, x-conversation-id, x-request-id, retry-after";
 
 /** Keeps web pages out: a page can make the user's browser call a loopback port, by name or through DNS rebinding. */
 export function guardOrigins({ host, access }: Settings): MiddlewareHandler<Env> {
   const allowedHosts = access.allowedHosts.map((name) => name.toLowerCase());
-  const [checksHost, roots] = [isLoopback(host), proxyRoots()];
+  const checksHost = isLoopback(host);
   return async (c, next) => {
     const { incoming, outgoing } = c.env;
     const { origin, host: addressed, "sec-fetch-site": site, "sec-fetch-mode": mode } = incoming.headers;
@@ -24,7 +23,7 @@ export function guardOrigins({ host, access }: Settings): MiddlewareHandler<Env>
       );
     }
     // An allowed origin may call the API with a key of its own, but not the dashboard, which may need no key.
-    const dashboard = c.req.path.includes(DASHBOARD) && !roots.some((root) => c.req.path.includes(`/${root}/`));
+    const dashboard = c.req.path.startsWith(DASHBOARD);
     const listed =
       origin !== undefined && !dashboard && (access.corsOrigins.includes(origin) || access.corsOrigins.includes("*"));
     const own =

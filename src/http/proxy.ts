@@ -55,7 +55,7 @@ export function proxy(deps: Deps): Handler<Env> {
   return async (c) => {
     const { incoming, outgoing } = c.env;
     const [writer, claim, started] = [new NodeResponseWriter(outgoing), bodies.claim(), performance.now()];
-    const [to, requestId] = [locate(c.req.method, c.req.url), randomUUID()];
+    const [to, requestId] = [locate(c.req.method, c.env.ownUrl ?? c.req.url), randomUUID()];
     const log = deps.log.child({ requestId });
     outgoing.setHeader("x-pleat-request-id", requestId);
     try {

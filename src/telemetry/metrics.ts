@@ -1,5 +1,6 @@
-import { Counter, Histogram, Registry } from "prom-client";
+import { Counter, Gauge, Histogram, Registry } from "prom-client";
 import type { Conversation, TurnRecord } from "../history/conversation.js";
+import type { LogOutput } from "./output.js";
 
 /** Prometheus figures. Every label comes from a fixed set, so none names a tenant, a model or a conversation. */
 export class Metrics {
@@ -23,6 +24,26 @@ export class Metrics {
     buckets: [0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2, 10, 60],
     registers: [this.#registry],
   });
+
+  watchLog(output: LogOutput): void {
+    new Counter({
+      name: "pleat_log_lines_dropped_total",
+      help: "Log lines that could be neither written nor held.",
+      registers: [this.#registry],
+      collect() {
+        this.reset();
+        this.inc(output.dropped);
+      },
+    });
+    new Gauge({
+      name: "pleat_log_held_bytes",
+      help: "Bytes of the log that wait to be written.",
+      registers: [this.#registry],
+      collect() {
+        this.set(output.heldBytes);
+      },
+    });
+  }
 
   turn({ action, received, sent }: Pick<TurnRecord, "action" | "received" | "sent">): void {
     this.#turn(action);
