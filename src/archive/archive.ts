@@ -3,7 +3,7 @@ import type { Settings } from "../config/settings.js";
 import { storedContent } from "../dialects/index.js";
 import type { Checkpoint } from "../history/checkpoint.js";
 import type { Conversation, TurnRecord } from "../history/conversation.js";
-import { branchTo, type Transcript, type TranscriptMessage } from "../history/transcript.js";
+import { activeBranch, type Transcript, type TranscriptMessage } from "../history/transcript.js";
 import { paced } from "../pace.js";
 import type { ConversationFilter, Totals } from "../store/conversations.js";
 import type { StoreGuard } from "../store/guard.js";
@@ -93,7 +93,7 @@ export class Archive {
     const [systemMessages, checkpoints] = await this.#run((store) =>
       Promise.all([store.transcripts.systemMessages(conversation), store.checkpoints.of(conversation)]),
     );
-    return { conversation, systemMessages, messages, branch: branchTo(messages, conversation.head.hash), checkpoints };
+    return { conversation, systemMessages, messages, branch: activeBranch(messages, conversation), checkpoints };
   }
 
   async export(conversation: Conversation, selection: Selection): Promise<string> {

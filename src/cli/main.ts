@@ -80,7 +80,9 @@ onStored("branch <id> [checkpoint]", "start a new conversation from a checkpoint
   .option("--at <checkpoint>", "the checkpoint (default: the latest)")
   .option("--id <id>", "the id to give it")
   .action(conversations.branch);
-onStored("delete <id>", "erase one, with its checkpoints and memory files").action(conversations.erase);
+onStored("delete <id>", "erase one, with its checkpoints and memory files")
+  .option("--successors", "also erase what /new started under this id")
+  .action(conversations.erase);
 
 const issued = program.command("keys").description("issue and revoke Pleat keys");
 const onKeys = (usage: string, description: string) =>

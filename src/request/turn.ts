@@ -17,6 +17,8 @@ export interface ClientCall extends Arrival {
   stored: boolean;
   /** The seed of the stored messages that Pleat has put in front. */
   seed?: string;
+  /** Their conversation as it was read, so that an erasure since then keeps them from being stored again. */
+  conversation?: Conversation;
   arrivedAt: number;
   log: Logger;
 }

@@ -58,7 +58,14 @@ export class Pipeline {
       model,
       [dialect.listKey]: joinList([...system, ...packed(dialect, messages)]),
     });
-    const options = { label, seed, compaction: "auto", stored: true, arrivedAt: performance.now() } as const;
+    const options = {
+      label,
+      seed,
+      conversation,
+      compaction: "auto",
+      stored: true,
+      arrivedAt: performance.now(),
+    } as const;
     const route = { dialect, method: "POST", path: dialect.path, place: NO_PARTS };
     const call = { ...by, ...options, ...route, caller: { ...by.caller, tenant }, raw: body, body };
     const request = await this.#read(call);

@@ -4,7 +4,7 @@ import { packed, storedAs, systemMessagesAs } from "../dialects/index.js";
 import { ApiError } from "../errors.js";
 import { blankConversation, type Conversation } from "../history/conversation.js";
 import { textContent } from "../history/message.js";
-import { branchTo } from "../history/transcript.js";
+import { latestHistory } from "../history/transcript.js";
 import { encode, joinBytes } from "../json/bytes.js";
 import { bytesOf, type ParsedRequest } from "../request/request.js";
 import type { ClientCall } from "../request/turn.js";
@@ -48,7 +48,7 @@ export class StoredHistory {
       const body = joinBytes(sent.envelope[0], [...system, ...packed(dialect, messages)], sent.envelope[1]);
       const { "content-encoding": _coding, ...headers } = caller.headers;
       const { id, seed } = conversation;
-      await serve({ ...call, caller: { ...caller, headers }, raw: body, body, label: id, seed });
+      await serve({ ...call, caller: { ...caller, headers }, raw: body, body, label: id, seed, conversation });
     } finally {
       await release();
     }
@@ -57,7 +57,7 @@ export class StoredHistory {
   /** A conversation's system messages and active branch, as items of `dialect`. */
   itemsOf(conversation: Conversation, dialect: Dialect): Promise<Record<"system" | "messages", Buffer[]>> {
     return this.guard.require(async ({ transcripts }) => {
-      const branch = branchTo(await transcripts.messages(conversation), conversation.head.hash);
+      const branch = latestHistory(await transcripts.messages(conversation), conversation);
       if (branch.some(({ body }) => body === null)) throw new ApiError(409, "nothing_stored", NOT_STORED);
       const system = systemMessagesAs(dialect, await transcripts.systemMessages(conversation));
       return { system, messages: storedAs(dialect, branch) };
