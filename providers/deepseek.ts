@@ -5,6 +5,7 @@ export const deepseek: Provider = {
   id: "deepseek",
   baseUrl: "https://api.deepseek.com",
   keyVariable: "DEEPSEEK_API_KEY",
+  reasoningOff: { thinking: { type: "disabled" } },
   hosts: /^api\.deepseek\.com$/,
   window: listedWindow("context_window"),
 };

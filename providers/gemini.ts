@@ -11,6 +11,7 @@ export const gemini: Provider = {
   catalogueId: "google",
   baseUrl: "https://generativelanguage.googleapis.com/v1beta/openai",
   keyVariable: "GEMINI_API_KEY",
+  privacyFields: [],
   hosts: /^generativelanguage\.googleapis\.com$/,
   native: {
     apis: ["google-generative-ai"],

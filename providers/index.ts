@@ -41,6 +41,13 @@ export const boundReasoningFormats: readonly string[] = providers.flatMap(
   (provider) => provider.boundReasoningFormats ?? [],
 );
 
+/** Every known way to turn reasoning off, for a server that has ignored the usual one. The last is Alibaba's. */
+export const reasoningSwitches: Readonly<Record<string, unknown>> = Object.assign(
+  {},
+  ...providers.map(({ reasoningOff }) => reasoningOff),
+  { enable_thinking: false },
+);
+
 export function providerNamed(id: string): Provider | undefined {
   const name = id.toLowerCase();
   return providers.find((provider) => provider.id === name || provider.aliases?.includes(name));

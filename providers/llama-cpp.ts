@@ -16,6 +16,7 @@ export const llamaCpp: Provider = {
   aliases: ["llamacpp", "llama-cpp"],
   baseUrl: "http://localhost:8080/v1",
   keyVariable: "LLAMA_API_KEY",
+  reasoningOff: { chat_template_kwargs: { enable_thinking: false, thinking: false } },
   selfHosted: true,
   serial: true,
   async recognise(probe) {

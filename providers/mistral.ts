@@ -5,6 +5,7 @@ export const mistral: Provider = {
   id: "mistral",
   baseUrl: "https://api.mistral.ai/v1",
   keyVariable: "MISTRAL_API_KEY",
+  privacyFields: [],
   hosts: /^(?:api|codestral)\.mistral\.ai$/,
   window: listedWindow("max_context_length"),
 };

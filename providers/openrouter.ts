@@ -7,6 +7,8 @@ export const openrouter: Provider = {
   id: "openrouter",
   baseUrl: "https://openrouter.ai/api/v1",
   keyVariable: "OPENROUTER_API_KEY",
+  reasoningOff: { reasoning: { effort: "none" } },
+  privacyFields: ["store", "provider"],
   hosts: /(?:^|\.)openrouter\.ai$/,
   async window(probe, model) {
     // Routing suffixes such as `:nitro` are not listed; `:free` is, with a window of its own.

@@ -39,6 +39,10 @@ export interface Provider {
   truncatesSilently?(window: number): boolean;
   /** It works on one request at a time, so background work would hold up the user. */
   serial?: boolean;
+  /** What turns reasoning off on its Chat Completions, where `reasoning_effort: "none"` does not. */
+  reasoningOff?: Readonly<Record<string, unknown>>;
+  /** The privacy fields that it takes from a request which was addressed to another upstream. Default `store`. */
+  privacyFields?: readonly string[];
   /** The name of the output cap on Chat Completions. Default `max_tokens`. */
   outputCapField?: "max_tokens" | "max_completion_tokens";
   /** It runs on the user's own hardware, where a model's published window and price say nothing. */

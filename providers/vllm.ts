@@ -5,6 +5,7 @@ export const vllm: Provider = {
   id: "vllm",
   baseUrl: "http://localhost:8000/v1",
   keyVariable: "VLLM_API_KEY",
+  reasoningOff: { chat_template_kwargs: { enable_thinking: false, thinking: false } },
   selfHosted: true,
   recognise: (probe) => listsOwner(probe, "vllm"),
   window: listedWindow("max_model_len"),
