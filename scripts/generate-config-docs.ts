@@ -122,15 +122,27 @@ An included file is relative to the file that includes it, and must lie in the m
 
 ## Errors and warnings
 
+The start stops only over what serving needs. An error or warning names the key and what was expected, and
+\`pleat doctor\` lists the warnings.
+
 | The file has | Result |
 | --- | --- |
 | A syntax error | The start stops, naming the line and column. |
-| A wrong value | The start stops, naming the file, the key and what was expected. |
+| A wrong value under \`pleat\`, or in a provider's \`baseUrl\`, \`apiKey\` or \`headers\` | The start stops. |
+| A wrong value or unknown provider in the primary model | With \`--upstream\`, a warning. Without, the start stops, since that model chooses the default upstream. |
+| A wrong value in \`compaction\` or \`contextPruning\` | The start stops. For \`thinkingLevel\`, \`ttl\`, an empty string and \`null\`, a warning, and the default applies. |
+| A wrong value under \`plugins\` | The same if \`load.paths\` names any. Otherwise a warning. |
+| Any other wrong value | A warning, and the key or list item is left out. |
+| An unknown provider in \`fallbacks\` | A warning, and that model is left out. |
+| An unknown provider in \`compaction.model\` or \`memoryFlush.model\` | A warning. The request's own model does the work, with no fallbacks. |
+| An alias at an unknown provider, or a block with no \`baseUrl\` and no usual one | A warning. Requests for it get a 400 \`provider_without_url\`, and go to no other host. |
+| A plugin that is missing or fails to load | A warning. The start stops if the chosen context engine or compaction provider is missing too. |
+| A context engine that no plugin registers | The start stops. If \`plugins.entries\` has its id, as after an install by OpenClaw, a warning, and the built-in engine is used. |
 | An unknown key under \`pleat\` | The start stops, naming the nearest known key. |
 | An unknown key in \`compaction\`, \`contextPruning\`, a provider or a model | A warning. |
 | A near miss of a key that Pleat reads, or a section at the wrong depth | A warning. |
 | A [key with no effect](#keys-with-no-effect) | A warning with the reason. |
-| An unset variable in \`baseUrl\`, \`pleat.upstream\` or a model's \`id\` | The start stops. |
+| An unset variable in \`baseUrl\` or \`pleat.upstream\` | The start stops. |
 | An unset variable in \`apiKey\` | A warning. That upstream gets no key, and not the caller's either. |
 | An unset variable in another key | A warning, and the key is left out. |
 | Any other section, such as \`channels\` | Nothing. Its variables and includes are not read. |
@@ -161,8 +173,8 @@ A request for \`provider/model-id\` whose provider is in \`models.providers\`, o
   that block, with its key and models.
 - **\`api\`.** A native value is mapped to the provider's OpenAI-compatible endpoint: with \`"ollama"\`, \`baseUrl\`
   gains \`/v1\`. A value that cannot be mapped gives a warning.
-- **Names with a slash** are split at the first one. An unknown provider stops the start. OpenClaw's \`@profile\`
-  suffix has no meaning here and stays part of the model id.
+- **Names with a slash** are split at the first one. A provider that is built into OpenClaw but not listed below needs a
+  block. OpenClaw's \`@profile\` suffix has no meaning here and stays part of the model id.
 - **Bare names.** In \`agents.defaults.model\`: an alias, else the one provider that lists the id, else the default
   upstream. In \`compaction.model\` and \`memoryFlush.model\`, a listed id beats an alias, and an unmatched name stays
   on the request's upstream. OpenClaw's stock aliases, such as \`sonnet\`, are not built in.

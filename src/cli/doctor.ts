@@ -17,8 +17,8 @@ export async function doctor(options: Options & { model?: string[] }): Promise<v
   const upstreams = await Promise.all(
     [...configuredModels(settings, ...asked)].map(([upstream, models]) => examine(settings, upstream, [...models])),
   );
-  const store = await outcomeOf(() => Archive.use(settings, async () => {}));
-  const plugins = await outcomeOf(() => loadPlugins(settings, createLog("silent")));
+  const store = await outcomeOf(() => Archive.use(settings, async () => {}).then(() => []));
+  const plugins = await outcomeOf(async () => (await loadPlugins(settings, createLog("silent"))).problems);
   const described = describeSettings(settings);
 
   const text = [
@@ -31,10 +31,10 @@ export async function doctor(options: Options & { model?: string[] }): Promise<v
   if (store !== "ok" || plugins !== "ok" || upstreams.some(({ answers }) => !answers)) process.exitCode = 1;
 }
 
-async function outcomeOf(step: () => Promise<unknown>): Promise<string> {
+/** `step` gives the problems that it got past. */
+async function outcomeOf(step: () => Promise<string[]>): Promise<string> {
   try {
-    await step();
-    return "ok";
+    return (await step()).join("\n  ") || "ok";
   } catch (error) {
     if (error instanceof InputError) return error.message;
     throw error;

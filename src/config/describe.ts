@@ -15,6 +15,7 @@ export function describeSettings(settings: Settings): Record<string, unknown> {
       primary: modelName(routes.primary),
       fallbacks: routes.fallbacks.map(modelName),
       aliases: mapValues(Object.fromEntries(routes.aliases), modelName),
+      refused: [...(routes.hostless ?? [])],
       upstreams: [...configuredModels(settings).keys()].map(describeUpstream),
     },
     compaction: {

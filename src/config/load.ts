@@ -6,6 +6,7 @@ import { compactionSettings, pruningSettings } from "./compaction.js";
 import { ConfigError, type Reporter } from "./error.js";
 import { readJson5 } from "./file.js";
 import { resolveIncludes } from "./includes.js";
+import { neededIn } from "./needs.js";
 import { type Flags, type Overrides, readOverrides } from "./overrides.js";
 import { resolveRouting } from "./routes.js";
 import type { Config } from "./schema/index.js";
@@ -43,8 +44,8 @@ export function loadSettings(options: Options = {}): Settings {
   const report = reporter((key) => sources.get(key) ?? name, warnings);
   const variables = collectVariables(raw.env, env);
   reportUnread(raw, report);
-  const written = substitute(withoutOverridden(raw, given), variables, report);
-  const config = validate(written, report);
+  const filled = substitute(withoutOverridden(raw, given), variables, report);
+  const { config, written } = validate(filled, neededIn(filled, given.upstream !== undefined), report);
   const { pleat } = config;
   const { defaults } = config.agents;
   const routing = resolveRouting(config, upstreamUrl(given, config, report), variables, report);

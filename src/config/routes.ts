@@ -33,13 +33,16 @@ export function resolveRouting(
   const provider = primary?.provider ? { id: primary.provider, key: primary.key } : undefined;
   const upstreams = new Upstreams(config.models.providers, { url, provider }, variables, report);
 
-  const resolve = ({ provider, model, key }: Named): ModelRef => ({
-    upstream: provider ? upstreams.require(provider, key) : upstreams.default,
-    model,
-  });
+  /** `instead` says what happens where the model's provider has no known host. */
+  const resolve = ({ provider, model, key }: Named, instead: string): ModelRef | undefined => {
+    const upstream = provider === undefined ? upstreams.default : upstreams.find(provider);
+    if (!upstream) report.warn(key, `${upstreams.whyMissing(provider ?? "")} Until then, ${instead}`);
+    return upstream && { upstream, model };
+  };
   // Pleat calls these by itself, so a missing key would otherwise show only at the first compaction.
-  const summariser = (name: Named): ModelRef => {
-    const ref = resolve(name);
+  const summariser = (name: Named, instead: string): ModelRef | undefined => {
+    const ref = resolve(name, instead);
+    if (!ref) return undefined;
     const { apiKey, baseUrl, provider } = ref.upstream;
     const keyless = apiKey === undefined && ref.upstream !== upstreams.default && !upstreams.blocks.has(ref.upstream);
     if (keyless && provider?.keyVariable && baseUrl.startsWith("https:")) {
@@ -47,19 +50,30 @@ export function resolveRouting(
     }
     return ref;
   };
-  const exact = (text: string | undefined, key: string) => (text?.includes("/") ? summariser(named(text, key)) : text);
+  const exact = (text: string | undefined, key: string) =>
+    text?.includes("/") ? summariser(named(text, key), "the request's own model is used") : text;
 
+  const [aliased, hostless] = [new Map<string, ModelRef>(), new Set([...upstreams.hostless].map((id) => `${id}/`))];
+  for (const [alias, name] of aliases) {
+    const ref = resolve({ ...name, key: `${name.key}.alias` }, "requests for the alias are refused");
+    if (ref) aliased.set(alias, ref);
+    else hostless.add(alias);
+  }
+  const fallbacks = (chain?.fallbacks ?? []).flatMap(
+    (text, i) => summariser(named(text, `agents.defaults.model.fallbacks[${i}]`), "it is left out") ?? [],
+  );
+  const summaryModel = exact(compaction.model, "agents.defaults.compaction.model");
   const routing: Routing = {
     routes: {
       default: upstreams.default,
       configured: upstreams.configured,
-      aliases: new Map([...aliases].map(([alias, name]) => [alias, resolve(name)])),
-      primary: primary && resolve(primary),
-      fallbacks: (chain?.fallbacks ?? []).map((text, i) =>
-        summariser(named(text, `agents.defaults.model.fallbacks[${i}]`)),
-      ),
+      aliases: aliased,
+      primary: primary && resolve(primary, "it is left out"),
+      // Who names one summariser has not agreed to others. The request's own model has seen the text already.
+      fallbacks: compaction.model && !summaryModel ? [] : fallbacks,
+      hostless,
     },
-    summaryModel: exact(compaction.model, "agents.defaults.compaction.model"),
+    summaryModel,
     flushModel: exact(compaction.memoryFlush.model, "agents.defaults.compaction.memoryFlush.model"),
   };
 
@@ -82,7 +96,8 @@ function readNames(config: Config, report: Reporter) {
 
   function literal(text: string, key: string): Named {
     const slash = text.indexOf("/");
-    if (slash === 0 || slash === text.length - 1) throw report.error(key, "must be a model, or provider/model-id");
+    // With either half missing it is no provider's name, and finds no upstream.
+    if (slash === 0 || slash === text.length - 1) return { provider: text, model: text, key };
     if (slash > 0) return { provider: text.slice(0, slash), model: text.slice(slash + 1), key };
     const owners = Object.entries(config.models.providers).filter(([, { models }]) =>
       models?.some(({ id }) => id === text),
@@ -123,7 +138,7 @@ function groupParams(entries: { name: Named; params: Params }[], upstreams: Upst
       add(upstreams.default, model, params);
       if (model !== "*") add(upstreams.default, `${provider}/${model}`, params);
     } else if (!upstream) {
-      report.warn(key, upstreams.whyMissing(provider));
+      report.warn(key, `${upstreams.whyMissing(provider)} Until then, it is left out`);
     }
   }
   return groups;

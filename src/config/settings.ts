@@ -42,6 +42,8 @@ export interface Routes {
   /** `agents.defaults.model`, or its `primary`. */
   primary: ModelRef | undefined;
   fallbacks: readonly ModelRef[];
+  /** Lower-case aliases, and `provider/` for blocks, whose host Pleat does not know. Requests for them are refused. */
+  hostless?: ReadonlySet<string>;
 }
 
 export interface Upstream {

@@ -16,6 +16,7 @@ export interface Shape {
   anyOf?: Shape[];
   items?: Shape;
   properties?: Record<string, Shape>;
+  required?: string[];
   additionalProperties?: Shape;
   notes?: Notes;
 }

@@ -15,6 +15,8 @@ export class Upstreams {
   readonly default: Upstream;
   readonly configured = new Map<string, Upstream>();
   readonly blocks = new Map<Upstream, Block>();
+  /** The lower-case ids of blocks that have no URL. */
+  readonly hostless = new Set<string>();
   /** The default upstream is a URL that matches no block. */
   readonly bare: boolean;
   private readonly writtenUrls = new Map<Upstream, string>();
@@ -28,7 +30,8 @@ export class Upstreams {
   ) {
     for (const [id, block] of Object.entries(blocks)) this.addBlock(id, block);
     const { id, key } = choice.provider ?? { id: defaultProvider.id, key: "" };
-    const chosen = choice.url ? this.blockAt(choice.url, id) : this.require(id, key);
+    const chosen = choice.url ? this.blockAt(choice.url, id) : this.find(id);
+    if (!chosen && !choice.url) throw report.error(key, `${this.whyMissing(id)} Or give --upstream`);
     this.bare = !chosen;
     this.default = chosen ?? plainUpstream("default", choice.url ?? "", providerAt(choice.url ?? ""));
     // Unless the file gives a key, the default upstream gets the caller's, whatever the environment holds.
@@ -57,17 +60,14 @@ export class Upstreams {
     return this.blockless.get(provider);
   }
 
-  require(id: string, key: string): Upstream {
-    const upstream = this.find(id);
-    if (!upstream) throw this.report.error(key, this.whyMissing(id));
-    return upstream;
-  }
-
+  /** Whole sentences, to follow a key's name. */
   whyMissing(id: string): string {
-    const remedy = `Add ${keyName(["models", "providers", id])} with a baseUrl`;
-    if (providerNamed(id.toLowerCase())) return `names the provider "${id}", which has no usual URL. ${remedy}`;
+    if (id.includes("/")) return "is neither a model nor provider/model-id. Complete the name.";
+    const remedy = `Give ${keyName(["models", "providers", id])} a baseUrl.`;
+    if (providerNamed(id.toLowerCase()) || this.hostless.has(id.toLowerCase()))
+      return `names the provider "${id}", which has no usual URL. ${remedy}`;
     const meant = nearest(id, [...this.configured.keys(), ...providers.map((provider) => provider.id)]);
-    return `names the unknown provider "${id}". ${meant ? `Did you mean ${meant}?` : remedy}`;
+    return `names the unknown provider "${id}". ${meant ? `Did you mean ${meant}? ` : ""}${remedy}`;
   }
 
   private isDefault(provider: Provider): boolean {
@@ -99,7 +99,14 @@ export class Upstreams {
     // With no `api`, OpenClaw speaks a known provider's native one.
     const mapping = (block.api ? speaker : named)?.native;
     const baseUrl = written ? (mapping?.compatibleUrl(written) ?? written) : named?.baseUrl;
-    if (!baseUrl) throw fail("is missing, and Pleat knows no usual URL for this provider");
+    if (!baseUrl) {
+      this.hostless.add(id.toLowerCase());
+      this.report.warn(
+        `${key}.baseUrl`,
+        "is missing and has no usual value, so requests for this provider are refused",
+      );
+      return;
+    }
     if (native && !mapping) {
       this.report.warn(`${key}.api`, `is "${native}", which Pleat cannot map, so baseUrl must be OpenAI-compatible`);
     }

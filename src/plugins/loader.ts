@@ -13,6 +13,8 @@ export interface Plugins {
   provider: CompactionProvider | undefined;
   engine: ContextEngineFactory | undefined;
   hooks: Record<HookName, Hook[]>;
+  /** What could not be loaded, and is done without. */
+  problems: string[];
 }
 
 const newRegistry = () => ({
@@ -22,17 +24,33 @@ const newRegistry = () => ({
 });
 type Registry = ReturnType<typeof newRegistry>;
 
+const copyOf = ({ providers, engines, hooks }: Registry): Registry => ({
+  providers: new Map(providers),
+  engines: new Map(engines),
+  hooks: { before_compaction: [...hooks.before_compaction], after_compaction: [...hooks.after_compaction] },
+});
+
 const BUILT_IN_ENGINE = "legacy";
 const SDK_NAMES = ["pleat", ...["", "/core", "/plugin-entry"].map((part) => `openclaw/plugin-sdk${part}`)];
 
 export async function loadPlugins(settings: Settings, log: Logger): Promise<Plugins> {
   const { paths, allow, deny, entries, contextEngine } = settings.plugins;
-  const registry = newRegistry();
+  let registry = newRegistry();
   const wanted = (id: string) =>
     !deny.includes(id) && (allow.length === 0 || allow.includes(id)) && entries[id]?.enabled !== false;
-  for (const { file, declaredId, name } of paths.flatMap(pluginsAt)) {
+  const problems: string[] = [];
+  const found = paths.flatMap((path) => {
+    try {
+      return pluginsAt(path);
+    } catch (error) {
+      problems.push(messageIn(error));
+      return [];
+    }
+  });
+  for (const { file, declaredId, name } of found) {
     // A plugin that is switched off is not even run, where its id can be known without that.
     if (declaredId === undefined ? deny.includes(name) : !wanted(declaredId)) continue;
+    const before = copyOf(registry);
     try {
       const exported = await importPlugin(file);
       const entry: Record<string, unknown> = Object(exported.default ?? exported);
@@ -42,23 +60,32 @@ export async function loadPlugins(settings: Settings, log: Logger): Promise<Plug
         throw new Error("its default export is neither a function nor an object with register()");
       if (wanted(id)) await register.call(entry, apiFor(id, registry, settings, log.child({ plugin: id })));
     } catch (error) {
-      throw new ConfigError(`The plugin ${file} failed to load: ${messageIn(error)}`);
+      registry = before;
+      problems.push(`The plugin ${file} failed to load: ${messageIn(error)}`);
     }
   }
 
   const providerId = settings.compaction.provider;
   const [provider, engine] = [registry.providers.get(providerId ?? ""), registry.engines.get(contextEngine)];
-  if (providerId !== undefined && !provider)
+  const [lacksProvider, lacksEngine] = [
+    providerId !== undefined && !provider,
+    contextEngine !== BUILT_IN_ENGINE && !engine,
+  ];
+  // Most plugins are for channels and tools. One that failed matters only if it may be the one that was chosen.
+  if (problems.length > 0 && (lacksProvider || lacksEngine)) throw new ConfigError(problems.join("\n"));
+  if (lacksProvider)
     log.warn(
       `agents.defaults.compaction.provider is "${providerId}", which no plugin registered. The built-in summariser is used.`,
     );
-  if (contextEngine !== BUILT_IN_ENGINE && !engine) {
+  if (lacksEngine) {
+    const missing = `plugins.slots.contextEngine is "${contextEngine}", which no plugin in plugins.load.paths registered.`;
     const known = [BUILT_IN_ENGINE, ...registry.engines.keys()].join(", ");
-    throw new ConfigError(
-      `plugins.slots.contextEngine is "${contextEngine}", which no plugin in plugins.load.paths registered. Expected one of: ${known}.`,
-    );
+    // OpenClaw gives an entry to each plugin that it installs in its own folders, where Pleat does not look.
+    if (!Object.hasOwn(entries, contextEngine)) throw new ConfigError(`${missing} Expected one of: ${known}.`);
+    problems.push(`${missing} The built-in engine is used.`);
   }
-  return { provider, engine, hooks: registry.hooks };
+  for (const problem of problems) log.warn(problem);
+  return { provider, engine, hooks: registry.hooks, problems };
 }
 
 /** Through jiti, as OpenClaw does, so that TypeScript loads and the SDK's names resolve wherever the plugin lives. */

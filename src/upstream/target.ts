@@ -90,6 +90,11 @@ export function targetFor(
 
 /** Where a request for `model` goes, if its caller may send it there. */
 export function permittedTarget(routes: Routes, model: string, { caller, place, dialect }: Arrival) {
+  const name = model.toLowerCase();
+  if (routes.hostless?.has(name) || routes.hostless?.has(name.slice(0, name.indexOf("/") + 1))) {
+    const message = "Pleat's config names this model's provider, but not its address. Give the provider a baseUrl.";
+    throw new ApiError(400, "provider_without_url", message);
+  }
   const ref = routeModel(routes, model);
   if (caller.trusted || !holdsSecret(ref.upstream)) return targetFor(routes, ref, caller, place, dialect);
   const message = "This model runs on the operator's provider key, so it needs a Pleat key. Ask the operator for one.";

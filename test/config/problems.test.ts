@@ -24,11 +24,7 @@ describe("errors", () => {
     [{ pleat: { adminToken: "x" } }, "pleat.adminToken is not a key that Pleat knows. Did you mean the variable"],
     [{ pleat: null }, "pleat must be an object, not null."],
     [withDefaults({ compaction: { mode: "safe" } }), 'agents.defaults.compaction.mode must be one of "default", "safe'],
-    [withDefaults({ contextPruning: { ttl: "soon" } }), "agents.defaults.contextPruning.ttl must be a duration"],
-    [withDefaults({ userTimezone: "Berlin" }), "agents.defaults.userTimezone must be a time zone"],
-    [lab({ models: [{ name: "Big" }] }), "models.providers.lab.models[0].id is missing"],
     [lab({ headers: { "X Team": "a" } }), "models.providers.lab.headers must be an object of header names"],
-    [withDefaults({}, { lab: {} }), "models.providers.lab.baseUrl is missing"],
   ])("names the file, the key and what was expected for %j", (file, message) => {
     expect(refusal(() => load(file))).toContain(`openclaw.json: ${message}`);
   });

@@ -51,9 +51,9 @@ describe("providers", () => {
     expect(routes.configured.size).toBe(0);
   });
 
-  it("stops at an unknown one", () => {
-    expect(refusal(() => load(withDefaults({ compaction: { model: "olama/m" } })))).toContain(
-      'agents.defaults.compaction.model names the unknown provider "olama". Did you mean ollama?',
+  it("stops at an unknown one that would be the default upstream", () => {
+    expect(refusal(() => load(withDefaults({ model: "olama/m" })))).toContain(
+      'agents.defaults.model names the unknown provider "olama". Did you mean ollama?',
     );
   });
 

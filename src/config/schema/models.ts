@@ -17,7 +17,7 @@ export const params = z
 
 const model = z
   .object({
-    id: name.meta(notes({ essential: true })).describe("The model's name at the provider."),
+    id: name.describe("The model's name at the provider."),
     contextWindow: positive.optional().describe("Its window, in tokens."),
     contextTokens: positive.optional().describe("The window to work within. It beats `contextWindow`."),
     maxTokens: positive.optional().describe("The most tokens that it can write."),
