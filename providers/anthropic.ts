@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { ask, count } from "./answers.js";
 import { withPath } from "./base-url.js";
+import { patches } from "./media.js";
 import type { Provider } from "./provider.js";
 
 const modelInfo = z.object({ max_input_tokens: count });
@@ -20,4 +21,14 @@ export const anthropic: Provider = {
     return (await ask(probe, modelInfo, `models/${encodeURIComponent(model)}`, { headers }))?.max_input_tokens;
   },
   boundReasoningFormats: ["anthropic-claude-v1"],
+  staleReasoning: /bound to a different conversation|invalid .?signature.? in .?thinking/i,
+  mediaCosts: [
+    // Until 4.7, images were scaled down further.
+    {
+      models: /claude-3|claude.*[-_]4(?:[-.][0-6])?(?:$|[-@:](?:\d{8}|\D))/i,
+      image: (picture) => patches(picture, 28, 1568),
+      page: 3000,
+    },
+    { models: /claude/i, image: (picture) => patches(picture, 28, 4784), page: 3000 },
+  ],
 };

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { ask, count } from "./answers.js";
 import { withPath } from "./base-url.js";
+import { patches } from "./media.js";
 import type { Provider } from "./provider.js";
 
 const modelInfo = z.object({ inputTokenLimit: count });
@@ -24,5 +25,9 @@ export const gemini: Provider = {
     const path = `../models/${encodeURIComponent(model.replace(/^models\//, ""))}`;
     return (await ask(probe, modelInfo, path, { headers }))?.inputTokenLimit;
   },
+  mediaCosts: [
+    { models: /gemini-[12]\./i, image: (picture) => 258 * patches(picture, 768, 16), page: 258 },
+    { models: /gemini/i, image: () => 1120, page: 560 },
+  ],
   overflow: { wordings: [/cannot truncate to (?<limit>\d+), required (?<input>\d+)/] },
 };

@@ -7,6 +7,7 @@ import { generic } from "./generic.js";
 import { groq } from "./groq.js";
 import { llamaCpp } from "./llama-cpp.js";
 import { lmstudio } from "./lmstudio.js";
+import { type MediaCost, patches } from "./media.js";
 import { mistral } from "./mistral.js";
 import { ollama } from "./ollama.js";
 import { openai } from "./openai.js";
@@ -47,6 +48,18 @@ export const reasoningSwitches: Readonly<Record<string, unknown>> = Object.assig
   ...providers.map(({ reasoningOff }) => reasoningOff),
   { enable_thinking: false },
 );
+
+export const isStaleReasoning = (refusal: string) =>
+  providers.some(({ staleReasoning }) => staleReasoning?.test(refusal));
+
+const MEDIA_COSTS = providers.flatMap(({ mediaCosts }) => mediaCosts ?? []);
+/** Most open vision models read an image in squares of about this size. */
+const USUAL_MEDIA_COST: Omit<MediaCost, "models"> = {
+  image: (picture) => (picture.size ? patches(picture, 28, 4784) : picture.detail === "low" ? 85 : 1105),
+  page: 2500,
+};
+
+export const mediaCostOf = (model: string) => MEDIA_COSTS.find(({ models }) => models.test(model)) ?? USUAL_MEDIA_COST;
 
 export function providerNamed(id: string): Provider | undefined {
   const name = id.toLowerCase();

@@ -1,3 +1,5 @@
+import type { MediaCost } from "./media.js";
+
 /** Asks one upstream. Resolves to the JSON of a 2xx answer, and to `undefined` for anything else. */
 export type Probe = (
   /** Relative to the base URL: `models` is `<base>/models`, and `../props` sits beside `/v1`. */
@@ -53,6 +55,10 @@ export interface Provider {
   inputLimits?: { models: RegExp; byWindow: Readonly<Record<number, number>> };
   /** Values of `reasoning_details[].format` that are refused once anything before them has changed. */
   boundReasoningFormats?: readonly string[];
+  /** How that refusal reads. */
+  staleReasoning?: RegExp;
+  /** The first that matches counts. */
+  mediaCosts?: readonly MediaCost[];
   /** Overflows that do not read like one. They count on every upstream, as gateways relay them. */
   overflow?: {
     /** Lower case. */

@@ -1,12 +1,14 @@
-import { groupStarts } from "../history/groups.js";
+import { groupStarts, prefillStart } from "../history/groups.js";
 import { type CountedHistory, type History, lastUserIndex, tokensBetween } from "../history/message.js";
 
 /**
  * Where to cut so that the tail takes at most `keep` tokens, never before `floor`. The newest group stays
- * whatever its size. A turn is split only where no user message starts a tail of half the size or more.
+ * whatever its size, and a prefill is part of the group that it answers. A turn is split only where no user message
+ * starts a tail of half the size or more.
  */
 export function findCut(history: CountedHistory, floor: number, keep: number): number {
-  const starts = groupStarts(history).filter((start) => start >= floor);
+  const end = prefillStart(history);
+  const starts = groupStarts(history).filter((start) => start >= floor && start < end);
   const fitting: { start: number; tokens: number }[] = [];
   let tokens = 0;
   for (const start of starts.reverse()) {

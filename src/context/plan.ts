@@ -1,5 +1,5 @@
 import type { Checkpoint, Trigger } from "../history/checkpoint.js";
-import { pinnedBefore, within } from "../history/groups.js";
+import { pinnedBefore, prefillStart, within } from "../history/groups.js";
 import { type CountedHistory, lastUserIndex, readingStart, tokensBetween } from "../history/message.js";
 import type { EstimatedTokens } from "../history/tokens.js";
 import type { Budget } from "./budget.js";
@@ -52,9 +52,9 @@ export function plan(input: PlanInput): Plan {
 /** `prepared` says that a newer checkpoint is ready, and will be used once the view passes the trigger. */
 function choose({ history, checkpoints, budget, generation, mode, maxActiveBytes, pending }: PlanInput) {
   const fits = (checkpoint?: Checkpoint) => viewSize(history, checkpoint, budget) <= budget.trigger;
-  const wholeFits = fits();
+  const [wholeFits, end] = [fits(), prefillStart(history)];
   const usable = checkpoints.filter(({ kind, cut, window, boundTo, trigger }) => {
-    if (kind === "draft" || history[cut]?.role === "tool" || (cut === history.length && !pending)) return false;
+    if (kind === "draft" || history[cut]?.role === "tool" || (cut >= end && !pending)) return false;
     return !wholeFits || window >= budget.window || boundTo !== undefined || trigger === "bytes";
   });
   const smallest = (a: Checkpoint, b: Checkpoint) => viewSize(history, a, budget) - viewSize(history, b, budget);

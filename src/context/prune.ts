@@ -1,6 +1,7 @@
 import type { PruningSettings } from "../config/settings.js";
-import type { Pruning } from "../history/conversation.js";
+import { type Conversation, type Pruning, UNPRUNED } from "../history/conversation.js";
 import { pairResults } from "../history/groups.js";
+import { hasPrefix } from "../history/identity.js";
 import {
   type CountedHistory,
   type CountedMessage,
@@ -71,6 +72,13 @@ function prune(history: CountedHistory, { trimmed, cleared }: Pruning, settings:
   return { shown, edits };
 }
 
+/** How far this history has been pruned. What was done to another branch says nothing about it. */
+export function pruningOf(history: CountedHistory, { pruning, lastRequest }: Conversation): Pruning {
+  // Format 1 kept no hash.
+  const { length, hash } = pruning.hash ? { length: pruning.trimmed, hash: pruning.hash } : lastRequest;
+  return hasPrefix(history, length, hash) ? pruning : UNPRUNED;
+}
+
 /**
  * Plans with old tool results pruned. A further step breaks the prompt cache, so it is taken only when that is
  * `cold` anyway, or where it puts off a compaction.
@@ -110,7 +118,8 @@ function pruneStep(
 ): Pruning {
   const fill = (pruning: Pruning) => (rest + tokensBetween(prune(history, pruning, settings).shown, from)) / window;
   if (fill(now) < settings.softTrimRatio) return now;
-  const next = { ...now, trimmed: Math.max(now.trimmed, protectedFrom(history, settings)) };
+  const end = Math.max(now.trimmed, protectedFrom(history, settings));
+  const next = { ...now, trimmed: end, hash: history[end - 1]?.hash ?? "" };
   const trimmed = prune(history, next, settings).shown;
   const candidates = prunable(history, settings).filter(
     (index) => index >= Math.max(from, now.cleared) && index < next.trimmed,

@@ -22,15 +22,14 @@ export interface View {
   edits: readonly Edit[];
   /** They go in front of the message at `before`, or after the checkpoint where that message is folded. */
   quotes?: { text: string; before: number } | undefined;
-  /** Thinking that is bound to its prefix is taken out. */
-  dropsThinking: boolean;
+  /** Signed thinking is taken out of the messages before this one. */
+  thinkingFrom: number;
 }
 
 /** A view of these parts. Edits to messages that it does not keep are left out. */
-export function viewOf(history: History, parts: Omit<View, "dropsThinking">): View {
+export function viewOf(parts: Omit<View, "thinkingFrom">): View {
   const kept = [...parts.pinned, ...parts.tail.filter((segment) => segment.kind === "kept")];
-  const view = { ...parts, edits: parts.edits.filter(({ at }) => kept.some((range) => holds(range, at))) };
-  return { ...view, dropsThinking: !isWhole(view, history) };
+  return { ...parts, edits: parts.edits.filter(({ at }) => kept.some((range) => holds(range, at))), thinkingFrom: 0 };
 }
 
 /** The history from a checkpoint's cut on, or all of it. */
@@ -42,16 +41,17 @@ export function foldedView(
 ): View {
   const from = checkpoint?.cut ?? 0;
   const tail = [{ kind: "kept", from, to: history.length } as const];
-  return viewOf(history, { pinned: pinnedBefore(history, from), checkpoint: checkpoint?.id, tail, edits, quotes });
+  return viewOf({ pinned: pinnedBefore(history, from), checkpoint: checkpoint?.id, tail, edits, quotes });
 }
 
 export const holds = ({ from, to }: Range, index: number) => from <= index && index < to;
 
 /** Whether the view is the history, and nothing else. */
-export function isWhole(view: Omit<View, "dropsThinking">, history: History): boolean {
+export function isWhole(view: View, history: History): boolean {
   const [only, other] = view.tail;
   const keepsAll = only?.kind === "kept" && only.from === 0 && only.to === history.length && !other;
-  return keepsAll && view.edits.length === 0 && (view.checkpoint ?? view.summary) === undefined && !view.systemAddition;
+  const adds = (view.checkpoint ?? view.summary) !== undefined || view.systemAddition;
+  return keepsAll && view.edits.length === 0 && view.thinkingFrom === 0 && !adds;
 }
 
 export function withEdits(history: History, edits: readonly Edit[]): History {

@@ -83,7 +83,7 @@ export interface Dialect {
   /** Whether a bare string may stand for one user message. */
   takesString: boolean;
 
-  /** `undefined` for a request whose history Pleat cannot see or read. */
+  /** `undefined` for a request whose history lives at the provider. */
   fields(request: JsonObject): Fields | undefined;
   /**
    * For a format in which one item may hold several messages. `split` gives an item for each, and `join` packs such
@@ -98,8 +98,8 @@ export interface Dialect {
   items(content: Content): unknown[];
   /** The item with the text, calls and media of `content`. */
   edit(item: Buffer, content: Content): Buffer;
-  /** The user item with `text` in front. */
-  prepend(item: Buffer, text: string): Buffer;
+  /** The user item with `text` in front, and a message's `cacheMark` at the end of that text. */
+  prepend(item: Buffer, text: string, cacheMark?: JsonObject): Buffer;
   /** Puts `text` before the system text: in the leading `messages`, or in `members` to set on the `request`. */
   prependSystem(
     text: string,

@@ -1,9 +1,9 @@
 // What OpenAI's two formats share.
 
 import type { ApiError } from "../errors.js";
-import { textContent } from "../history/message.js";
+import { type Content, textContent } from "../history/message.js";
 import { encode } from "../json/bytes.js";
-import { asObject, asText, isObject, type JsonObject, parseJson } from "../json/values.js";
+import { asList, asObject, asText, isObject, type JsonObject, parseJson } from "../json/values.js";
 import type { Dialect } from "./dialect.js";
 import { sse } from "./sse.js";
 
@@ -20,6 +20,18 @@ export const openAiConventions = {
     };
   },
 };
+
+// biome-ignore format: a list of names reads better in rows
+const ROLES = new Map<string, Content["role"]>([
+  ["system", "system"], ["developer", "system"], ["user", "user"], ["human", "user"],
+  ["assistant", "assistant"], ["model", "assistant"], ["ai", "assistant"], ["chatbot", "assistant"],
+]);
+
+/** Any other role, such as `function` or `ipython`, counts as a tool's: it is data, and no cut falls before it. */
+export function roleOf({ role, tool_calls: calls }: JsonObject): Content["role"] {
+  const name = asText(role).toLowerCase();
+  return ROLES.get(name) ?? (name !== "tool" && name !== "function" && asList(calls).length > 0 ? "assistant" : "tool");
+}
 
 export const errorIn = ({ error }: JsonObject, message = "") =>
   isObject(error) ? error : { message, type: "upstream_error" };

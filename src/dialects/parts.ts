@@ -1,74 +1,96 @@
 // Message content: a string or a list of parts, which both dialects share but for the type names.
-import { shortHash } from "../history/identity.js";
 import type { Content, Media } from "../history/message.js";
 import { encode, joinList, listBytes, memberBytes, parseBytes, withMembers } from "../json/bytes.js";
 import { asList, asObject, asText, type JsonObject } from "../json/values.js";
+import { mediaOf } from "./media.js";
 
 const TEXT_TYPES = new Set<unknown>(["text", "input_text", "output_text"]);
 const THINKING_TYPES = new Set<unknown>(["thinking", "redacted_thinking"]);
+const MARKS = ["cache_control", "prompt_cache_breakpoint"];
 
-/** OpenAI's prices for a low-detail image and for a screenshot in six tiles. */
-const LOW_DETAIL_TOKENS = 85;
-export const IMAGE_TOKENS = 1105;
-
-export function readParts(content: unknown): { text: string; media: Media[]; thinking: boolean } {
-  const read = { text: asText(content), media: [] as Media[], thinking: false };
+export function readParts(content: unknown) {
+  const read = { text: asText(content), media: [] as Media[], thinking: [] as JsonObject[] };
+  let cacheMark: JsonObject | undefined;
   for (const value of asList(content)) {
     const part = asObject(value);
+    cacheMark = cacheMarkOn(part) ?? cacheMark;
     if (typeof value === "string") read.text += value;
     else if (TEXT_TYPES.has(part.type)) read.text += asText(part.text);
-    else if (THINKING_TYPES.has(part.type)) read.thinking = true;
+    else if (THINKING_TYPES.has(part.type)) read.thinking.push(part);
     else if (part.type !== "refusal") read.media.push(mediaOf(part));
   }
-  return read;
+  return { cacheMark, ...read };
 }
 
-/** Sizes are rough, since they depend on the model. What matters is that base64 never counts as text. */
-function mediaOf(part: JsonObject): Media {
-  const type = asText(part.type);
-  const { cache_control: _cache, prompt_cache_breakpoint: _breakpoint, ...rest } = part;
-  const image = asObject(part.image_url);
-  const source = asText(image.url) || asText(part.image_url) || JSON.stringify(rest);
-  const media = (kind: string, tokens: number) => ({ kind, tokens: Math.ceil(tokens), fingerprint: shortHash(source) });
-  if (type.includes("image"))
-    return media("image", (image.detail ?? part.detail) === "low" ? LOW_DETAIL_TOKENS : IMAGE_TOKENS);
-  if (/audio|video/.test(type)) return media("recording", 200 + source.length / 4000);
-  if (/file|document/.test(type)) return media("file", 500 + source.length / 400);
-  return media("attachment", Math.min(source.length / 4, IMAGE_TOKENS));
+export function cacheMarkOn(holder: JsonObject): JsonObject | undefined {
+  const name = MARKS.find((mark) => holder[mark]);
+  return name === undefined ? undefined : { [name]: holder[name] };
 }
 
-const typeOf = (part: Buffer) => asObject(parseBytes(part)).type;
+/** Content that is neither text nor parts, such as a tool's result as an object. Some servers take it as its JSON. */
+export function oddContent(content: unknown): string {
+  return content == null || typeof content === "string" || Array.isArray(content) ? "" : JSON.stringify(content);
+}
 
-/** Replaces the text under `key`. Media stays unless `content` has none left. */
+/** Claude's thinking, which is valid only after the prompt that it was made for. Mistral's is a list, and free of that. */
+export function isSignedThinking({ type, thinking, signature }: JsonObject): boolean {
+  return type === "redacted_thinking" || (type === "thinking" && Boolean(signature) && !Array.isArray(thinking));
+}
+
+export function thoughtIn({ thinking, text }: JsonObject): string {
+  return Array.isArray(thinking) ? readParts(thinking).text : asText(thinking ?? text);
+}
+
+const partIn = (bytes: Buffer) => asObject(parseBytes(bytes));
+const typeOf = (part: Buffer) => partIn(part).type;
+
+/** Replaces the text under `key`, and unsigned thinking with it. Media stays unless `content` has none left. */
 export function editParts(item: Buffer, key: string, content: Content, textType: string): Buffer {
   const parts = listBytes(item, key);
   if (!parts)
     return content.text === "" && content.calls.length > 0 ? item : withMembers(item, { [key]: content.text });
-  const first = parts.find((part) => TEXT_TYPES.has(typeOf(part)));
-  const text = withMembers(first ?? encode({ type: textType }), { text: content.text });
-  const others = parts.filter((part) => {
+  const thinking = editThinking(
+    parts.filter((part) => THINKING_TYPES.has(typeOf(part))),
+    content.reasoning ?? "",
+  );
+  const media = parts.filter((part) => {
     const type = typeOf(part);
-    return THINKING_TYPES.has(type) || (content.media.length > 0 && type !== undefined && !TEXT_TYPES.has(type));
+    return content.media.length > 0 && type !== undefined && !TEXT_TYPES.has(type) && !THINKING_TYPES.has(type);
   });
-  return withMembers(item, { [key]: joinList(content.text === "" && others.length > 0 ? others : [text, ...others]) });
+  // A mark on a part that goes moves to the text.
+  const mark = media.some((part) => cacheMarkOn(partIn(part)))
+    ? {}
+    : parts.map(partIn).map(cacheMarkOn).findLast(Boolean);
+  const first = parts.find((part) => TEXT_TYPES.has(typeOf(part)));
+  const text = withMembers(first ?? encode({ type: textType }), { text: content.text, ...mark });
+  const said = content.text === "" && thinking.length + media.length > 0 ? [] : [text];
+  return withMembers(item, { [key]: joinList([...thinking, ...said, ...media]) });
 }
 
-export function prependText(item: Buffer, text: string, textType: string): Buffer {
-  const parts = listBytes(item, "content");
-  if (parts)
-    return withMembers(item, { content: joinList([encode({ type: textType, text: `${text}\n\n` }), ...parts]) });
-  const own = memberBytes(item, "content");
-  return withMembers(item, { content: `${text}\n\n${asText(own && parseBytes(own))}` });
+function editThinking(parts: Buffer[], thought: string): Buffer[] {
+  const [[first], read] = [parts, parts.map(partIn)];
+  if (!first || read.some(isSignedThinking) || read.map(thoughtIn).join("").length <= thought.length) return parts;
+  return [
+    withMembers(first, { thinking: Array.isArray(read[0]?.thinking) ? [{ type: "text", text: thought }] : thought }),
+  ];
+}
+
+/** A `cacheMark` needs a part to stand on, so it turns a string into parts. */
+export function prependText(item: Buffer, text: string, textType: string, cacheMark?: JsonObject): Buffer {
+  const given = listBytes(item, "content");
+  const member = given ? undefined : memberBytes(item, "content");
+  const value = member && parseBytes(member);
+  const own = asText(value) || oddContent(value);
+  if (!given && !cacheMark) return withMembers(item, { content: [text, own].filter(Boolean).join("\n\n") });
+  const parts = given ?? (own ? [encode({ type: textType, text: own })] : []);
+  const opening = encode({ type: textType, text: parts.length > 0 ? `${text}\n\n` : text, ...cacheMark });
+  return withMembers(item, { content: joinList([opening, ...parts]) });
 }
 
 /** The list under `key` without the entries that `drop` picks, or `undefined` where none is left. */
 export function listWithout(item: Buffer, key: string, drop: (entry: JsonObject) => boolean): Buffer | undefined {
   const kept = listBytes(item, key)?.filter((entry) => !drop(asObject(parseBytes(entry))));
   return kept?.length ? joinList(kept) : undefined;
-}
-
-export function isThinkingPart(part: JsonObject): boolean {
-  return THINKING_TYPES.has(part.type);
 }
 
 /** A reply that opens like JSON, code or a tag is for a program, whatever the request said. */

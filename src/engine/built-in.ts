@@ -6,11 +6,13 @@ import type { Settings } from "../config/settings.js";
 import { budgetFor } from "../context/budget.js";
 import { clipToFit } from "../context/clip.js";
 import { type Fold, manualCut, type PlanInput, viewSize } from "../context/plan.js";
-import { planPruned } from "../context/prune.js";
+import { planPruned, pruningOf } from "../context/prune.js";
 import { foldedView, type View } from "../context/view.js";
 import type { Checkpoint } from "../history/checkpoint.js";
+import { UNPRUNED } from "../history/conversation.js";
 import { type CountedHistory, readingStart, tokensBetween } from "../history/message.js";
 import type { Count } from "../history/tokens.js";
+import { withMediaCosts } from "../models/media.js";
 import type { Models } from "../models/models.js";
 import type { QuoteFinder } from "../recall/quotes.js";
 import type { Turn } from "../request/turn.js";
@@ -25,6 +27,7 @@ import {
   type RetryState,
   type TurnState,
 } from "./engine.js";
+import { withValidThinking } from "./thinking.js";
 
 export interface EngineDeps {
   settings: Settings;
@@ -113,7 +116,7 @@ export class BuiltInEngine implements Engine {
     const recount = async () => {
       // The request goes out first.
       await setImmediate();
-      const history = await turn.request.counted();
+      const history = withMediaCosts(await turn.request.counted(), turn.target.model, limits.ratio);
       const quoted = prepared.size - size;
       return { ...prepared, history, shown: history, size: viewSize(history, checkpoint, budget) + quoted };
     };
@@ -124,8 +127,9 @@ export class BuiltInEngine implements Engine {
   async #plan(turn: Turn, { retry }: TurnState, given: { fresh?: true; history?: CountedHistory } = {}) {
     const { request, conversation } = turn;
     const { compaction, features, pruning } = this.deps.settings;
-    const history = given.history ?? (await request.counted());
+    const counted = given.history ?? (await request.counted());
     const { budget, limits } = await this.budgetOf(turn, retry);
+    const history = withMediaCosts(counted, turn.target.model, limits.ratio);
     const known = await this.deps.checkpoints.find(conversation, history, given.fresh);
     const input: PlanInput = {
       history,
@@ -136,9 +140,10 @@ export class BuiltInEngine implements Engine {
       pending: Boolean(request.command),
       maxActiveBytes: compaction.maxActiveTranscriptBytes,
     };
-    const cold = conversation.head.length === 0 || Date.now() - conversation.updatedAt >= (pruning?.ttlMs ?? 0);
-    const now = turn.isSideCall ? { trimmed: 0, cleared: 0 } : conversation.pruning;
-    return { history, budget, limits, known, ...planPruned(input, now, pruning, cold) };
+    const now = turn.isSideCall ? UNPRUNED : pruningOf(history, conversation);
+    const branched = now.trimmed < conversation.pruning.trimmed;
+    const idle = conversation.head.length === 0 || Date.now() - conversation.updatedAt >= (pruning?.ttlMs ?? 0);
+    return { history, budget, limits, known, ...planPruned(input, now, pruning, idle || branched) };
   }
 
   #request(turn: Turn, planned: Planned, { cut, trigger }: Omit<Fold, "urgent">, focus?: string): CompactionRequest {
@@ -174,7 +179,8 @@ export class BuiltInEngine implements Engine {
     const wanted = checkpoint && settings.features.recall && !turn.request.command;
     const found = wanted ? await quotes.find(turn.conversation, history, checkpoint, budget) : undefined;
     const quoted = found && size + found.tokens <= budget.limit ? found : undefined;
-    const view = foldedView(history, checkpoint, edits, quoted && { text: quoted.text, before: quoted.before });
+    const folded = foldedView(history, checkpoint, edits, quoted && { text: quoted.text, before: quoted.before });
+    const view = withValidThinking(turn, folded, state);
     const generation = checkpoint?.generation ?? 0;
     size += quoted?.tokens ?? 0;
     return { view, size, history, shown, budget, limits, checkpoint, generation, pruning, degradations, state };

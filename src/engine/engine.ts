@@ -26,6 +26,8 @@ export type TurnState = Readonly<{
   /** A plugin's engine compacted for it. */
   pluginCompacted?: boolean;
   storeFailed?: boolean;
+  /** The upstream would not take the signed thinking that the view kept. */
+  thinkingRefused?: boolean;
 }>;
 
 /** A view, with how it came about. */

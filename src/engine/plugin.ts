@@ -21,6 +21,7 @@ import {
   type Prepared,
   type TurnState,
 } from "./engine.js";
+import { withValidThinking } from "./thinking.js";
 
 const roomOf = ({ budget }: Pick<Prepared, "budget">) => Math.floor(budget.room * budget.ratio);
 
@@ -98,7 +99,7 @@ export class PluginEngine implements Engine {
     const generation = Math.max(base.generation, conversation.generation + (state.pluginCompacted ? 1 : 0));
     if (!result) return { ...base, generation, state, degradations: [...base.degradations, "engine"] };
 
-    const { view, changed } = result;
+    const [view, { changed }] = [withValidThinking(turn, result.view, state), result];
     const written = [view.systemAddition, view.summary].flatMap((text) => (text ? [textContent("user", text)] : []));
     let size = changed ? base.budget.fixed : base.size;
     for (const part of changed ? view.tail : []) {

@@ -16,7 +16,21 @@ export const prefixOf = (chain: readonly { hash: string }[]): Prefix => ({
 export interface Pruning {
   trimmed: number;
   cleared: number;
+  /** The chain hash of the last of those messages, since the positions mean nothing on another branch. */
+  hash: string;
 }
+
+export const UNPRUNED: Pruning = { trimmed: 0, cleared: 0, hash: "" };
+
+/** What the next turn must know of a view, to tell which signed thinking is still valid. */
+export interface ViewMark {
+  /** Of all that Pleat changed in the prompt. Empty where that was nothing. */
+  changes: string;
+  /** Signed thinking was left out of the messages before this one. */
+  thinkingFrom: number;
+}
+
+export const UNCHANGED: ViewMark = { changes: "", thinkingFrom: 0 };
 
 /** A label on a tree of messages, with the state of its latest turn. */
 export interface Conversation {
@@ -45,6 +59,7 @@ export interface Conversation {
   /** What its summary and memory calls have read and written. */
   spent: { input: ModelTokens; output: ModelTokens };
   pruning: Pruning;
+  lastView: ViewMark;
   /** Of the stored system messages. */
   systemHash: string;
   /** The id that `/new` led to, and the id that this one was branched from. */
@@ -85,7 +100,7 @@ export function blankConversation(tenant: string, id: string, now = Date.now()):
     key: conversationKey(tenant, id), tenant, id, dialect: "chat", model: "", seed: "",
     firstMessageHash: "", firstRequestLength: 0, head: prefixOf([]), lastRequest: prefixOf([]),
     generation: 0, revision: 0, received: 0, sent: 0, window: 0, spent: { input: 0, output: 0 },
-    pruning: { trimmed: 0, cleared: 0 }, systemHash: "", restartedAs: null, branchedFrom: null, lacksText: false,
-    epoch: 0, createdAt: now, updatedAt: now,
+    pruning: UNPRUNED, lastView: UNCHANGED, systemHash: "", restartedAs: null, branchedFrom: null,
+    lacksText: false, epoch: 0, createdAt: now, updatedAt: now,
   };
 }

@@ -1,4 +1,4 @@
-import type { Content, History, ToolCall } from "./message.js";
+import { type Content, type History, readingStart, type ToolCall } from "./message.js";
 
 /** The messages from `from` up to, but not including, `to`. */
 export type Range = { from: number; to: number };
@@ -33,14 +33,30 @@ function opensGroup(message: Content | undefined, previous: Content | undefined)
   return message?.role === "user";
 }
 
-/** The groups before the cut that must stay in the view. */
+/** What must stay in the view of the messages before the cut. */
 export function pinnedBefore(history: History, cut: number): Range[] {
-  if (!history.some((message, index) => message.pin && index < cut)) return [];
+  if (!history.some(({ pin, sets }, index) => (pin || sets) && index < cut)) return [];
+  const inEffect = new Map<string, number>();
+  for (let index = readingStart(history); index < cut; index++)
+    for (const name of history[index]?.sets ?? []) inEffect.set(name, index);
+  const setters = new Set(inEffect.values());
   const starts = groupStarts(history).filter((start) => start < cut);
-  const groups = starts.map((from, at) => ({ from, to: starts[at + 1] ?? cut }));
-  return groups.filter(({ from, to }) => history.slice(from, to).some((message) => message.pin));
+  return starts.flatMap((from, at) => {
+    const to = starts[at + 1] ?? cut;
+    const group = history.slice(from, to);
+    // A result needs its call, and an output its reasoning. A setting needs nothing.
+    if (group.some(({ pin, role }, n) => pin || (role === "tool" && setters.has(from + n)))) return [{ from, to }];
+    return group.flatMap((_, n) => (setters.has(from + n) ? [{ from: from + n, to: from + n + 1 }] : []));
+  });
 }
 
 export function within<T>(history: readonly T[], ranges: readonly Range[]): T[] {
   return ranges.flatMap(({ from, to }) => history.slice(from, to));
+}
+
+/** Where the assistant's words begin, if the history ends in them for the model to go on from. Else its length. */
+export function prefillStart(history: readonly Content[]): number {
+  const start = history.findLastIndex((message, index) => opensGroup(message, history[index - 1]));
+  const speaks = ({ role, calls }: Content) => role === "system" || (role === "assistant" && calls.length === 0);
+  return start > 0 && history.slice(start).every(speaks) ? start : history.length;
 }

@@ -10,7 +10,10 @@ export interface ToolCall {
 export interface Media {
   kind: string;
   fingerprint: string;
+  /** Rough, until `withMediaCosts` has worked it out for one model from the `picture` or the `pages`. */
   tokens: number;
+  picture?: { size: { width: number; height: number } | undefined; detail: string };
+  pages?: number;
 }
 
 /** What one message says, whichever dialect carried it. */
@@ -35,6 +38,10 @@ export interface Content {
   unreadTokens?: number;
   /** Never folded: an `unread` item, or the provider's own `compaction` of all that precedes it. */
   pin?: "unread" | "compaction";
+  /** What it puts into effect from here on, such as a setting or a tool. The newest to set each is never folded. */
+  sets?: readonly string[];
+  /** The members with which the client asks for the prompt to be cached up to here. */
+  cacheMark?: Record<string, unknown>;
   /** The provider's id for this item. */
   itemId?: string;
   /** The wire holds only `itemId`. */
@@ -67,12 +74,12 @@ export type CountedHistory = readonly CountedMessage[];
 /** Spelt out, since objects made by spreading share no shape, and a loop over those is a hundred times slower. */
 export function messageOf(content: Content, place: Omit<Message, keyof Content>, tokens: number): CountedMessage {
   const { role, text, calls, media, callId, name, reasoning, bound, fragment, opaque } = content;
-  const { unreadTokens, pin, itemId, reference, resolved } = content;
+  const { unreadTokens, pin, sets, cacheMark, itemId, reference, resolved } = content;
   const { fingerprint, hash, ordinal, from, to, piece, pieces, edited } = place;
   // biome-ignore format: a list of fields reads better in rows
   return {
     role, text, calls, media, callId, name, reasoning, bound, fragment, opaque, unreadTokens, pin, itemId, reference,
-    resolved, fingerprint, hash, tokens, ordinal, from, to, piece, pieces, edited,
+    sets, cacheMark, resolved, fingerprint, hash, tokens, ordinal, from, to, piece, pieces, edited,
   } satisfies Record<keyof CountedMessage, unknown>;
 }
 
@@ -106,8 +113,11 @@ export function lastUserIndex(history: History, end = history.length): number {
   return -1;
 }
 
-/** Where the model's reading starts: at the provider's newest compaction item, if there is one. */
+/**
+ * Where the model's reading starts: at the provider's newest compaction item. One with no output of the model's before
+ * it came from a request to compact, and what stands there is what the provider retained for the model to read.
+ */
 export function readingStart(history: History): number {
   const index = history.findLastIndex((message) => message.pin === "compaction");
-  return Math.max(0, index);
+  return index > 0 && history.some(({ role, sets }, at) => at < index && role === "assistant" && !sets) ? index : 0;
 }

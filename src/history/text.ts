@@ -7,6 +7,11 @@ export function sliceText(text: string, from: number, to = text.length): string 
   return text.slice(whole(Math.max(0, from)), whole(to));
 }
 
+/** At most `most` characters, from the head and the end. */
+export function headAndEnd(text: string, most: number): string {
+  return text.length > most ? `${sliceText(text, 0, most / 2)}\n${sliceText(text, text.length - most / 2)}` : text;
+}
+
 /** About `keep` characters from the head and the end, with a marker between them. */
 export function clipText(text: string, keep: number): string {
   const head = Math.max(0, Math.floor(keep * 0.6));

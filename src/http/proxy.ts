@@ -6,9 +6,11 @@ import type { Handler } from "hono";
 import type { Logger } from "pino";
 import { idHeaders } from "../clients/index.js";
 import { chat } from "../dialects/chat/index.js";
+import { dialects } from "../dialects/index.js";
 import { ApiError } from "../errors.js";
 import type { ClientCall } from "../request/turn.js";
 import { hashOfKey } from "../tenants.js";
+import { unread } from "../turn/passthrough.js";
 import { type HeaderMap, single } from "../upstream/headers.js";
 import type { Destination } from "../upstream/target.js";
 import { Bodies, type Claim } from "./body.js";
@@ -42,12 +44,17 @@ export function proxy(deps: Deps): Handler<Env> {
     rate?.spend(hashOfKey(caller.account + access.credentialIn(headers)));
     const arrival = { caller, place, path, dialect, method, signal: writer.signal };
 
+    // Such as `/v1/v1/chat/completions`, from a base URL that is not as the client expects it.
+    const astray =
+      !dialect && method === "POST" && dialects.some((own) => `/${path}`.replace(/\/$/, "").endsWith(`/${own.path}`));
+    const own = astray ? unread("route", log) : undefined;
     if (!dialect && !(routesByModel && headers["content-type"]?.includes("json"))) {
       bodies.check(incoming);
-      return passThrough({ ...arrival, raw: bounded(incoming, limits.bodyBytes, bodies) }, writer);
+      return passThrough({ ...arrival, raw: bounded(incoming, limits.bodyBytes, bodies) }, writer, own);
     }
     const { raw, body } = await bodies.read(incoming, claim);
-    if (!dialect || !body) return passThrough({ ...arrival, raw, body }, writer);
+    if (!dialect || !body)
+      return passThrough({ ...arrival, raw, body }, writer, dialect ? unread("encoding", log) : own);
     const call = { raw, body, arrivedAt: performance.now(), log, ...arrival, ...parseHeaders(headers), dialect };
     return call.stored ? pipeline.serveStored(call, writer) : pipeline.serve(call, writer);
   }

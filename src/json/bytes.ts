@@ -127,8 +127,9 @@ export function listBytes(object: Buffer, key: string): Buffer[] | undefined {
   return [...itemsFrom(list, nextItem(list, 1, true))].map(({ from, to }) => list.subarray(from, to));
 }
 
+/** All JSON that Pleat writes comes through here. Providers refuse half of a surrogate pair, whoever cut it. */
 export function encode(value: unknown): Buffer {
-  return Buffer.from(JSON.stringify(value));
+  return Buffer.from(JSON.stringify(value, (_key, own) => (typeof own === "string" ? own.toWellFormed() : own)));
 }
 
 const SEPARATOR = Buffer.from(",");

@@ -37,7 +37,7 @@ export function assemblyOf(request: ParsedRequest, view: View, shown: History, c
   /** Messages that the engine left alone keep their bytes, and so their unknown fields. */
   function viewFrom(answer: readonly unknown[], systemAddition: string | undefined): { view: View; changed: boolean } {
     const keys = answer.map(keyOf);
-    if (isDeepStrictEqual(keys, givenKeys)) return { view: viewOf(shown, { ...view, systemAddition }), changed: false };
+    if (isDeepStrictEqual(keys, givenKeys)) return { view: viewOf({ ...view, systemAddition }), changed: false };
 
     // From the end, since of equal messages it is the newest that engines keep.
     const twins = new Map<string, number[]>();
@@ -53,7 +53,7 @@ export function assemblyOf(request: ParsedRequest, view: View, shown: History, c
       if (run?.kind === "kept" && run.to === at) run.to++;
       else tail.push(at === undefined ? { kind: "written", content } : { kind: "kept", from: at, to: at + 1 });
     }
-    return { view: viewOf(shown, { systemAddition, pinned: [], summary, tail, edits: view.edits }), changed: true };
+    return { view: viewOf({ systemAddition, pinned: [], summary, tail, edits: view.edits }), changed: true };
   }
   return { messages, viewFrom };
 }

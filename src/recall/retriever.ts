@@ -1,7 +1,7 @@
 import { hasPrefix } from "../history/identity.js";
 import type { History, Message } from "../history/message.js";
 import { termsOf } from "../history/terms.js";
-import { detached, sentencesOf, sliceText } from "../history/text.js";
+import { detached, headAndEnd, sentencesOf, sliceText } from "../history/text.js";
 
 /** How much of a message is searched, and of a question. */
 const INDEXED_CHARS = 20_000;
@@ -16,7 +16,7 @@ export interface Quote {
 }
 
 function searchedText(message: Message): string {
-  return [message.text, ...message.calls.map((call) => call.arguments)].join("\n").slice(0, INDEXED_CHARS);
+  return sliceText([message.text, ...message.calls.map((call) => call.arguments)].join("\n"), 0, INDEXED_CHARS);
 }
 
 /** Which messages hold each term. It grows with its conversation, so each message is read once. */
@@ -77,10 +77,7 @@ export class RecallIndex {
 
   /** A match needs the weight of one rare term, and a fair part of the question's. */
   #weigh(question: string): { weights: Map<string, number>; needed: number } {
-    const ends =
-      question.length > QUESTION_CHARS
-        ? `${question.slice(0, QUESTION_CHARS / 2)} ${question.slice(-QUESTION_CHARS / 2)}`
-        : question;
+    const ends = headAndEnd(question, QUESTION_CHARS);
     const rarity = (holders: number) => Math.log(1 + this.length / holders);
     const common = Math.min(200, Math.max(6, this.length * 0.1));
     const weights = new Map<string, number>();

@@ -1,5 +1,5 @@
 import type { Caches } from "../caches.js";
-import type { Dialect } from "../dialects/dialect.js";
+import type { Dialect, Fields } from "../dialects/dialect.js";
 import { type Command, commandIn, restarts } from "../history/commands.js";
 import { chain, fingerprintOf } from "../history/identity.js";
 import {
@@ -19,7 +19,7 @@ import { paced } from "../pace.js";
 import type { StoreGuard } from "../store/guard.js";
 import { BodyCache, type CachedBody } from "./body-cache.js";
 import { TokenCounts } from "./counts.js";
-import type { ParsedRequest } from "./request.js";
+import type { ParsedRequest, Unread } from "./request.js";
 
 /** Gives the items that this tenant has received under these ids. */
 export type Resolve = (tenant: string, ids: string[]) => Promise<ReadonlyMap<string, unknown>>;
@@ -46,14 +46,14 @@ export class RequestReader {
   }
 
   /**
-   * Throws a `JsonError` for malformed JSON, and gives `undefined` for JSON that is for the upstream to judge.
+   * Throws a `JsonError` for malformed JSON, and says why of JSON that is for the upstream to judge.
    * `origin` is the seed of a stored history, which no longer holds the `/new` that it came from.
    */
-  async read(tenant: string, dialect: Dialect, body: Buffer, origin = ""): Promise<ParsedRequest | undefined> {
+  async read(tenant: string, dialect: Dialect, body: Buffer, origin = ""): Promise<ParsedRequest | Unread> {
     const open = json.valueAt(body, dialect.listKey);
     if (open === undefined || !json.opensList(body, open)) {
       const given = asObject(json.parseBytes(body))[dialect.listKey];
-      if (!dialect.takesString || typeof given !== "string") return undefined;
+      if (!dialect.takesString || typeof given !== "string") return "no-messages";
       const listed = json.withMembers(body, { [dialect.listKey]: dialect.items(textContent("user", given)) });
       return this.read(tenant, dialect, listed, origin);
     }
@@ -81,7 +81,9 @@ export class RequestReader {
 
     const envelope = [body.subarray(0, open + 1), body.subarray(end)] as const;
     const fields = readFields(dialect, Buffer.concat(envelope));
-    if (!fields || !readable || start === undefined) return undefined;
+    if (typeof fields === "string") return fields;
+    if (!readable) return "not-a-message";
+    if (start === undefined) return "no-messages";
 
     await this.#resolveReferences(tenant, dialect, placed);
     const { history, seed, command, uncounted } = await this.#extend(dialect, known, placed);
@@ -169,11 +171,13 @@ function readSystemMessages(dialect: Dialect, body: Buffer, open: number) {
 }
 
 /** `shell` is the body with an empty list. Parsers disagree about a repeated key, so that is not read. */
-function readFields(dialect: Dialect, shell: Buffer) {
+function readFields(dialect: Dialect, shell: Buffer): Fields | Unread {
   const request = asObject(json.parseBytes(shell));
   const lists = [...json.members(shell)].filter(({ key }) => key === dialect.listKey);
-  const fields = lists.length === 1 ? dialect.fields(request) : undefined;
-  return fields && fields.model.length <= LONGEST_MODEL ? fields : undefined;
+  if (lists.length !== 1) return "repeated-key";
+  const fields = dialect.fields(request);
+  if (!fields) return "provider-history";
+  return fields.model.length <= LONGEST_MODEL ? fields : "long-model";
 }
 
 /** Looks up the items that references stand for. With the store down they stay unread. */

@@ -21,18 +21,27 @@ export function renderView(request: ParsedRequest, view: View, checkpoint?: Pick
   // Strict templates demand alternation, so the checkpoint joins a user message that follows it.
   const first = tailOf(view, shown).find(({ role }) => role !== "system");
   const joined = first?.role === "user" && !first.reference ? first : undefined;
+  const opener = joined ?? textContent("user", "");
+
+  // A cache mark that is folded away moves to what stands in its place.
+  const folded = history.slice(0, tail.find((part) => part.kind === "kept")?.from);
+  const cacheMark = folded.findLast(
+    (own, at) => own.cacheMark && !view.pinned.some((range) => holds(range, at)),
+  )?.cacheMark;
 
   const prefixed = (message: Content, item: Buffer) => {
-    const prefix = paragraphs(message === joined && opening, message === quoted && quotes?.text);
-    return prefix ? dialect.prepend(item, prefix) : item;
+    const own = quotes && message === quoted ? dialect.prepend(item, quotes.text) : item;
+    return opening && message === opener ? dialect.prepend(own, opening, cacheMark) : own;
   };
   const written = (content: Content) => dialect.items(content).map((item) => prefixed(content, encode(item)));
+  const unbound = new Set(shown.filter(({ bound }, at) => bound && at < view.thinkingFrom));
   const rewritten = (message: Message) => {
     const item = message.edited ? wholeItem(request, message) : bytesOf(request, message);
-    const left = message.bound && view.dropsThinking ? dialect.unbind(item) : item;
+    const left = unbound.has(message) ? dialect.unbind(item) : item;
     return left ? [prefixed(message, left)] : [];
   };
-  const asSent = (message: Message) => !message.edited && !message.bound && message !== joined && message !== quoted;
+  const asSent = (message: Message) =>
+    !message.edited && !unbound.has(message) && message !== joined && message !== quoted;
   const kept = ({ from, to }: Range) => spliced(request, shown.slice(from, to), asSent, rewritten);
 
   const system = view.systemAddition
@@ -41,7 +50,7 @@ export function renderView(request: ParsedRequest, view: View, checkpoint?: Pick
   const items = [
     ...system.messages,
     ...view.pinned.flatMap(kept),
-    ...(opening && !joined ? written(textContent("user", opening)) : []),
+    ...(opening && !joined ? written(opener) : []),
     ...tail.flatMap((part) => (part.kind === "kept" ? kept(part) : written(part.content))),
   ];
   const body = joinBytes(envelope[0], items, envelope[1]);

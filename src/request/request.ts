@@ -3,6 +3,10 @@ import type { Command } from "../history/commands.js";
 import type { CountedHistory, History, Message } from "../history/message.js";
 import type { EstimatedTokens } from "../history/tokens.js";
 
+/** Why a request is relayed with its history unread. */
+export type Unread =
+  "no-messages" | "not-a-message" | "repeated-key" | "long-model" | "provider-history" | "encoding" | "route";
+
 /** A request that Pleat has read. */
 export interface ParsedRequest {
   dialect: Dialect;

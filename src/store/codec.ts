@@ -36,6 +36,7 @@ export function encodeConversation(c: Partial<Conversation>): Partial<Conversati
     received: c.received, sent: c.sent, window: c.window, spentInput: c.spent?.input, spentOutput: c.spent?.output,
     trimmed: c.pruning?.trimmed, cleared: c.pruning?.cleared, lead: c.systemHash, restartedAs: c.restartedAs,
     branchedFrom: c.branchedFrom, textless: c.lacksText === undefined ? undefined : Number(c.lacksText),
+    prunedAt: c.pruning?.hash, viewChanges: c.lastView?.changes, thinkingFrom: c.lastView?.thinkingFrom,
     epoch: c.epoch, createdAt: c.createdAt, updatedAt: c.updatedAt,
   } satisfies Record<keyof ConversationRow, unknown>;
   // Each turn comes here, and a loop takes a fraction of the time of `Object.entries`.
@@ -51,7 +52,8 @@ export function decodeConversation(row: ConversationRow): Conversation {
     firstMessageHash: row.root, firstRequestLength: row.opening, head: { hash: row.head, length: row.length },
     lastRequest: { hash: row.asked, length: row.askedLength }, generation: row.generation, revision: row.revision,
     received: row.received, sent: row.sent, window: row.window, spent: { input: row.spentInput, output: row.spentOutput },
-    pruning: { trimmed: row.trimmed, cleared: row.cleared }, systemHash: row.lead, restartedAs: row.restartedAs,
+    pruning: { trimmed: row.trimmed, cleared: row.cleared, hash: row.prunedAt }, systemHash: row.lead,
+    lastView: { changes: row.viewChanges, thinkingFrom: row.thinkingFrom }, restartedAs: row.restartedAs,
     branchedFrom: row.branchedFrom, lacksText: row.textless > 0, epoch: row.epoch,
     createdAt: row.createdAt, updatedAt: row.updatedAt,
   };

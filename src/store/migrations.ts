@@ -51,5 +51,8 @@ export const MIGRATIONS: Record<string, string[]> = {
     `alter table conversations add column epoch double precision not null default 0`,
     `update conversations set epoch = (select max(at) from erasures where conversation = conversations.key)
       where key in (select conversation from erasures)`,
+    `alter table conversations add column "prunedAt" text not null default ''`,
+    `alter table conversations add column "viewChanges" text not null default ''`,
+    `alter table conversations add column "thinkingFrom" integer not null default 0`,
   ],
 };

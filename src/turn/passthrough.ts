@@ -1,8 +1,10 @@
 import type { Readable } from "node:stream";
+import type { Logger } from "pino";
 import type { Routes } from "../config/settings.js";
 import { ApiError } from "../errors.js";
 import { JsonError, memberBytes, parseBytes, withMembers } from "../json/bytes.js";
 import { asText } from "../json/values.js";
+import type { Unread } from "../request/request.js";
 import { type UpstreamClient, upstreamError } from "../upstream/client.js";
 import { type HeaderMap, responseHeaders } from "../upstream/headers.js";
 import { type Arrival, holdsSecret, permittedTarget } from "../upstream/target.js";
@@ -14,6 +16,12 @@ export type PassThrough = (relayed: Relayed, writer: ResponseWriter, ownHeaders?
 
 const NO_LISTING =
   "All tenants share the operator's account at the provider, so only the admin token may list what it stores. Ask for an item by its id.";
+
+/** Logs why a turn goes upstream with no compaction to be had, and gives the headers that tell the client. */
+export function unread(reason: Unread, log: Logger): HeaderMap {
+  log.warn({ reason }, "request relayed unread");
+  return { "x-pleat-action": "none", "x-pleat-unread": reason };
+}
 
 /** Relays requests that Pleat does not compact, piping each response as it comes. */
 export function passingThrough(client: UpstreamClient, routes: Routes): PassThrough {

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import type { ReplyMessage } from "../dialects/index.js";
 import type { Prepared } from "../engine/engine.js";
+import { markOf } from "../engine/thinking.js";
 import { type Conversation, prefixOf } from "../history/conversation.js";
 import { chain, fingerprintOf, hasPrefix, shortHash } from "../history/identity.js";
 import { tokensBetween } from "../history/message.js";
@@ -44,7 +45,12 @@ export class TurnRecorder {
     const figures = { generation, received, sent, window };
     const cached = cacheable(turn.conversation, prepared, report);
     const row = { at: Date.now(), action, length: history.length, ...figures, ...cached };
-    const changes = { pruning: prepared.pruning, ...placeOf(turn, links), ...figures };
+    const changes = {
+      pruning: prepared.pruning,
+      lastView: markOf(turn.request, prepared.view),
+      ...placeOf(turn, links),
+      ...figures,
+    };
     return this.#write(turn, { chain: links, items, changes, turn: row }, reply);
   }
 

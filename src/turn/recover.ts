@@ -1,4 +1,5 @@
-import { tailOf } from "../context/view.js";
+import { isStaleReasoning } from "../../providers/index.js";
+import { isWhole, tailOf } from "../context/view.js";
 import type { Engine, Prepared, RetryState } from "../engine/engine.js";
 import { ApiError } from "../errors.js";
 import { within } from "../history/groups.js";
@@ -23,10 +24,20 @@ export class Recovery {
     const attempt = await this.deps.sender.send(turn, prepared);
     if (!attempt.answer.failure) return attempt;
 
-    const smaller = await this.#prepareSmaller(turn, attempt);
+    const smaller = (await this.#withoutThinking(turn, attempt)) ?? (await this.#prepareSmaller(turn, attempt));
     if (!smaller) return this.#giveUp(turn, attempt);
     attempt.answer.cancel();
     return this.sendUntilItFits(turn, smaller);
+  }
+
+  /** Thinking may have been made under a view that was not recorded. In a chat that Pleat never changed, it is the client's affair. */
+  async #withoutThinking(turn: Turn, { prepared, answer }: Attempt): Promise<Prepared | undefined> {
+    const { view, history, state } = prepared;
+    const { changes, thinkingFrom } = turn.conversation.lastView;
+    const changed = !isWhole(view, history) || changes !== "" || thinkingFrom > 0;
+    const kept = history.some(({ bound }, at) => bound && at >= view.thinkingFrom);
+    if (!changed || !kept || !isStaleReasoning(answer.text)) return undefined;
+    return this.deps.engine.prepare(turn, { ...state, thinkingRefused: true });
   }
 
   /** A view that asks for less than the refused one, and by as much as the refusal demands. */

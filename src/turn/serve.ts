@@ -3,14 +3,14 @@ import { ApiError } from "../errors.js";
 import type { Conversation } from "../history/conversation.js";
 import { JsonError, joinList, withMembers } from "../json/bytes.js";
 import type { RequestReader } from "../request/reader.js";
-import type { ParsedRequest } from "../request/request.js";
+import type { ParsedRequest, Unread } from "../request/request.js";
 import type { ClientCall, Turn } from "../request/turn.js";
 import { NO_PARTS } from "../upstream/target.js";
 import type { Commands } from "./commands.js";
 import type { Delivery } from "./deliver.js";
 import type { TurnIdentifier } from "./identify.js";
 import type { Mode } from "./mode.js";
-import type { PassThrough } from "./passthrough.js";
+import { type PassThrough, unread } from "./passthrough.js";
 import type { ResponseWriter } from "./relay.js";
 import type { StoredHistory } from "./stored-history.js";
 
@@ -33,8 +33,9 @@ export class Pipeline {
 
   async serve(call: ClientCall, writer: ResponseWriter): Promise<void> {
     const { identifier, commands, mode, delivery, passThrough } = this.steps;
-    const request = call.compaction === "off" && !call.stored ? undefined : await this.#read(call);
-    if (!request) return passThrough(call, writer, { "x-pleat-action": "none" });
+    if (call.compaction === "off" && !call.stored) return passThrough(call, writer, { "x-pleat-action": "none" });
+    const request = await this.#read(call);
+    if (typeof request === "string") return passThrough(call, writer, unread(request, call.log));
 
     const [turn, state] = await identifier.identify(call, request, () => keepAlive(turn, writer));
     if (request.command) return commands.answer(turn, state, request.command, writer);
@@ -45,7 +46,10 @@ export class Pipeline {
 
   /** The same, for a request that holds only its new messages. */
   async serveStored(call: ClientCall, writer: ResponseWriter): Promise<void> {
-    await this.steps.storedHistory.complete(call, await this.#read(call), (whole) => this.serve(whole, writer));
+    const sent = await this.#read(call);
+    await this.steps.storedHistory.complete(call, typeof sent === "string" ? undefined : sent, (whole) =>
+      this.serve(whole, writer),
+    );
   }
 
   /** `/compact` for a conversation as it is stored, with no request from its client. */
@@ -69,12 +73,12 @@ export class Pipeline {
     const route = { dialect, method: "POST", path: dialect.path, place: NO_PARTS };
     const call = { ...by, ...options, ...route, caller: { ...by.caller, tenant }, raw: body, body };
     const request = await this.#read(call);
-    if (!request) throw new ApiError(409, "nothing_stored", NOTHING_STORED);
+    if (typeof request === "string") throw new ApiError(409, "nothing_stored", NOTHING_STORED);
     const [turn, state] = await identifier.identify(call, { ...request, command: { name: "compact", focus } });
     return commands.compact(turn, state, focus);
   }
 
-  #read({ caller, dialect, body, seed }: ClientCall): Promise<ParsedRequest | undefined> {
+  #read({ caller, dialect, body, seed }: ClientCall): Promise<ParsedRequest | Unread> {
     return this.steps.reader.read(caller.tenant, dialect, body, seed).catch((error: unknown) => {
       if (!(error instanceof JsonError)) throw error;
       throw new ApiError(400, "invalid_json", `The request body is not JSON that Pleat accepts: ${error.message}.`);

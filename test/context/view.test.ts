@@ -28,7 +28,7 @@ const TALK = [system("Be brief."), user("One."), assistant("Two."), user("Three.
 test("the whole history renders as no change at all", async () => {
   const request = await read(TALK);
   const view = foldedView(request.history, undefined, []);
-  expect(view).toEqual({ pinned: [], tail: [{ kind: "kept", from: 0, to: 5 }], edits: [], dropsThinking: false });
+  expect(view).toEqual({ pinned: [], tail: [{ kind: "kept", from: 0, to: 5 }], edits: [], thinkingFrom: 0 });
   expect(renderView(request, view)).toBeUndefined();
 });
 
@@ -46,7 +46,7 @@ test("a folded view names its checkpoint and ranges, and holds none of their tex
     checkpoint: "at 2",
     tail: [{ kind: "kept", from: 2, to: 5 }],
     edits: [edits[1]],
-    dropsThinking: true,
+    thinkingFrom: 0,
   });
 });
 
@@ -75,7 +75,7 @@ test("an engine's summary, messages and system text stand where the view puts th
     { kind: "written", content: textContent("assistant", "Own.") },
     { kind: "kept", from: 4, to: 5 },
   ];
-  const view = viewOf(request.history, {
+  const view = viewOf({
     systemAddition: "Added.",
     pinned: [],
     summary: "Summed up.",
@@ -95,7 +95,7 @@ test("bound thinking is taken out where the view says so, and only there", async
   const request = await read(TALK.with(4, thought));
   const view = foldedView(request.history, checkpointAt(2), []);
   const replyIn = (own) => sentBy(request, own, checkpointAt(2))[2];
-  expect([replyIn(view), replyIn({ ...view, dropsThinking: false })]).toEqual([TALK[4], thought]);
+  expect([replyIn({ ...view, thinkingFrom: 4 }), replyIn({ ...view, thinkingFrom: 3 })]).toEqual([TALK[4], thought]);
 });
 
 test("counting gives a new history, and leaves the one with upper bounds as it was", async () => {

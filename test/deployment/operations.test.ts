@@ -79,16 +79,16 @@ test("a client that announces a body and sends none of it holds no room", async 
   expect((await pleat.chat([user(filler(10_000))])).status).toBe(200);
 });
 
-test("a tenant with too many conversations waiting for a summary gets a 429, and others go on", async () => {
+test("a tenant with too many conversations waiting for a summary gets a digest, and others their summary", async () => {
   const release = gate();
   const summary = ({ headers }) => (headers.authorization.includes("other") ? summaryOf("Quick.") : release.opened);
   const { pleat } = await limited({ summariesPerTenant: 1 }, { window: 2000, script: { summary } });
   const historyOf = (n) => [...exchanges(10, 200, n), user("And?")];
   const answers = Array.from({ length: 17 }, (_, n) => pleat.chat(historyOf(n)));
-  expect(await Promise.race(answers)).toMatchObject({ status: 429, headers: { "retry-after": "2" } });
+  expect(await Promise.race(answers)).toMatchObject({ status: 200, headers: { "x-pleat-degraded": "digest" } });
   expect((await pleat.chat(historyOf(0), { authorization: "Bearer sk-other" })).action).toBe("compacted");
   release.open(summaryOf("Slow."));
-  expect((await Promise.all(answers)).filter(({ status }) => status === 200)).toHaveLength(16);
+  expect((await Promise.all(answers)).filter(({ action }) => action === "compacted")).toHaveLength(16);
 });
 
 test("SIGTERM lets a stream finish, takes nothing new, and exits cleanly", async () => {

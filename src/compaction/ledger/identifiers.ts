@@ -1,5 +1,5 @@
 import type { History, Message } from "../../history/message.js";
-import { detached, sliceText } from "../../history/text.js";
+import { detached, headAndEnd, sliceText } from "../../history/text.js";
 import { paced } from "../../pace.js";
 
 export interface Identifier {
@@ -57,15 +57,15 @@ function noteBefore(text: string, at: number): string {
   const near = sliceText(before, before.length - 36);
   LAST_WORDS.lastIndex = near.length;
   const words = LAST_WORDS.exec(near)?.[1] ?? "";
-  return detached(words.replace(/^\w*\W+(?=.{24})/, "").replace(/[ :=#：]+$/, ""));
+  return detached(words.replace(/^\w*\W+(?=.{24})/u, "").replace(/[ :=#：]+$/, ""));
 }
 
 function collect(found: Map<string, Mention>, whole: string, weight: number): void {
-  const text = whole.length > READ_CHARS ? `${whole.slice(0, READ_CHARS / 2)} ${whole.slice(-READ_CHARS / 2)}` : whole;
+  const text = headAndEnd(whole, READ_CHARS);
   for (const match of text.matchAll(RUNS)) {
     if (found.size >= MOST_PER_MESSAGE) return;
     if (match[0].length > 400) continue;
-    const value = match[0].replace(/^-+|^\.{3,}|[.,;:!?)\]/-]+$/g, "");
+    const value = match[0].replace(/^-+|^\.{3,}|[.,;:!?)\]/-]+$|\p{Surrogate}/gu, "");
     if (found.has(value)) continue;
     const note = () => noteBefore(text, match.index);
     const sure = certainty(value, note);

@@ -1,7 +1,7 @@
 import type { History, Message } from "../../history/message.js";
 import { splitByOrigin } from "../../history/origins.js";
 import { termsOf } from "../../history/terms.js";
-import { sentencesOf } from "../../history/text.js";
+import { headAndEnd, sentencesOf } from "../../history/text.js";
 import { paced } from "../../pace.js";
 import { withAmendments } from "./amendments.js";
 import { amendmentStrength, factStrength, ruleStrength } from "./cues.js";
@@ -40,7 +40,7 @@ const memo = new WeakMap<Message, readonly Candidate[]>();
 
 function ownSentences(message: Message): string[] {
   const own = splitByOrigin(message).reduce((sum, { origin, text }) => sum + (origin === "person" ? text : "\n"), "");
-  return sentencesOf(own.length > READ_CHARS ? `${own.slice(0, READ_CHARS / 2)}\n${own.slice(-READ_CHARS / 2)}` : own);
+  return sentencesOf(headAndEnd(own, READ_CHARS));
 }
 
 function mayCount(sentence: string): boolean {

@@ -3,19 +3,19 @@ import type { Content, ToolCall } from "../../history/message.js";
 import { encode, joinList, listBytes, memberBytes, withMembers } from "../../json/bytes.js";
 import { asCount, asList, asObject, asText, isObject, type JsonObject } from "../../json/values.js";
 import type { Dialect, Fields } from "../dialect.js";
-import { blameIn, commonFields, compactionHint, errorIn, openAiConventions } from "../openai.js";
-import { editParts, isThinkingPart, listWithout, prependText, readParts } from "../parts.js";
+import { blameIn, commonFields, compactionHint, errorIn, openAiConventions, roleOf } from "../openai.js";
+import {
+  cacheMarkOn,
+  editParts,
+  isSignedThinking,
+  listWithout,
+  oddContent,
+  prependText,
+  readParts,
+  thoughtIn,
+} from "../parts.js";
 import { sse } from "../sse.js";
 import { chatCompletion, chatNoticeWriter, chatReply, chatStream } from "./reply.js";
-
-const ROLES = new Map<unknown, Content["role"]>([
-  ["system", "system"],
-  ["developer", "system"],
-  ["user", "user"],
-  ["assistant", "assistant"],
-  ["tool", "tool"],
-  ["function", "tool"],
-]);
 
 export const chat: Dialect = {
   ...openAiConventions,
@@ -28,7 +28,7 @@ export const chat: Dialect = {
   content,
   items,
   edit,
-  prepend: (item, text) => prependText(item, text, "text"),
+  prepend: (item, text, cacheMark) => prependText(item, text, "text", cacheMark),
   unbind,
   hint: { onlyForGateways: true, members: compactionHint, blame: blameIn },
   ask: ({ model, system, user, cap, capField }) => ({
@@ -56,13 +56,16 @@ function fields(request: JsonObject): Fields {
   };
 }
 
-function content(value: unknown): Content | undefined {
-  const item = asObject(value);
-  const role = ROLES.get(item.role);
-  if (!role || !(item.content == null || typeof item.content === "string" || Array.isArray(item.content)))
-    return undefined;
-  const { text, media, thinking } = readParts(item.content);
-  if (role === "tool") return { role, text, media, calls: [], callId: asText(item.tool_call_id ?? item.name) };
+function content(item: unknown): Content | undefined {
+  if (!isObject(item) || typeof item.role !== "string") return undefined;
+  const [role, parts] = [roleOf(item), readParts(item.content)];
+  const { media, cacheMark = cacheMarkOn(item) } = parts;
+  const text = parts.text || oddContent(item.content);
+  if (role === "tool")
+    return { role, text, media, cacheMark, calls: [], callId: asText(item.tool_call_id ?? item.name) };
+  const signed = [...asList(item.thinking_blocks), ...asList(item.reasoning_details).filter(isBoundDetail)].map(
+    asObject,
+  );
   const calls = asList(item.tool_calls).map((call) => callOf(asObject(call)));
   // The deprecated form has no ids: its result names the function.
   if (isObject(item.function_call)) calls.push(callOf({ id: item.function_call.name, function: item.function_call }));
@@ -72,8 +75,12 @@ function content(value: unknown): Content | undefined {
     media,
     calls,
     name: asText(item.name),
-    reasoning: asText(item.reasoning_content) || asText(item.reasoning),
-    bound: thinking || asList(item.thinking_blocks).length > 0 || asList(item.reasoning_details).some(isBoundDetail),
+    cacheMark,
+    reasoning:
+      asText(item.reasoning_content) ||
+      asText(item.reasoning) ||
+      [...parts.thinking, ...signed].map(thoughtIn).join(""),
+    bound: signed.length > 0 || parts.thinking.some(isSignedThinking),
   };
 }
 
@@ -103,8 +110,10 @@ function edit(item: Buffer, edited: Content): Buffer {
   const legacyCall = edited.calls[calls?.length ?? 0];
   if (calls) changes.tool_calls = joinList(calls.map((call, index) => editCall(call, edited.calls[index])));
   if (legacyCall) changes.function_call = { name: legacyCall.name, arguments: legacyCall.arguments };
-  if (edited.reasoning)
-    changes[memberBytes(item, "reasoning_content") ? "reasoning_content" : "reasoning"] = edited.reasoning;
+  const thought = ["reasoning_content", "reasoning"].find(
+    (key) => (memberBytes(item, key)?.length ?? 0) > "null".length,
+  );
+  if (thought && edited.reasoning) changes[thought] = edited.reasoning;
   return withMembers(editParts(item, "content", edited, "text"), changes);
 }
 
@@ -115,7 +124,7 @@ function editCall(call: Buffer, edited: ToolCall | undefined): Buffer {
 }
 
 function unbind(item: Buffer): Buffer {
-  const parts = listBytes(item, "content") && (listWithout(item, "content", isThinkingPart) ?? encode(""));
+  const parts = listBytes(item, "content") && (listWithout(item, "content", isSignedThinking) ?? encode(""));
   return withMembers(item, {
     thinking_blocks: undefined,
     reasoning_details: listWithout(item, "reasoning_details", isBoundDetail),

@@ -4,8 +4,9 @@ import type { Content } from "../../history/message.js";
 import { memberBytes, withMembers } from "../../json/bytes.js";
 import { asCount, asList, asObject, asText, isObject, type JsonObject } from "../../json/values.js";
 import type { Dialect, Fields } from "../dialect.js";
-import { blameIn, commonFields, compactionHint, openAiConventions } from "../openai.js";
-import { editParts, IMAGE_TOKENS, prependText, readParts } from "../parts.js";
+import { IMAGE_TOKENS } from "../media.js";
+import { blameIn, commonFields, compactionHint, openAiConventions, roleOf } from "../openai.js";
+import { editParts, oddContent, prependText, readParts } from "../parts.js";
 import {
   isOwnReply,
   responsesCompletion,
@@ -14,6 +15,7 @@ import {
   responsesReply,
   responsesStream,
 } from "./reply.js";
+import { stateSetBy } from "./state.js";
 
 export const responses: Dialect = {
   ...openAiConventions,
@@ -27,7 +29,7 @@ export const responses: Dialect = {
   isOwnReply,
   items,
   edit,
-  prepend: (item, text) => prependText(item, text, "input_text"),
+  prepend: (item, text, cacheMark) => prependText(item, text, "input_text", cacheMark),
   unbind: () => undefined,
   hint: {
     members: (threshold, { setsStore }) => ({ ...compactionHint(threshold), ...(!setsStore && { store: true }) }),
@@ -80,10 +82,8 @@ function content(item: unknown): Content | undefined {
         calls: [{ id: asText(item.call_id), name: asText(item.name), arguments: asText(item.arguments ?? item.input) }],
       };
     case "function_call_output":
-    case "custom_tool_call_output": {
-      const { text, media } = readParts(item.output);
-      return { role: "tool", text, media, calls: [], callId: asText(item.call_id) };
-    }
+    case "custom_tool_call_output":
+      return { role: "tool", calls: [], callId: asText(item.call_id), ...said(item.output) };
     case "reasoning": {
       const shown = [...asList(item.summary), ...asList(item.content)]
         .map((part) => asText(asObject(part).text))
@@ -101,7 +101,7 @@ function content(item: unknown): Content | undefined {
     case "item_reference":
       return itemId ? { ...output, opaque: `reference ${itemId}`, pin: "unread", reference: true } : undefined;
     default:
-      return unknownItem(item, type, itemId);
+      return { sets: stateSetBy(item), ...unknownItem(item, type, itemId) };
   }
 }
 
@@ -110,10 +110,15 @@ function encryptedTokens(item: JsonObject): number {
 }
 
 function message(item: JsonObject, itemId: string): Content | undefined {
-  const role = item.role === "developer" ? "system" : item.role;
-  if (role !== "system" && role !== "user" && role !== "assistant") return undefined;
-  const { text, media } = readParts(item.content);
-  return { role, text, media, calls: [], itemId, fragment: role === "assistant" };
+  if (typeof item.role !== "string") return undefined;
+  const role = roleOf(item);
+  return { role, calls: [], itemId, fragment: role === "assistant", ...said(item.content) };
+}
+
+/** Odd content is counted but not read, since stored hashes were made without it. */
+function said(content: unknown) {
+  const { text, media, cacheMark } = readParts(content);
+  return { text, media, cacheMark, unreadTokens: Math.ceil(oddContent(content).length / 4) };
 }
 
 /**
@@ -138,8 +143,8 @@ function items({ role, text, calls, callId }: Content): unknown[] {
   if (role === "tool") return [{ type: "function_call_output", call_id: callId, output: text }];
   const callItems = calls.map(({ id, ...call }) => ({ type: "function_call", call_id: id, ...call }));
   // Some servers take a message without a type only from the user or the system.
-  const said = { ...(role === "assistant" && { type: "message" }), role, content: text };
-  return [...(text !== "" || calls.length === 0 ? [said] : []), ...callItems];
+  const spoken = { ...(role === "assistant" && { type: "message" }), role, content: text };
+  return [...(text !== "" || calls.length === 0 ? [spoken] : []), ...callItems];
 }
 
 function edit(item: Buffer, edited: Content): Buffer {
@@ -147,7 +152,7 @@ function edit(item: Buffer, edited: Content): Buffer {
   if (call) return withMembers(item, { [memberBytes(item, "input") ? "input" : "arguments"]: call.arguments });
   return editParts(
     item,
-    edited.role === "tool" ? "output" : "content",
+    memberBytes(item, "role") ? "content" : "output",
     edited,
     edited.role === "assistant" ? "output_text" : "input_text",
   );
