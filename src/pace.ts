@@ -12,3 +12,20 @@ export async function paced<T>(items: Iterable<T>, step: (item: T) => void): Pro
     since = performance.now();
   }
 }
+
+/** Runs at most `atOnce` of the tasks that it is given at a time, in the order in which they came. */
+export function limited(atOnce: number) {
+  let running = 0;
+  const waiting: (() => void)[] = [];
+  return async <T>(task: () => Promise<T>): Promise<T> => {
+    if (running < atOnce) running++;
+    else await new Promise<void>((start) => waiting.push(start));
+    try {
+      return await task();
+    } finally {
+      const next = waiting.shift();
+      if (next) next();
+      else running--;
+    }
+  };
+}

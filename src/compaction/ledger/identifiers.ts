@@ -1,6 +1,8 @@
 import type { History, Message } from "../../history/message.js";
 import { detached, headAndEnd, sliceText } from "../../history/text.js";
 import { paced } from "../../pace.js";
+import { memoised } from "./memo.js";
+import { Shortlist } from "./shortlist.js";
 
 export interface Identifier {
   value: string;
@@ -75,24 +77,21 @@ function collect(found: Map<string, Mention>, whole: string, weight: number): vo
 }
 
 const WEIGHTS = { user: 4, call: 3, assistant: 1.5, system: 1.5, tool: 1 };
-const memo = new WeakMap<Message, readonly Mention[]>();
+const bytesOf = ({ value, note }: Identifier) => 160 + value.length + note.length;
+const mentionsIn = memoised(readMentions, bytesOf);
 
-function mentionsIn(message: Message): readonly Mention[] {
-  const known = memo.get(message);
-  if (known) return known;
+function readMentions(message: Message): Mention[] {
   const found = new Map<string, Mention>();
   for (const call of message.calls) collect(found, call.arguments.replace(/\\[nrt]/g, "  "), WEIGHTS.call);
   collect(found, message.text, WEIGHTS[message.role]);
   // One name among hundreds in a listing says little.
   const crowd = Math.sqrt(Math.max(1, found.size / 12));
-  const mentions = [...found.values()].map((mention) => ({ ...mention, weight: mention.weight / crowd }));
-  memo.set(message, mentions);
-  return mentions;
+  return [...found.values()].map((mention) => ({ ...mention, weight: mention.weight / crowd }));
 }
 
 /** The identifiers before the cut, those most likely to be needed again first. */
 export async function rankIdentifiers(history: History, cut: number): Promise<Identifier[]> {
-  const ranked = new Map<string, Identifier & { score: number }>();
+  const ranked = new Shortlist<Identifier & { score: number }>(bytesOf, ({ score }) => score);
   await paced(history.slice(0, cut).entries(), ([index, message]) => {
     // What the user named fades slowly: nobody else can bring it back.
     const fade = Math.max(message.role === "user" ? 0.25 : 0, 1 / (1 + (cut - index) / 20));
@@ -105,11 +104,12 @@ export async function rankIdentifiers(history: History, cut: number): Promise<Id
   });
   const inTail = new Set<string>();
   await paced(history.slice(cut), (message) => {
-    for (const { value } of mentionsIn(message)) inTail.add(value);
+    for (const { value } of mentionsIn(message)) if (ranked.get(value)) inTail.add(value);
   });
   const worth = ({ value, score }: Identifier & { score: number }) =>
     (score * (inTail.has(value) ? 0.2 : 1)) / Math.sqrt(value.length);
-  return [...ranked.values()]
+  return ranked
+    .values()
     .map((entry) => ({ value: entry.value, note: entry.note, worth: worth(entry) }))
     .sort((a, b) => b.worth - a.worth)
     .slice(0, MOST);

@@ -1,5 +1,7 @@
 import type { Features } from "../../config/settings.js";
+import { shares } from "../../heap.js";
 import type { History } from "../../history/message.js";
+import { limited } from "../../pace.js";
 import { type Identifier, rankIdentifiers } from "./identifiers.js";
 import { rankStatements, type Statement } from "./statements.js";
 import { type ToolTrail, toolTrail } from "./tools.js";
@@ -13,8 +15,15 @@ export interface Ledger extends ToolTrail {
   identifiers: Identifier[];
 }
 
+/** Building one takes memory, and building many at once is no quicker. */
+const inTurn = limited(shares.buildsAtOnce);
+
 /** Read from the original messages each time, so that nothing wears away from one checkpoint to the next. */
-export async function ledgerOf(history: History, cut: number, parts: Features["ledger"]): Promise<Ledger> {
+export function ledgerOf(history: History, cut: number, parts: Features["ledger"]): Promise<Ledger> {
+  return inTurn(() => build(history, cut, parts));
+}
+
+async function build(history: History, cut: number, parts: Features["ledger"]): Promise<Ledger> {
   const folded = history.slice(0, cut);
   const { rules, facts } = await rankStatements(parts.rules || parts.facts ? folded : []);
   return {

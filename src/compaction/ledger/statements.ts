@@ -5,6 +5,8 @@ import { headAndEnd, sentencesOf } from "../../history/text.js";
 import { paced } from "../../pace.js";
 import { withAmendments } from "./amendments.js";
 import { amendmentStrength, factStrength, ruleStrength } from "./cues.js";
+import { memoised } from "./memo.js";
+import { Shortlist } from "./shortlist.js";
 
 /** The user's own words, and where they stand in the history. */
 export interface Statement {
@@ -22,6 +24,8 @@ interface Candidate {
   terms: readonly string[];
 }
 
+type Rated = Candidate & Statement & { times: number; novelty: number; score: number };
+
 const READ_CHARS = 12_000;
 /** A longer sentence counts only where it is plainly a rule. */
 const LONG_SENTENCE = 400;
@@ -36,7 +40,11 @@ const OPENING_MESSAGES = 40;
 const RULE_LIST = /(?:rules?|guidelines|constraints|conventions|preferences|regeln|vorgaben|规则|要求).{0,40}[:：]$/i;
 const LIST_ITEM = /^(?:[-*•]|\d{1,2}[.)、])/;
 
-const memo = new WeakMap<Message, readonly Candidate[]>();
+/** Past this many, a term that has not been seen yet stays rare. */
+const MOST_TERMS = 60_000;
+
+const bytesOf = ({ terms }: Candidate) => 250 + terms.length * 32;
+const candidatesIn = memoised(readCandidates, bytesOf);
 
 function ownSentences(message: Message): string[] {
   const own = splitByOrigin(message).reduce((sum, { origin, text }) => sum + (origin === "person" ? text : "\n"), "");
@@ -48,10 +56,7 @@ function mayCount(sentence: string): boolean {
   return length >= 4 && length <= LONGEST && (length <= LONG_SENTENCE || ruleStrength(sentence.slice(0, 100)) === 2);
 }
 
-function candidatesIn(message: Message): readonly Candidate[] {
-  if (message.role !== "user") return [];
-  const known = memo.get(message);
-  if (known) return known;
+function readCandidates(message: Message): Candidate[] {
   const sentences = ownSentences(message).filter(mayCount);
   let listed = false;
   let rated = sentences.map((text, at) => {
@@ -62,24 +67,31 @@ function candidatesIn(message: Message): readonly Candidate[] {
   const rule = Math.max(0, ...rated.map((sentence) => sentence.rule));
   const whole = message.text.trim();
   if (rule >= 2 && whole.length <= SHORT_MESSAGE && !/[\n<>`]/.test(whole)) rated = [{ text: whole, rule, fact: 0 }];
-  const candidates = rated.map((sentence) => ({
+  return rated.map((sentence) => ({
     ...sentence,
     amendment: amendmentStrength(sentence.text),
     terms: [...termsOf(sentence.text)],
   }));
-  memo.set(message, candidates);
-  return candidates;
 }
 
 /** The user's standing rules, and what else they said that may matter. Both lists have the likeliest first. */
 export async function rankStatements(history: History): Promise<{ rules: Statement[]; facts: Statement[] }> {
-  // A repeated sentence stands where it was last said, so that it follows any rule that it replaces.
-  const said = new Map<string, Candidate & Statement & { times: number; novelty: number; score: number }>();
   const holders = new Map<string, number>();
+  // Small talk and routine requests reuse their words. A rule or a fact brings words of its own.
+  const noveltyOf = ({ terms, times }: Rated) =>
+    terms.reduce((sum, term) => sum + times / (holders.get(term) ?? times), 0) / (terms.length + 1);
+  const worthOf = (one: Rated) =>
+    2 * (one.rule + one.amendment) + Number(one.index < OPENING_MESSAGES) + one.fact * noveltyOf(one);
+  // A repeated sentence stands where it was last said, so that it follows any rule that it replaces.
+  const said = new Shortlist<Rated>(bytesOf, worthOf);
   let order = 0;
   await paced(history.entries(), ([index, message]) => {
+    if (message.role !== "user") return;
     for (const candidate of candidatesIn(message)) {
-      for (const term of candidate.terms) holders.set(term, (holders.get(term) ?? 0) + 1);
+      for (const term of candidate.terms) {
+        const before = holders.get(term) ?? 0;
+        if (before > 0 || holders.size < MOST_TERMS) holders.set(term, before + 1);
+      }
       if (candidate.rule + candidate.fact === 0) continue;
       const times = (said.get(candidate.text)?.times ?? 0) + 1;
       const { text, rule, fact, amendment, terms } = candidate;
@@ -87,18 +99,16 @@ export async function rankStatements(history: History): Promise<{ rules: Stateme
     }
   });
 
-  // Small talk and routine requests reuse their words. A rule or a fact brings words of its own.
-  const rated = [...said.values()];
+  const rated = said.values();
   await paced(rated, (statement) => {
-    const rare = statement.terms.reduce((sum, term) => sum + statement.times / (holders.get(term) ?? 1), 0);
-    statement.novelty = rare / (statement.terms.length + 1);
+    statement.novelty = noveltyOf(statement);
   });
   // Rules are mostly laid down at the start, and the newest ones override.
   const placed = ({ index }: Statement) => (index < OPENING_MESSAGES ? 1.3 : (0.5 * index) / history.length);
   // A plain order counts where it is one of the first things said, and not one step in a long request.
-  const isRule = ({ rule, index }: (typeof rated)[number]) =>
+  const isRule = ({ rule, index }: Rated) =>
     rule >= (index < OPENING_MESSAGES && (history[index]?.text.length ?? 0) <= SHORT_MESSAGE ? 0.5 : 1);
-  const best = (list: typeof rated, scoreOf: (statement: (typeof rated)[number]) => number) => {
+  const best = (list: Rated[], scoreOf: (statement: Rated) => number) => {
     for (const statement of list) statement.score = scoreOf(statement);
     return list.sort((a, b) => b.score - a.score).slice(0, MOST);
   };
