@@ -43,3 +43,6 @@ export function sharesOf(heapBytes: number, allBytes: number) {
 export const shares = sharesOf(heapLimit(), Math.min(totalmem(), process.constrainedMemory() || totalmem()));
 
 export const cacheScale = () => shares.cacheScale;
+
+/** A cache's size on this heap. */
+export const scaled = (full: number) => Math.ceil(full * shares.cacheScale);

@@ -2,13 +2,17 @@ import type { IncomingMessage } from "node:http";
 import type { Readable } from "node:stream";
 import type { Limits } from "../config/settings.js";
 import { ApiError } from "../errors.js";
+import { BODY_COPIES } from "../request/footprint.js";
+import type { Claim } from "../request/memory.js";
 import { codingOf, readAll } from "../upstream/encoding.js";
 
 const BOM = Buffer.from([0xef, 0xbb, 0xbf]);
+const TOO_MANY_BYTES = "Pleat holds as many request bytes as pleat.limits.inFlightBytes allows. Try again shortly.";
 
-/** The bytes that one request holds, counted against the limit for all until `release`. */
-export interface Claim {
-  grow(bytes: number): void;
+/** One request's bytes, counted against `inFlightBytes` until `release`, and the memory that it has claimed. */
+export interface Upload {
+  claim: Claim;
+  add(bytes: number): void;
   release(): void;
 }
 
@@ -18,20 +22,21 @@ export class Bodies {
 
   constructor(private readonly limits: Limits) {}
 
-  claim(): Claim {
-    let held = 0;
+  upload(claim: Claim): Upload {
+    let [held, released] = [0, false];
     return {
-      grow: (bytes) => {
-        if (this.#inFlight + bytes > this.limits.inFlightBytes && this.#inFlight > held) {
-          const message = "Pleat holds as many request bytes as pleat.limits.inFlightBytes allows. Try again shortly.";
-          throw new ApiError(503, "server_busy", message, 1);
-        }
+      claim,
+      add: (bytes) => {
+        if (released) throw new Error("The client has left.");
+        if (this.#inFlight + bytes > this.limits.inFlightBytes && this.#inFlight > held)
+          throw new ApiError(503, "server_busy", TOO_MANY_BYTES, 1);
+        claim.grow({ buffers: bytes * BODY_COPIES });
         this.#inFlight += bytes;
         held += bytes;
       },
       release: () => {
         this.#inFlight -= held;
-        held = 0;
+        [held, released] = [0, true];
       },
     };
   }
@@ -42,19 +47,20 @@ export class Bodies {
   }
 
   /** `body` is absent where the coding is one that Pleat cannot read. */
-  async read(incoming: IncomingMessage, claim: Claim): Promise<{ raw: Buffer; body: Buffer | undefined }> {
+  async read(incoming: IncomingMessage, upload: Upload): Promise<{ raw: Buffer; body: Buffer | undefined }> {
     if (incoming.readableDidRead) {
       const message = "An earlier handler has read this request's body. Mount Pleat before any body parser.";
       throw new ApiError(500, "body_already_read", message);
     }
     this.check(incoming);
-    const raw = await this.#collect(incoming, claim);
+    upload.claim.check({ buffers: Number(incoming.headers["content-length"] ?? 0) * BODY_COPIES });
+    const raw = await this.#collect(incoming, upload);
     const coding = codingOf(incoming.headers);
     if (!coding) return { raw, body: undefined };
     if (coding === "identity")
       return raw.subarray(0, 3).equals(BOM) ? { raw: raw.subarray(3), body: raw.subarray(3) } : { raw, body: raw };
     const inflated = coding.stream().end(raw);
-    const body = await this.#collect(inflated, claim).catch((error: unknown) => {
+    const body = await this.#collect(inflated, upload).catch((error: unknown) => {
       inflated.destroy();
       if (error instanceof ApiError) throw error;
       const message = "The request body is not compressed as its content-encoding header says.";
@@ -68,11 +74,11 @@ export class Bodies {
     return new ApiError(413, "request_too_large", message);
   }
 
-  /** Bytes are claimed as they come, so that a client which only announces them holds nothing. */
-  #collect(source: Readable, claim: Claim): Promise<Buffer> {
+  /** Bytes are counted as they come, so that a client which only announces them holds nothing. */
+  #collect(source: Readable, upload: Upload): Promise<Buffer> {
     return readAll(source, (size, added) => {
       if (size > this.limits.bodyBytes) throw this.tooLarge();
-      claim.grow(added);
+      upload.add(added);
     });
   }
 }

@@ -8,12 +8,13 @@ import { idHeaders } from "../clients/index.js";
 import { chat } from "../dialects/chat/index.js";
 import { dialects } from "../dialects/index.js";
 import { ApiError } from "../errors.js";
+import { Claim } from "../request/memory.js";
 import type { ClientCall } from "../request/turn.js";
 import { hashOfKey } from "../tenants.js";
 import { unread } from "../turn/passthrough.js";
 import { type HeaderMap, single } from "../upstream/headers.js";
 import type { Destination } from "../upstream/target.js";
-import { Bodies, type Claim } from "./body.js";
+import { Bodies, type Upload } from "./body.js";
 import { asApiError, type Deps, type Env } from "./context.js";
 import { locator } from "./locate.js";
 import { RateLimit } from "./rate.js";
@@ -30,12 +31,13 @@ export function proxy(deps: Deps): Handler<Env> {
   const [bodies, locate] = [new Bodies(limits), locator()];
   const rate = limits.requestsPerMinute === undefined ? undefined : new RateLimit(limits.requestsPerMinute);
   const routesByModel = routes.configured.size + routes.aliases.size > 0;
+  const storeYields = settings.databaseUrl !== undefined;
 
   async function handle(
     incoming: IncomingMessage,
     to: Destination,
     writer: NodeResponseWriter,
-    claim: Claim,
+    upload: Upload,
     log: Logger,
   ) {
     const [{ method = "GET", headers }, { place, path, dialect }] = [incoming, to];
@@ -52,24 +54,29 @@ export function proxy(deps: Deps): Handler<Env> {
       bodies.check(incoming);
       return passThrough({ ...arrival, raw: bounded(incoming, limits.bodyBytes, bodies) }, writer, own);
     }
-    const { raw, body } = await bodies.read(incoming, claim);
+    const { raw, body } = await bodies.read(incoming, upload);
     if (!dialect || !body)
       return passThrough({ ...arrival, raw, body }, writer, dialect ? unread("encoding", log) : own);
-    const call = { raw, body, arrivedAt: performance.now(), log, ...arrival, ...parseHeaders(headers), dialect };
+    const [{ claim }, arrivedAt] = [upload, performance.now()];
+    const call = { raw, body, claim, arrivedAt, log, ...arrival, ...parseHeaders(headers), dialect };
     return call.stored ? pipeline.serveStored(call, writer) : pipeline.serve(call, writer);
   }
 
   return async (c) => {
     const { incoming, outgoing } = c.env;
-    const [writer, claim, started] = [new NodeResponseWriter(outgoing), bodies.claim(), performance.now()];
+    const [writer, claim, started] = [new NodeResponseWriter(outgoing), new Claim(storeYields), performance.now()];
     const [to, requestId] = [locate(c.req.method, c.env.ownUrl ?? c.req.url), randomUUID()];
     const log = deps.log.child({ requestId });
     outgoing.setHeader("x-pleat-request-id", requestId);
+    const upload = bodies.upload(claim);
+    // A client that leaves gives back its bytes at once. Its memory is free once the step in hand has ended.
+    outgoing.once("close", upload.release);
     try {
-      await handle(incoming, to, writer, claim, log);
+      await handle(incoming, to, writer, upload, log);
     } catch (error) {
       if (!writer.signal.aborted) writer.fail(asApiError(error, deps, log), to.dialect ?? chat);
     } finally {
+      upload.release();
       claim.release();
     }
     const status = writer.signal.aborted ? 499 : outgoing.statusCode;

@@ -18,6 +18,7 @@ export class NodeResponseWriter implements ResponseWriter {
       clearInterval(this.#heartbeat);
       if (!response.writableFinished) this.#left.abort();
     });
+    if (!response.socket) closeWithConnection(response);
   }
 
   /** Aborts when the client leaves. */
@@ -43,7 +44,7 @@ export class NodeResponseWriter implements ResponseWriter {
   write(chunk: Buffer | string): Promise<void> | undefined {
     const { response } = this;
     if (chunk.length === 0) response.flushHeaders();
-    if (chunk.length === 0 || response.write(chunk) || response.destroyed) return undefined;
+    if (chunk.length === 0 || response.write(chunk) || response.destroyed || this.signal.aborted) return undefined;
     return new Promise((resume) => {
       const done = () => {
         response.off("drain", done).off("close", done);
@@ -79,4 +80,11 @@ export class NodeResponseWriter implements ResponseWriter {
     for (const name of Object.keys(headers)) if (headers[name] !== undefined) given[name] = headers[name];
     this.response.writeHead(status, given);
   }
+}
+
+/** Node tells nothing to a response that is still queued behind another on its connection. */
+function closeWithConnection(response: ServerResponse): void {
+  const [{ socket }, close] = [response.req, () => response.emit("close")];
+  socket.once("close", close);
+  response.once("socket", () => socket.off("close", close));
 }

@@ -28,13 +28,31 @@ function skipSpace(bytes: Buffer, from: number): number {
   return at;
 }
 
-function skipString(bytes: Buffer, from: number): number {
+/** Where the string that opens at `from` closes, if it does. */
+function closingQuote(bytes: Buffer, from: number): number | undefined {
   for (let at = bytes.indexOf(QUOTE, from + 1); at >= 0; at = bytes.indexOf(QUOTE, at + 1)) {
     let slashes = 0;
     while (bytes[at - 1 - slashes] === BACKSLASH) slashes++;
-    if (slashes % 2 === 0) return at + 1;
+    if (slashes % 2 === 0) return at;
   }
-  throw unexpected(bytes, bytes.length);
+  return undefined;
+}
+
+function skipString(bytes: Buffer, from: number): number {
+  const at = closingQuote(bytes, from);
+  if (at === undefined) throw unexpected(bytes, bytes.length);
+  return at + 1;
+}
+
+/** How many marks come before a value or a key, which is about how many things a parser would make. Any text will do. */
+export function marksIn(bytes: Buffer): number {
+  let marks = 0;
+  for (let at = 0; at < bytes.length; at++) {
+    const byte = bytes[at];
+    if (byte === QUOTE) at = closingQuote(bytes, at) ?? bytes.length;
+    else if (byte === COMMA || byte === COLON || byte === OPEN_LIST || byte === OPEN_OBJECT) marks++;
+  }
+  return marks;
 }
 
 /** The end of the value that starts at `from`. */
@@ -144,6 +162,8 @@ export function joinList(items: readonly Buffer[]): Buffer {
   return joinBytes("[", items, "]");
 }
 
+const isNextTo = (bytes: Buffer, end: number, start: number) => skipSpace(bytes, skipSpace(bytes, end) + 1) === start;
+
 /** Sets members of an object. A Buffer is taken as JSON text, and `undefined` removes the member. */
 export function withMembers(object: Buffer, changes: Record<string, unknown>): Buffer {
   const member = (key: string) => {
@@ -152,11 +172,15 @@ export function withMembers(object: Buffer, changes: Record<string, unknown>): B
     return [Buffer.concat([Buffer.from(`${JSON.stringify(key)}:`), Buffer.isBuffer(value) ? value : encode(value)])];
   };
   const added = new Set(Object.keys(changes));
-  const kept = [...members(object)].flatMap(({ key, keyAt, valueAt }) => {
-    if (typeof key !== "string" || !Object.hasOwn(changes, key))
-      return object.subarray(keyAt, skipValue(object, valueAt));
-    added.delete(key);
-    return member(key);
-  });
+  // Members that stay as they are go as one slice, so that a million of them cost no more than one.
+  const parts: (Span | string)[] = [];
+  for (const { key, keyAt, valueAt } of members(object)) {
+    const [run, to] = [parts.at(-1), skipValue(object, valueAt)];
+    if (typeof key === "string" && Object.hasOwn(changes, key)) {
+      if (added.delete(key)) parts.push(key);
+    } else if (typeof run === "object" && isNextTo(object, run.to, keyAt)) run.to = to;
+    else parts.push({ from: keyAt, to });
+  }
+  const kept = parts.flatMap((part) => (typeof part === "string" ? member(part) : object.subarray(part.from, part.to)));
   return joinBytes("{", [...kept, ...[...added].flatMap(member)], "}");
 }

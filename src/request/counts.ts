@@ -1,4 +1,5 @@
 import { LRUCache } from "lru-cache";
+import { scaled } from "../heap.js";
 import { shortHash } from "../history/identity.js";
 import { type Content, type CountedHistory, countedText, messageOf, sizeOf } from "../history/message.js";
 import { type Count, countOne, type EstimatedTokens } from "../history/tokens.js";
@@ -10,7 +11,7 @@ const keyOf = (fingerprint: string, { reasoning, unreadTokens }: Content) =>
 /** Counts each text once, also for clients that rewrite their history, whose bytes never match. */
 export class TokenCounts {
   // Bounded by size, since a `max` would allocate all of its slots at once.
-  readonly #known = new LRUCache<string, EstimatedTokens>({ maxSize: 50_000, sizeCalculation: () => 1 });
+  readonly #known = new LRUCache<string, EstimatedTokens>({ maxSize: scaled(50_000), sizeCalculation: () => 1 });
 
   constructor(private readonly count: Count) {}
 

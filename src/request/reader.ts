@@ -2,15 +2,7 @@ import type { Caches } from "../caches.js";
 import type { Dialect, Fields } from "../dialects/dialect.js";
 import { type Command, commandIn, restarts } from "../history/commands.js";
 import { chain, fingerprintOf } from "../history/identity.js";
-import {
-  type Content,
-  type CountedHistory,
-  countedText,
-  type Message,
-  messageOf,
-  sizeOf,
-  textContent,
-} from "../history/message.js";
+import { type CountedHistory, countedText, messageOf, sizeOf, textContent } from "../history/message.js";
 import { withoutNotices } from "../history/notices.js";
 import type { Count } from "../history/tokens.js";
 import * as json from "../json/bytes.js";
@@ -19,16 +11,16 @@ import { paced } from "../pace.js";
 import type { StoreGuard } from "../store/guard.js";
 import { BodyCache, type CachedBody } from "./body-cache.js";
 import { TokenCounts } from "./counts.js";
+import { footprintOf, footprintOfKnown, toDecode, toParse } from "./footprint.js";
+import { type Placed, readItems, readSystemMessages } from "./items.js";
+import { Claim } from "./memory.js";
 import type { ParsedRequest, Unread } from "./request.js";
 
 /** Gives the items that this tenant has received under these ids. */
 export type Resolve = (tenant: string, ids: string[]) => Promise<ReadonlyMap<string, unknown>>;
 
-/** Past these a request is no real one: further system messages count as history, and such a model is not looked up. */
-const MOST_SYSTEM_MESSAGES = 500;
+/** A longer name is no real model's, and is not looked up. */
 const LONGEST_MODEL = 1000;
-
-type Placed = Pick<Message, "from" | "to" | "piece" | "pieces"> & { content: Content };
 
 /** Turns a body into a history, at a cost that follows what is new in it. */
 export class RequestReader {
@@ -47,45 +39,44 @@ export class RequestReader {
 
   /**
    * Throws a `JsonError` for malformed JSON, and says why of JSON that is for the upstream to judge.
+   * `claim` grows by the memory that the request will take, and throws where that is not to be had.
    * `origin` is the seed of a stored history, which no longer holds the `/new` that it came from.
    */
-  async read(tenant: string, dialect: Dialect, body: Buffer, origin = ""): Promise<ParsedRequest | Unread> {
+  async read(
+    tenant: string,
+    dialect: Dialect,
+    body: Buffer,
+    origin = "",
+    claim = new Claim(),
+  ): Promise<ParsedRequest | Unread> {
     const open = json.valueAt(body, dialect.listKey);
     if (open === undefined || !json.opensList(body, open)) {
+      // A string is parsed, and then written out again as an item.
+      claim.grow({ passing: toParse(body) + toDecode(body), buffers: body.length });
       const given = asObject(json.parseBytes(body))[dialect.listKey];
       if (!dialect.takesString || typeof given !== "string") return "no-messages";
       const listed = json.withMembers(body, { [dialect.listKey]: dialect.items(textContent("user", given)) });
-      return this.read(tenant, dialect, listed, origin);
+      return this.read(tenant, dialect, listed, origin, claim);
     }
 
-    const { system, start, end: systemEnd } = readSystemMessages(dialect, body, open);
+    const { system, start, end: systemEnd } = readSystemMessages(dialect, body, open, claim);
     const base = start ?? systemEnd;
     const items = body.subarray(base);
     const cached = start === undefined ? undefined : this.#bodies.take(tenant, dialect.name + origin, items);
     const known = cached ?? { history: [], seed: origin };
     const last = known.history.at(-1);
-    let end = last ? base + last.to : systemEnd;
-
-    const placed: Placed[] = [];
-    let readable = true;
-    await paced(json.itemsFrom(body, last ? json.nextItem(body, end, false) : start), (span) => {
-      const item = json.parseSpan(body, span);
-      const pieces = dialect.packing?.split(body.subarray(span.from, span.to)).map(json.parseBytes) ?? [item];
-      for (const [piece, value] of pieces.entries()) {
-        const content = dialect.content(value);
-        if (content) placed.push({ content, from: span.from - base, to: span.to - base, piece, pieces: pieces.length });
-        else readable = false;
-      }
-      end = span.to;
-    });
+    const knownEnd = last ? base + last.to : systemEnd;
+    const next = last ? json.nextItem(body, knownEnd, false) : start;
+    claim.grow(footprintOfKnown(known.history));
+    const { placed, readable, end = knownEnd } = await readItems(dialect, body, base, next, claim);
 
     const envelope = [body.subarray(0, open + 1), body.subarray(end)] as const;
-    const fields = readFields(dialect, Buffer.concat(envelope));
+    const fields = readFields(dialect, Buffer.concat(envelope), claim);
     if (typeof fields === "string") return fields;
     if (!readable) return "not-a-message";
     if (start === undefined) return "no-messages";
 
-    await this.#resolveReferences(tenant, dialect, placed);
+    await this.#resolveReferences(tenant, dialect, placed, claim);
     const { history, seed, command, uncounted } = await this.#extend(dialect, known, placed);
     const systemText = [fields.instructions, ...system.map(({ content }) => content.text)].join("\n").trim();
     const systemTokens = system.reduce(
@@ -108,7 +99,7 @@ export class RequestReader {
     };
   }
 
-  async #resolveReferences(tenant: string, dialect: Dialect, placed: Placed[]): Promise<void> {
+  async #resolveReferences(tenant: string, dialect: Dialect, placed: Placed[], claim: Claim): Promise<void> {
     const references = placed.filter(({ content }) => content.reference);
     if (references.length === 0) return;
     const ids = references.map(({ content }) => content.itemId ?? "");
@@ -119,7 +110,9 @@ export class RequestReader {
       // A reply that was regenerated word for word is stored once, under its first id.
       const item = { ...asObject(found.get(id)), id };
       const content = dialect.content(item);
-      if (content) reference.content = { ...content, reference: true, resolved: JSON.stringify(item) };
+      if (!content) continue;
+      reference.content = { ...content, reference: true, resolved: JSON.stringify(item) };
+      claim.grow(footprintOf(reference.content));
     }
   }
 
@@ -150,31 +143,13 @@ export class RequestReader {
   }
 }
 
-/** The leading system messages, where the first other item starts, and where the last of them ends. */
-function readSystemMessages(dialect: Dialect, body: Buffer, open: number) {
-  const system: { bytes: Buffer; content: Content }[] = [];
-  let end = open + 1;
-  for (const span of json.itemsFrom(body, json.nextItem(body, end, true))) {
-    const bytes = body.subarray(span.from, span.to);
-    // The role alone decides, so that a large first message is not parsed on every turn.
-    const role = json.memberBytes(bytes, "role");
-    const isSystem =
-      role &&
-      system.length < MOST_SYSTEM_MESSAGES &&
-      dialect.content({ role: json.parseBytes(role) })?.role === "system";
-    const content = isSystem ? dialect.content(json.parseSpan(body, span)) : undefined;
-    if (!content) return { system, start: span.from, end };
-    system.push({ bytes, content });
-    end = span.to;
-  }
-  return { system, start: undefined, end };
-}
-
 /** `shell` is the body with an empty list. Parsers disagree about a repeated key, so that is not read. */
-function readFields(dialect: Dialect, shell: Buffer): Fields | Unread {
+function readFields(dialect: Dialect, shell: Buffer, claim: Claim): Fields | Unread {
+  claim.grow({ held: toParse(shell), passing: toDecode(shell) });
   const request = asObject(json.parseBytes(shell));
-  const lists = [...json.members(shell)].filter(({ key }) => key === dialect.listKey);
-  if (lists.length !== 1) return "repeated-key";
+  let lists = 0;
+  for (const { key } of json.members(shell)) if (key === dialect.listKey) lists++;
+  if (lists !== 1) return "repeated-key";
   const fields = dialect.fields(request);
   if (!fields) return "provider-history";
   return fields.model.length <= LONGEST_MODEL ? fields : "long-model";

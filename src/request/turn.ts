@@ -2,6 +2,7 @@ import type { Logger } from "pino";
 import type { Dialect } from "../dialects/dialect.js";
 import type { Conversation } from "../history/conversation.js";
 import type { Arrival, Target } from "../upstream/target.js";
+import type { Claim } from "./memory.js";
 import type { ParsedRequest } from "./request.js";
 
 /** A turn's request as it arrived. */
@@ -19,6 +20,8 @@ export interface ClientCall extends Arrival {
   seed?: string;
   /** Their conversation as it was read, so that an erasure since then keeps them from being stored again. */
   conversation?: Conversation;
+  /** The memory that it may take. */
+  claim: Claim;
   arrivedAt: number;
   log: Logger;
 }

@@ -14,6 +14,8 @@ import type { ResponseWriter } from "./relay.js";
 type Relayed = Arrival & { raw: Buffer | Readable | null; body?: Buffer | undefined };
 export type PassThrough = (relayed: Relayed, writer: ResponseWriter, ownHeaders?: HeaderMap) => Promise<void>;
 
+/** A longer value names no model, and may take far more memory to parse than to relay. */
+const LONGEST_MODEL_JSON = 8192;
 const NO_LISTING =
   "All tenants share the operator's account at the provider, so only the admin token may list what it stores. Ask for an item by its id.";
 
@@ -58,7 +60,7 @@ function listsAccount({ method, path }: Relayed): boolean {
 function modelIn(body: Buffer): string {
   try {
     const model = memberBytes(body, "model");
-    return asText(model && parseBytes(model));
+    return asText(model && model.length <= LONGEST_MODEL_JSON ? parseBytes(model) : undefined);
   } catch (error) {
     if (error instanceof JsonError) return "";
     throw error;

@@ -2,6 +2,7 @@ import { dialectNamed, packed } from "../dialects/index.js";
 import { ApiError } from "../errors.js";
 import type { Conversation } from "../history/conversation.js";
 import { JsonError, joinList, withMembers } from "../json/bytes.js";
+import { Claim } from "../request/memory.js";
 import type { RequestReader } from "../request/reader.js";
 import type { ParsedRequest, Unread } from "../request/request.js";
 import type { ClientCall, Turn } from "../request/turn.js";
@@ -24,6 +25,8 @@ interface Steps {
   delivery: Delivery;
   passThrough: PassThrough;
 }
+
+type Requester = Pick<ClientCall, "caller" | "signal" | "log">;
 
 const NOTHING_STORED = "This conversation has no stored messages to compact. Send /compact in the chat.";
 
@@ -53,7 +56,12 @@ export class Pipeline {
   }
 
   /** `/compact` for a conversation as it is stored, with no request from its client. */
-  async compactStored(by: Pick<ClientCall, "caller" | "signal" | "log">, conversation: Conversation, focus?: string) {
+  compactStored(by: Requester, conversation: Conversation, focus?: string) {
+    const claim = new Claim();
+    return this.#compactStored({ claim, ...by }, conversation, focus).finally(() => claim.release());
+  }
+
+  async #compactStored(by: Requester & { claim: Claim }, conversation: Conversation, focus?: string) {
     const { storedHistory, identifier, commands } = this.steps;
     const { tenant, id: label, model, seed } = conversation;
     const dialect = dialectNamed(conversation.dialect);
@@ -78,8 +86,8 @@ export class Pipeline {
     return commands.compact(turn, state, focus);
   }
 
-  #read({ caller, dialect, body, seed }: ClientCall): Promise<ParsedRequest | Unread> {
-    return this.steps.reader.read(caller.tenant, dialect, body, seed).catch((error: unknown) => {
+  #read({ caller, dialect, body, seed, claim }: ClientCall): Promise<ParsedRequest | Unread> {
+    return this.steps.reader.read(caller.tenant, dialect, body, seed, claim).catch((error: unknown) => {
       if (!(error instanceof JsonError)) throw error;
       throw new ApiError(400, "invalid_json", `The request body is not JSON that Pleat accepts: ${error.message}.`);
     });

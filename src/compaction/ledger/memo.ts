@@ -1,7 +1,7 @@
-import { MB, shares } from "../../heap.js";
+import { MB, scaled } from "../../heap.js";
 import type { Message } from "../../history/message.js";
 
-const MEMO_BYTES = 32 * MB * shares.cacheScale;
+const MEMO_BYTES = scaled(32 * MB);
 
 /**
  * Remembers what `read` finds in a message, for the next fold of the same history. That can be many times the
