@@ -10,6 +10,12 @@ export class ApiError extends Error {
   }
 }
 
+export const internalError = () =>
+  new ApiError(500, "internal_error", "Pleat failed on this request. Its log has the place.");
+
+export const storeUnavailable = (message = "Pleat's store is not answering. Try again shortly.") =>
+  new ApiError(503, "store_unavailable", message, 2);
+
 /** A file, setting or argument that Pleat cannot use. The message says why, and what to do. */
 export class InputError extends Error {}
 
@@ -27,4 +33,9 @@ export const whyUnreadable = (error: unknown) => UNREADABLE[causeOf(error)] ?? m
 export function causeOf(error: unknown): string {
   if (!(error instanceof Error)) return "unknown";
   return "code" in error && typeof error.code === "string" ? error.code : error.name;
+}
+
+/** Where in the code an unexpected error came from, without its message. */
+export function placeOf(error: unknown): string[] {
+  return (error instanceof Error && error.stack?.match(/^ +at .+:\d+:\d+\)?$/gm)?.slice(0, 5)) || [];
 }

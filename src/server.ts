@@ -61,7 +61,9 @@ async function refuseOpenKeys(settings: Settings, archive: Archive): Promise<voi
   const { host, access } = settings;
   const keyed = [...configuredModels(settings).keys()].find(holdsSecret);
   if (isLoopback(host) || !keyed || access.requireKey || access.adminToken) return;
-  if ((await archive.listKeys()).some(({ revokedAt }) => revokedAt === null)) return;
+  // A store that is down may well hold keys.
+  const keys = await archive.listKeys().catch(() => undefined);
+  if (!keys || keys.some(({ revokedAt }) => revokedAt === null)) return;
   throw new ConfigError(
     `Refusing to listen on ${host}: the config holds a provider key for "${keyed.id}", and nothing tells your users from strangers. ` +
       "Run `pleat keys create --tenant NAME` first, or set pleat.requireKey or PLEAT_ADMIN_TOKEN, or listen on 127.0.0.1.",

@@ -10,6 +10,10 @@ export const hashOfKey = (key: string) => hash("sha256", key, "base64url");
 
 export const namedTenant = (name: string) => `name:${encodeURIComponent(name)}`;
 
+/** Stands in for a `key:…` tenant until the store has given the secret for its hash. Nothing is stored under it. */
+export const provisionalTenant = (tag: string) => `provisional:${tag}`;
+export const isProvisional = (tenant: string) => tenant.startsWith(provisionalTenant(""));
+
 /** A tenant as an operator writes it: as listed, or by its bare name. */
 export function tenantWritten(text: string): string {
   return /^(?:name:|key:|(?:anonymous|admin)(?:\/|$))/.test(text) ? text : namedTenant(text);

@@ -6,9 +6,11 @@ import type { Conversation, TurnRecord } from "../history/conversation.js";
 import { activeBranch, type Transcript, type TranscriptMessage } from "../history/transcript.js";
 import { paced } from "../pace.js";
 import type { ConversationFilter, Totals } from "../store/conversations.js";
+import type { Trouble } from "../store/failure.js";
 import type { StoreGuard } from "../store/guard.js";
 import type { KeyInfo } from "../store/keys.js";
 import { MemoryFiles } from "../store/memory-files.js";
+import type { Tables } from "../store/schema.js";
 import { Store } from "../store/store.js";
 import { Eraser } from "./eraser.js";
 import { checkpointNamed, exportOf, type Selection } from "./exports.js";
@@ -33,8 +35,6 @@ function describeCheckpoint(checkpoint: Checkpoint) {
 
 /** What is stored, for people. The API, the dashboard and the CLI reach the store only through it. */
 export class Archive {
-  /** The key with which credentials are hashed. Every replica has the same one. */
-  readonly secret: string;
   readonly eraser: Eraser;
 
   constructor(
@@ -44,8 +44,12 @@ export class Archive {
     private readonly guard?: StoreGuard,
     caches?: Caches,
   ) {
-    this.secret = store.secret;
     this.eraser = new Eraser((operation) => this.#run(operation), files, caches);
+  }
+
+  /** The key with which credentials are hashed. Every replica has the same one, once its store has opened. */
+  get secret(): string | undefined {
+    return this.store.secret;
   }
 
   /** Runs a command on the store, which a server may be using at the same time. */
@@ -127,8 +131,24 @@ export class Archive {
     return this.guard?.attempt(({ keys }) => keys.tenantOf(keyHash));
   }
 
-  async isUp(): Promise<boolean> {
-    return Boolean(await this.guard?.attempt((store) => store.ping()));
+  /** Where this fails, the session is still ended once the store is back, if this process lives that long. */
+  async signOut(session: Tables["signouts"]): Promise<void> {
+    const add = ({ signouts }: Store) => signouts.add(session);
+    await this.#run(add).catch((error: unknown) => {
+      this.guard?.defer(session.id, add);
+      throw error;
+    });
+  }
+
+  isSignedOut(id: string): Promise<boolean> {
+    return this.#run(async ({ signouts }) => {
+      await this.guard?.catchUp(id);
+      return signouts.has(id);
+    });
+  }
+
+  async health(): Promise<Trouble | "ok"> {
+    return this.guard?.health() ?? "ok";
   }
 
   copyTo(file: string): Promise<void> {

@@ -1,4 +1,4 @@
-import { createHmac, timingSafeEqual } from "node:crypto";
+import { createHmac, randomUUID, timingSafeEqual } from "node:crypto";
 import type { IncomingMessage } from "node:http";
 import { LRUCache } from "lru-cache";
 import { providers } from "../../providers/index.js";
@@ -6,9 +6,9 @@ import type { Archive } from "../archive/archive.js";
 import type { Settings } from "../config/settings.js";
 import { isLoopback } from "../config/urls.js";
 import { dialects } from "../dialects/index.js";
-import { ApiError } from "../errors.js";
+import { ApiError, storeUnavailable } from "../errors.js";
 import { shortHash } from "../history/identity.js";
-import { ADMIN, ANONYMOUS, hashOfKey, KEY_PREFIX, namedTenant } from "../tenants.js";
+import { ADMIN, ANONYMOUS, hashOfKey, isProvisional, KEY_PREFIX, namedTenant, provisionalTenant } from "../tenants.js";
 import { type HeaderMap, single } from "../upstream/headers.js";
 import type { Caller } from "../upstream/target.js";
 
@@ -83,9 +83,11 @@ export class Access {
 
   #hashOf(credential: string, credentialHash: string): string {
     if (credential === "") return ANONYMOUS;
-    const account =
-      this.#hashed.get(credentialHash) ??
-      `key:${createHmac("sha256", this.archive.secret).update(credential).digest("hex").slice(0, 32)}`;
+    const [known, { secret }] = [this.#hashed.get(credentialHash), this.archive];
+    if (known && !(secret && isProvisional(known))) return known;
+    const account = secret
+      ? `key:${createHmac("sha256", secret).update(credential).digest("hex").slice(0, 32)}`
+      : provisionalTenant(randomUUID());
     this.#hashed.set(credentialHash, account);
     return account;
   }
@@ -96,10 +98,7 @@ export class Access {
     const tenant = found ? found.value : this.#lastKnown.get(keyHash);
     this.#lastKnown.set(keyHash, tenant);
     if (tenant !== undefined) return tenant;
-    if (!found) {
-      const message = "Pleat cannot check this key while its store is down. Try again shortly.";
-      throw new ApiError(503, "store_unavailable", message, 2);
-    }
+    if (!found) throw storeUnavailable("Pleat cannot check this key while its store is down. Try again shortly.");
     throw new ApiError(401, "invalid_api_key", "This Pleat key is unknown or has been revoked.");
   }
 }

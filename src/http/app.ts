@@ -19,7 +19,7 @@ export function createApp(deps: Deps): Hono<Env> {
   app.get("/readyz", async (c) => {
     if (!deps.accepting()) return c.json({ status: "stopping" }, 503);
     // A replica without its store still answers requests, so it stays in rotation.
-    const store = (await archive.isUp()) ? "ok" : "down";
+    const store = await archive.health();
     return c.json({ status: store === "ok" ? "ok" : "degraded", store });
   });
   app.get("/metrics", origins, async (c) => {

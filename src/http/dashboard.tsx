@@ -68,8 +68,8 @@ export function dashboardRoutes(deps: Deps): Hono<Signed> {
       return c.html(<LoginPage visit={visit} problem="That is neither a key in force nor the admin token." />, 401);
     },
   );
-  app.post("/logout", (c) => {
-    viewers.signOut(c, visitOf(c).home);
+  app.post("/logout", async (c) => {
+    await viewers.signOut(c, visitOf(c).home);
     return c.redirect(visitOf(c).home, 303);
   });
 

@@ -1,8 +1,8 @@
 import type { Context } from "hono";
 import { deleteCookie, getCookie, setCookie } from "hono/cookie";
-import { ApiError } from "../errors.js";
+import { ApiError, storeUnavailable } from "../errors.js";
 import type { Deps, Env } from "./context.js";
-import { Seal } from "./seal.js";
+import { Seal, type Session } from "./seal.js";
 
 /** Who looks at the dashboard. Without an `account` they see every tenant's conversations. */
 export interface Viewer {
@@ -12,35 +12,51 @@ export interface Viewer {
 
 const COOKIE = "pleat";
 const LIFE_SECONDS = 12 * 3600;
+const NOT_ENDED =
+  "This browser is signed out, but Pleat's store did not record that. A copy of its cookie may still work for up to 12 hours.";
 
-/** The dashboard's login. The credential is checked on each request, so a revocation ends a visit at once. */
+/** The dashboard's login. Each request is checked, so a revocation or a sign-out ends a visit at once. */
 export class Viewers {
-  readonly #seal: Seal;
-
-  constructor(private readonly deps: Deps) {
-    this.#seal = new Seal(deps.archive.secret);
-  }
+  constructor(private readonly deps: Deps) {}
 
   /** `undefined` where a login is needed. */
   async of<E extends Env>(c: Context<E>): Promise<Viewer | undefined> {
     if (await this.#isPersonal(c)) return { account: undefined, name: undefined };
-    return this.#showing(
-      c,
-      this.#seal.open(getCookie(c, COOKIE) ?? "") ?? this.deps.access.credentialIn(c.env.incoming.headers),
-    );
+    const { access, archive } = this.deps;
+    const session = this.#sessionOf(c);
+    const live = session && !(await archive.isSignedOut(session.id));
+    return this.#showing(c, live ? session.credential : access.credentialIn(c.env.incoming.headers));
   }
 
   /** Says whether the credential is good. */
   async signIn<E extends Env>(c: Context<E>, credential: string, path: string): Promise<boolean> {
     if (!(await this.#showing(c, credential))) return false;
     const secure = c.req.url.startsWith("https:") || c.req.header("x-forwarded-proto") === "https";
-    const sealed = this.#seal.close(credential, LIFE_SECONDS * 1000);
+    const sealed = this.#seal().close(credential, LIFE_SECONDS * 1000);
     setCookie(c, COOKIE, sealed, { path, secure, httpOnly: true, sameSite: "Strict", maxAge: LIFE_SECONDS });
     return true;
   }
 
-  signOut(c: Context, path: string): void {
+  /** Ends the session for every copy of its cookie. The browser drops its own even where that fails. */
+  async signOut(c: Context, path: string): Promise<void> {
     deleteCookie(c, COOKIE, { path });
+    try {
+      const session = this.#sessionOf(c);
+      if (session) await this.deps.archive.signOut({ id: session.id, expiresAt: session.expiresAt });
+    } catch {
+      throw storeUnavailable(NOT_ENDED);
+    }
+  }
+
+  #sessionOf(c: Context): Session | undefined {
+    const cookie = getCookie(c, COOKIE);
+    return cookie ? this.#seal().open(cookie) : undefined;
+  }
+
+  #seal(): Seal {
+    const { secret } = this.deps.archive;
+    if (secret === undefined) throw storeUnavailable();
+    return new Seal(secret);
   }
 
   /** One person's own machine: on loopback, behind no gateway, and with no token or key set up. */

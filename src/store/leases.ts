@@ -5,6 +5,7 @@ import { tenantKey } from "../caches.js";
 import { hasPrefix } from "../history/identity.js";
 import type { History } from "../history/message.js";
 import type { Database, Tables } from "./schema.js";
+import { refuseProvisional } from "./transactions.js";
 
 export type Lease = Tables["leases"];
 
@@ -13,6 +14,7 @@ export class Leases {
 
   /** Takes or renews a lease, and says whether it is now the holder's. */
   async take(lease: Lease): Promise<boolean> {
+    refuseProvisional(lease.tenant);
     const taken = await this.db
       .insertInto("leases")
       .values(lease)
@@ -39,11 +41,11 @@ export class Leases {
   }
 
   /** Also clears away what dead holders left. */
-  async release({ tenant, holder }: Lease): Promise<void> {
+  async release({ tenant, name, holder }: Lease): Promise<void> {
     await this.db
       .deleteFrom("leases")
       .where("tenant", "=", tenant)
-      .where((where) => where.or([where("holder", "=", holder), where("expiresAt", "<", Date.now())]))
+      .where((where) => where.or([where.and({ name, holder }), where("expiresAt", "<", Date.now())]))
       .execute();
   }
 }
@@ -54,46 +56,60 @@ export type Release = () => Promise<void>;
 const LEASE_MS = 5000;
 const POLL_MS = 50;
 
-/** Lets one process at a time do a thing. With the store down, everyone goes ahead. */
+interface Guard {
+  attempt<T>(operation: () => Promise<T>): Promise<{ value: T } | undefined>;
+  require<T>(operation: () => Promise<T>): Promise<T>;
+}
+
+/** Lets one caller at a time do a thing, among all processes. */
 export class Leaser {
-  readonly #process = randomUUID();
+  readonly #holder = randomUUID();
   readonly #held = new Set<string>();
   readonly #released = new EventEmitter<Record<string, []>>().setMaxListeners(0);
 
   constructor(
     private readonly leases: Leases,
-    private readonly guard: { attempt<T>(operation: () => Promise<T>): Promise<{ value: T } | undefined> },
+    private readonly guard: Guard,
   ) {}
 
-  /** Waits until no other process is summarising any prefix of this history. */
+  /** Waits until no other process is summarising any prefix of this history. With the store down, each goes ahead. */
   leaseStretch(tenant: string, history: History, cut: number, signal: AbortSignal): Promise<Release> {
-    const blocks = (other: Lease) =>
-      !other.holder.startsWith(this.#process) && hasPrefix(history, other.cut, other.name);
-    return this.#lease({ tenant, name: history[cut - 1]?.hash ?? "", cut }, signal, blocks);
+    const { leases, guard } = this;
+    const blocks = (other: Lease) => other.holder !== this.#holder && hasPrefix(history, other.cut, other.name);
+    return this.#lease({ tenant, name: history[cut - 1]?.hash ?? "", cut }, signal, async (lease) => {
+      const taken = await guard.attempt(async () => !(await leases.live(tenant)).some(blocks) && leases.take(lease()));
+      return taken?.value ?? true;
+    });
   }
 
+  /** Fails where the store does. */
   lease(tenant: string, name: string, signal: AbortSignal): Promise<Release> {
-    return this.#lease({ tenant, name, cut: 0 }, signal, () => false);
+    return this.#lease({ tenant, name, cut: 0 }, signal, (lease) =>
+      this.guard.require(() => this.leases.take(lease())),
+    );
   }
 
   async #lease(
     subject: Pick<Lease, "tenant" | "name" | "cut">,
     signal: AbortSignal,
-    blocks: (other: Lease) => boolean,
+    take: (lease: () => Lease) => Promise<boolean>,
   ): Promise<Release> {
     const { leases, guard } = this;
     const key = tenantKey(subject.tenant, subject.name);
-    const holder = `${this.#process}/${randomUUID()}`;
-    const lease = () => ({ ...subject, holder, expiresAt: Date.now() + LEASE_MS });
-    for (;;) {
-      const taken = await guard.attempt(
-        async () => !(await leases.live(subject.tenant)).some(blocks) && leases.take(lease()),
-      );
-      if (taken?.value !== false) break;
-      // Only another process has to be polled.
-      await (this.#held.has(key) ? once(this.#released, key, { signal }) : sleep(POLL_MS, undefined, { signal }));
-    }
+    const lease = () => ({ ...subject, holder: this.#holder, expiresAt: Date.now() + LEASE_MS });
+    const letNextIn = () => {
+      this.#held.delete(key);
+      this.#released.emit(key);
+    };
+    // Within a process the order is kept in memory, so it holds while the store fails and the lease lapses.
+    while (this.#held.has(key)) await once(this.#released, key, { signal });
     this.#held.add(key);
+    try {
+      while (!(await take(lease))) await sleep(POLL_MS, undefined, { signal });
+    } catch (error) {
+      letNextIn();
+      throw error;
+    }
     let renewing: Promise<unknown> | undefined;
     const renewal = setInterval(() => {
       renewing = guard.attempt(() => leases.take(lease()));
@@ -102,8 +118,7 @@ export class Leaser {
       clearInterval(renewal);
       await renewing;
       await guard.attempt(() => leases.release(lease()));
-      this.#held.delete(key);
-      this.#released.emit(key);
+      letNextIn();
     };
   }
 }

@@ -1,21 +1,38 @@
-import { type Kysely, type Migration, Migrator, sql } from "kysely";
+// Kysely's own migrator takes a lock on the session, which a pooler in transaction mode hands on to other clients.
+// Its table is kept, since that is where every release looks.
+
+import { sql } from "kysely";
+import { StoreFailure, troubleIn } from "./failure.js";
 import { MIGRATIONS } from "./migrations.js";
 import type { Database } from "./schema.js";
 
-function migrationOf(statements: string[]): Migration {
-  const run = async (db: Kysely<unknown>) => {
-    for (const statement of statements) await sql.raw(statement).execute(db);
-  };
-  return { up: (db: Kysely<unknown>) => (db.isTransaction ? run(db) : db.transaction().execute(run)) };
+/** Not the number that Kysely uses: an earlier release may have left that lock behind in a pooler. */
+const LOCK = sql`select set_config('lock_timeout', '1s', true), pg_advisory_xact_lock(hashtext('pleat'), 0)`;
+const TABLE = sql`create table if not exists kysely_migration (
+  name varchar(255) not null primary key, "timestamp" varchar(255) not null)`;
+
+/** Applies all that is missing or nothing. It fails as `locked` while another process is at it. */
+export async function migrate(database: Database, shared: boolean): Promise<void> {
+  // One that is up to date needs no write, and so opens while it is locked or full. A new one has no table to ask.
+  const missing = await missingIn(database).catch((error: unknown) => {
+    if (troubleIn(error)) throw error;
+  });
+  if (missing?.length === 0) return;
+  await database.transaction().execute(async (db) => {
+    if (shared) await LOCK.execute(db);
+    await TABLE.execute(db);
+    for (const [name, statements] of await missingIn(db)) {
+      for (const statement of statements) await sql.raw(statement).execute(db);
+      await sql`insert into kysely_migration values (${name}, ${new Date().toISOString()})`.execute(db);
+    }
+  });
 }
 
-export async function migrate(db: Database): Promise<void> {
-  const migrations = Object.fromEntries(
-    Object.entries(MIGRATIONS).map(([name, statements]) => [name, migrationOf(statements)]),
+async function missingIn(db: Database): Promise<[string, string[]][]> {
+  const applied = (await sql<{ name: string }>`select name from kysely_migration`.execute(db)).rows.map(
+    ({ name }) => name,
   );
-  const { error } = await new Migrator({ db, provider: { getMigrations: async () => migrations } }).migrateToLatest();
-  if (error instanceof Error && error.message.includes("previously executed migration")) {
-    throw new Error("it was written by a newer release of Pleat");
-  }
-  if (error) throw error;
+  if (applied.some((name) => !(name in MIGRATIONS)))
+    throw new StoreFailure("broken", "newer_release", "it was written by a newer release of Pleat");
+  return Object.entries(MIGRATIONS).filter(([name]) => !applied.includes(name));
 }

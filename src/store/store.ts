@@ -1,17 +1,25 @@
 import { randomBytes } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
 import { Kysely, sql } from "kysely";
-import { InputError, messageIn } from "../errors.js";
+import { InputError } from "../errors.js";
 import { Checkpoints } from "./checkpoints.js";
-import { postgres, sqlite, sqliteFile } from "./connect.js";
+import { type Connection, postgres, sqlite } from "./connect.js";
 import { Conversations } from "./conversations.js";
 import { Erasures } from "./erasures.js";
+import { StoreFailure, troubleIn } from "./failure.js";
 import { Keys } from "./keys.js";
 import { Leases } from "./leases.js";
 import { migrate } from "./migrate.js";
+import { WriteProbe } from "./probe.js";
 import { Recorder } from "./recorder.js";
+import { Retractions } from "./retractions.js";
 import type { Database, Tables } from "./schema.js";
-import { transactOn } from "./transactions.js";
+import { Signouts } from "./signouts.js";
+import { type Transact, transactOn } from "./transactions.js";
 import { Transcripts } from "./transcripts.js";
+
+/** How long a start waits for a lock, such as that of a replica which is migrating. */
+const OPEN_MS = 5000;
 
 /** Everything that Pleat keeps, on SQLite or PostgreSQL. */
 export class Store {
@@ -20,51 +28,79 @@ export class Store {
   readonly transcripts: Transcripts;
   readonly checkpoints: Checkpoints;
   readonly erasures: Erasures;
+  readonly retractions: Retractions;
   readonly leases: Leases;
   readonly keys: Keys;
+  readonly signouts: Signouts;
+  readonly probe: WriteProbe;
+  /** Whether other machines may be using it. */
+  readonly shared: boolean;
+  /** Keys the hash of a credential, and is the same on every replica. It is unknown until the store has opened. */
+  secret: string | undefined;
+  /** Why it has not opened yet. */
+  unopened: StoreFailure | undefined = new StoreFailure("down", "opening", "it is slow to open");
+  closed = false;
+  private readonly db: Database;
+  #preparing: Promise<void> | undefined;
 
-  private constructor(
-    private readonly db: Database,
-    /** Keys the hash of a credential, and is the same on every replica. */
-    readonly secret: string,
-    /** Whether other machines may be using it. */
-    readonly shared: boolean,
-  ) {
-    const transact = transactOn(db, shared);
+  private constructor(private readonly connection: Connection) {
+    const [db, { shared }] = [new Kysely<Tables>({ dialect: connection.dialect }), connection];
+    [this.db, this.shared, this.probe] = [db, shared, new WriteProbe(db)];
+    const inTransaction = transactOn(db, shared);
+    const transact: Transact = (tenant, kind, work) => this.probe.follow(inTransaction(tenant, kind, work));
     this.conversations = new Conversations(db);
     this.recorder = new Recorder(db, transact);
     this.transcripts = new Transcripts(db);
     this.checkpoints = new Checkpoints(db, transact);
     this.erasures = new Erasures(db, transact, shared);
+    this.retractions = new Retractions(transact);
     this.leases = new Leases(db);
     this.keys = new Keys(db);
+    this.signouts = new Signouts(db);
   }
 
-  /** A `serving` store never blocks on a lock. */
+  /** A `serving` store is refused only where it is broken. After other trouble it stays `unopened`, for `prepare`. */
   static async open(
     { dataDir, databaseUrl }: { dataDir: string; databaseUrl: string | undefined },
     serving = false,
   ): Promise<Store> {
-    let db: Database | undefined;
-    try {
-      const { dialect, settle } = databaseUrl
-        ? { dialect: await postgres(databaseUrl), settle: () => {} }
-        : sqlite(dataDir);
-      db = new Kysely<Tables>({ dialect });
-      await migrate(db);
-      const secret = await secretOf(db);
-      if (serving) settle();
-      return new Store(db, secret, databaseUrl !== undefined);
-    } catch (error) {
-      await db?.destroy();
-      const place = databaseUrl ? "the database of --database-url" : sqliteFile(dataDir);
-      const reason = error instanceof AggregateError ? error.errors[0] : error;
-      throw new InputError(`Cannot open ${place}: ${messageIn(reason)}`);
-    }
+    const connection = databaseUrl ? await postgres(databaseUrl) : sqlite(dataDir, serving);
+    const store = new Store(connection);
+    const deadline = Date.now() + OPEN_MS;
+    const opening = async () => {
+      do await store.prepare().catch(() => sleep(20));
+      while (store.unopened?.trouble === "locked" && Date.now() < deadline && !store.closed);
+    };
+    await (serving ? Promise.race([opening(), sleep(OPEN_MS, undefined, { ref: false })]) : opening());
+    const failure = store.unopened;
+    if (!failure || (serving && failure.trouble !== "broken")) return store;
+    await store.close();
+    throw new InputError(`Cannot open ${connection.place}: ${failure.message}`);
   }
 
-  async ping(): Promise<void> {
-    await sql`select 1 from meta`.execute(this.db);
+  /** Whether some statement's answer is overdue. */
+  get stalled(): boolean {
+    return this.connection.stalled?.() ?? false;
+  }
+
+  /** Tries once to migrate the database and to read its secret. */
+  prepare(): Promise<void> {
+    this.#preparing ??= this.#prepare().finally(() => {
+      this.#preparing = undefined;
+    });
+    return this.#preparing;
+  }
+
+  async #prepare(): Promise<void> {
+    try {
+      await migrate(this.db, this.shared);
+      this.secret = await secretOf(this.db);
+      this.connection.migrated?.();
+      this.unopened = undefined;
+    } catch (error) {
+      this.unopened = StoreFailure.from(error, troubleIn(error) ?? "broken");
+      throw this.unopened;
+    }
   }
 
   /** A consistent copy of a SQLite store, whoever is writing to it. */
@@ -73,6 +109,7 @@ export class Store {
   }
 
   close(): Promise<void> {
+    this.closed = true;
     return this.db.destroy();
   }
 }
