@@ -30,7 +30,7 @@ export class Commands {
     const { dialect, fields, history } = turn.request;
     const result = command.name === "compact" ? await this.compact(turn, earlier, command.focus) : undefined;
     const prepared = await this.engine.inspect(turn, result?.state ?? earlier);
-    // Pleat holds the only copy of the new messages before the command.
+    // Pleat holds the only copy of the new messages before the command. Failing to store them fails the command.
     const unstored =
       turn.call.stored && result?.outcome !== "compacted" && history.length > turn.conversation.head.length;
     const figures = { generation: prepared.generation, sent: modelSize(prepared), window: prepared.budget.window };

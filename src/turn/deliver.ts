@@ -6,6 +6,7 @@ import type { Metrics } from "../telemetry/metrics.js";
 import type { Mode } from "./mode.js";
 import type { TurnRecorder } from "./record.js";
 import { type ResponseWriter, relay } from "./relay.js";
+import { relayStored } from "./relay-stored.js";
 import { reportOf } from "./report.js";
 import type { Attempt } from "./send.js";
 
@@ -34,6 +35,6 @@ export class Delivery {
       return stored ? headers : mode.headers(turn, reportOf(turn, prepared, { ...state, storeFailed: true }));
     };
     const notice = report.switched && !fields.structured ? mode.notice(prepared) : "";
-    return relay(answer, writer, { dialect, notice, headers, settle });
+    return (turn.call.stored ? relayStored : relay)(answer, writer, { dialect, notice, headers, settle });
   }
 }

@@ -18,7 +18,7 @@ export interface ResponseWriter {
   break(): void;
 }
 
-interface RelayOptions {
+export interface RelayOptions {
   dialect: Dialect;
   notice: string;
   /** Pleat's own. */

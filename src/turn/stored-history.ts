@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import type { Dialect } from "../dialects/dialect.js";
 import { packed, storedAs, systemMessagesAs } from "../dialects/index.js";
 import { ApiError } from "../errors.js";
-import { blankConversation, type Conversation } from "../history/conversation.js";
+import { blankConversation, type Conversation, conversationKey } from "../history/conversation.js";
 import { textContent } from "../history/message.js";
 import { latestHistory } from "../history/transcript.js";
 import { encode, joinBytes } from "../json/bytes.js";
@@ -37,9 +37,9 @@ export class StoredHistory {
 
     const release = await this.leaser.lease(caller.tenant, `turn ${label.replace(/~[0-9a-f]{16}$/, "")}`, call.signal);
     try {
-      const found = await this.guard.require((store) => newest(store, caller.tenant, label));
+      const found = await this.guard.require((store) => this.#newest(store, caller.tenant, label));
       // A `/new` anywhere in the request has given it a seed.
-      const conversation = sent.seed === "" ? found : await this.guard.require((store) => restart(store, found, label));
+      const conversation = sent.seed === "" ? found : await this.#restart(found, label, call.signal);
       const stored = await this.itemsOf(conversation, dialect);
       const system = sent.systemMessages.length > 0 ? sent.systemMessages : stored.system;
       // The restart is done, so the command is there only to be answered.
@@ -63,23 +63,28 @@ export class StoredHistory {
       return { system, messages: storedAs(dialect, branch) };
     });
   }
+
+  /** The client may go on using an id after `/new`. */
+  async #newest(store: Store, tenant: string, id: string, hops = 0): Promise<Conversation> {
+    await this.guard.catchUp(conversationKey(tenant, id));
+    const conversation = await storedOrBlank(store, tenant, id);
+    const next = hops < MOST_RESTARTS ? conversation.restartedAs : null;
+    return next === null ? conversation : this.#newest(store, tenant, next, hops + 1);
+  }
+
+  async #restart(old: Conversation, label: string, signal: AbortSignal): Promise<Conversation> {
+    const next = blankConversation(old.tenant, labelAfter(old.id, randomBytes(8).toString("hex")));
+    await this.guard.insist((store) => restart(store, old, next, label), signal);
+    return next;
+  }
 }
 
 function commandText({ command }: ParsedRequest): string {
   return `/${command?.name} ${command?.name === "compact" ? (command.focus ?? "") : ""}`;
 }
 
-/** The client may go on using an id after `/new`. */
-async function newest(store: Store, tenant: string, id: string): Promise<Conversation> {
-  let conversation = await storedOrBlank(store, tenant, id);
-  for (let hops = 0; conversation.restartedAs !== null && hops < MOST_RESTARTS; hops++)
-    conversation = await storedOrBlank(store, tenant, conversation.restartedAs);
-  return conversation;
-}
-
 /** The new conversation keeps the system prompt, as it would for a stateless client. */
-async function restart(store: Store, old: Conversation, label: string): Promise<Conversation> {
-  const next = blankConversation(old.tenant, labelAfter(old.id, randomBytes(8).toString("hex")));
+async function restart(store: Store, old: Conversation, next: Conversation, label: string): Promise<void> {
   const system = await store.transcripts.systemMessages(old);
   const record = (conversation: Conversation, changes: Partial<Conversation>, systemMessages?: string) =>
     store.recorder.record({
@@ -94,5 +99,4 @@ async function restart(store: Store, old: Conversation, label: string): Promise<
   const named = label === old.id ? undefined : await store.conversations.get(old.tenant, label);
   for (const earlier of named ? [old, named] : [old])
     await record(earlier, { restartedAs: next.id, updatedAt: earlier.updatedAt });
-  return next;
 }
