@@ -8,7 +8,16 @@ import { isLoopback } from "../config/urls.js";
 import { dialects } from "../dialects/index.js";
 import { ApiError, storeUnavailable } from "../errors.js";
 import { shortHash } from "../history/identity.js";
-import { ADMIN, ANONYMOUS, hashOfKey, isProvisional, KEY_PREFIX, namedTenant, provisionalTenant } from "../tenants.js";
+import {
+  ADMIN,
+  ANONYMOUS,
+  accountOf,
+  hashOfKey,
+  isProvisional,
+  KEY_PREFIX,
+  namedTenant,
+  provisionalTenant,
+} from "../tenants.js";
 import { type HeaderMap, single } from "../upstream/headers.js";
 import type { Caller } from "../upstream/target.js";
 
@@ -26,6 +35,8 @@ export class Access {
   /** Keys that were in force when the store last answered. */
   readonly #lastKnown = new LRUCache<string, string>({ max: 10_000 });
   readonly #hashed = new LRUCache<string, string>({ max: 10_000 });
+  /** What accounts were called before the store opened. */
+  readonly #provisional = new LRUCache<string, string>({ max: 10_000 });
   /** In the order in which they count. Gateways take `x-api-key` on any format. */
   readonly #credentialHeaders = [
     ...dialects.map(({ credential }) => credential.header),
@@ -81,6 +92,12 @@ export class Access {
     };
   }
 
+  /** What a tenant was called before the store opened, if it made a request by then. */
+  formerName(tenant: string): string | undefined {
+    const account = accountOf(tenant);
+    return this.#provisional.get(account)?.concat(tenant.slice(account.length));
+  }
+
   #hashOf(credential: string, credentialHash: string): string {
     if (credential === "") return ANONYMOUS;
     const [known, { secret }] = [this.#hashed.get(credentialHash), this.archive];
@@ -88,6 +105,7 @@ export class Access {
     const account = secret
       ? `key:${createHmac("sha256", secret).update(credential).digest("hex").slice(0, 32)}`
       : provisionalTenant(randomUUID());
+    if (known) this.#provisional.set(account, known);
     this.#hashed.set(credentialHash, account);
     return account;
   }
