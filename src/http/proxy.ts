@@ -46,7 +46,7 @@ export function proxy(deps: Deps): Handler<Env> {
     rate?.spend(hashOfKey(caller.account + access.credentialIn(headers)));
     const arrival = { caller, place, path, dialect, method, signal: writer.signal };
 
-    // Such as `/v1/v1/chat/completions`, from a base URL that is not as the client expects it.
+    // Such as `/v1/api/chat/completions`, from a base URL that is not as the client expects it.
     const astray =
       !dialect && method === "POST" && dialects.some((own) => `/${path}`.replace(/\/$/, "").endsWith(`/${own.path}`));
     const own = astray ? unread("route", log) : undefined;

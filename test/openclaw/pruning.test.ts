@@ -64,3 +64,17 @@ test("a step is taken once the provider's cache has expired anyway, and not befo
   await pleat.chat([...work(9), assistant("OK."), user("Thanks.")], headers);
   expect(results(upstream)[0]).toContain("trimmed");
 });
+
+test("pruning stays with its branch: another starts afresh, and one that shares the pruned part keeps it", async () => {
+  const { upstream, pleat } = await pruning();
+  const named = { "x-conversation-id": "one" };
+  await pleat.chat([...work(34), assistant("Done."), user("Next?")], named);
+  const pruned = results(upstream);
+  await pleat.chat([...work(34), assistant("Done."), user("Or rather, why?")], named);
+  expect(results(upstream)).toEqual(pruned);
+
+  const rounds = Array.from({ length: 40 }, (_, n) => toolRound(`other${n}`, "read", {}, filler(30, n)));
+  const other = [user("Work."), ...rounds.flat()];
+  await pleat.chat(other, named);
+  expect(upstream.turns().at(-1).body.messages).toEqual(other);
+});

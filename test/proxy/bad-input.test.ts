@@ -26,7 +26,7 @@ test.each([
   ["no messages", '{"model":"m"}'],
   ["an empty list", '{"model":"m","messages":[]}'],
   ["messages that are no list", '{"model":"m","messages":"hi"}'],
-  ["an unknown role", '{"model":"m","messages":[{"role":"critic","content":"hi"}]}'],
+  ["no role", '{"model":"m","messages":[{"content":"hi"}]}'],
   ["a number for a message", '{"model":"m","messages":[7]}'],
   ["two lists of messages", '{"messages":[{"role":"user","content":"a"}],"messages":[]}'],
   ["a model name of 2,000 characters", JSON.stringify({ model: "m".repeat(2000), messages: [user("/status")] })],

@@ -5,6 +5,7 @@ import { alternationFault, textOf } from "../support/chat-protocol.js";
 import { assistant, filler, system, toolCall, user } from "../support/histories.js";
 import { rig } from "../support/pleat.js";
 import { RUNS, SEED } from "../support/runs.js";
+import { refuseStale, thinkingFor } from "../support/signing.js";
 import { sendJson, summaryOf } from "../support/upstream.js";
 
 const runs = (times) => ({ seed: SEED, numRuns: Math.ceil(RUNS * times), endOnFailure: true });
@@ -14,15 +15,30 @@ const size = fc.oneof(
   { weight: 12, arbitrary: fc.integer({ min: 1, max: 400 }) },
   { weight: 1, arbitrary: fc.integer({ min: 2000, max: 12_000 }) },
 );
+// Characters of two code units, beside all that the ledger and recall quote.
+const astralPiece = fc.constantFrom(
+  "😬",
+  "𝗌𝗂𝗀𝗇 𝗎𝗉 ",
+  "𠮷",
+  "a",
+  " ",
+  "\n",
+  " https://example.com/j2",
+  "Never use ",
+  ". I like ",
+);
+const astralText = ([tokens, pieces]) => pieces.join("").repeat(Math.ceil(tokens / pieces.length / 4));
 const text = fc.oneof(
   { weight: 4, arbitrary: fc.tuple(size, fc.nat(999)).map(([tokens, seed]) => filler(tokens, seed)) },
   { weight: 1, arbitrary: size.map((tokens) => "今天的会议改到下午三点😀。".repeat(Math.ceil(tokens / 10))) },
+  { weight: 1, arbitrary: fc.tuple(size, fc.array(astralPiece, { minLength: 3, maxLength: 9 })).map(astralText) },
 );
 const round = fc.array(fc.record({ given: text, output: text }), { minLength: 1, maxLength: 3 });
 const turn = fc.record({
   asked: text,
   image: fc.nat(9).map((n) => n === 0),
   note: fc.nat(9).map((n) => n === 0),
+  prefill: fc.nat(3).map((n) => n === 0),
   rounds: fc.array(round, { maxLength: 3 }),
   answer: text,
 });
@@ -56,14 +72,19 @@ test.each([true, false])("promise 2: a valid history stays valid (window known: 
   await fc.assert(
     fc.asyncProperty(turns, async (generated) => {
       const headers = newTenant();
-      for (const history of requestsOf(historyOf(generated))) {
+      for (const [n, asked] of requestsOf(historyOf(generated)).entries()) {
+        const history = generated[n % generated.length].prefill ? [...asked, assistant("Well,")] : asked;
         expect(alternationFault(history)).toBeUndefined();
         const messages = [system("Be brief."), ...history];
         const answer = await pleat.chat({ messages, extra: { kept: true } }, headers);
         expect(answer.json.error).toBeUndefined();
         const { body } = upstream.turns().at(-1);
         expect([body.extra, body.messages[0]]).toEqual([{ kept: true }, messages[0]]);
+        expect(upstream.seen()).not.toContain("\ufffd");
+        expect(body.messages.length).toBeGreaterThan(history === asked ? 1 : 2);
         if (answer.headers["x-pleat-degraded"]) continue;
+        const live = asked.findLast(({ role }) => role !== "system");
+        expect(upstream.seen()).toContain(JSON.stringify(Array.isArray(live.content) ? IMAGE : live.content).slice(1));
         // All but the message that the checkpoint joins, and the one that takes recalled quotes.
         for (const [back, sent] of body.messages.slice(2).reverse().entries()) {
           const original = messages.at(-1 - back);
@@ -71,6 +92,7 @@ test.each([true, false])("promise 2: a valid history stays valid (window known: 
           else expect(sent).toEqual(original);
         }
       }
+      expect(upstream.faults()).toEqual([]);
       upstream.requests.length = 0;
     }),
     runs(1),
@@ -131,5 +153,40 @@ test("promise 7: every retry is smaller, there are at most three, and the end is
       upstream.requests.length = 0;
     }),
     runs(2),
+  );
+});
+
+const move = fc.record({
+  rewind: fc.oneof(fc.constant(0), fc.constant(0), fc.constant(0), fc.nat(30)),
+  size: fc.integer({ min: 5, max: 900 }),
+  calls: fc.boolean(),
+});
+
+test("promises 1, 2 and 9: on any branch, a small history goes as it came, and no stale thinking is sent", async () => {
+  const contextPruning = { mode: "cache-ttl", softTrim: { maxChars: 200, headChars: 50, tailChars: 50 } };
+  const config = { agents: { defaults: { contextPruning } } };
+  const { upstream, pleat } = await rig({ window: 4000, config, script: { intercept: refuseStale } });
+  await fc.assert(
+    fc.asyncProperty(fc.array(move, { minLength: 25, maxLength: 40 }), async (moves) => {
+      const headers = { ...newTenant(), "x-conversation-id": "branching" };
+      const requests = [[user("Begin.")]];
+      for (const [n, { rewind, size, calls }] of moves.entries()) {
+        const messages = requests.at(-1 - rewind) ?? requests[0];
+        const said = calls ? { tool_calls: [toolCall(`call_${n}`, "run")] } : { content: `Reply ${n}.` };
+        upstream.script.reply = (request) => ({ ...thinkingFor(request), ...said });
+        const answer = await pleat.chat(messages, headers);
+        expect(answer.status).toBe(200);
+        if (Number(answer.headers["x-pleat-tokens-received"]) < 1000)
+          expect(upstream.turns().at(-1).body.messages).toEqual(messages);
+        const next = calls
+          ? { role: "tool", tool_call_id: `call_${n}`, content: filler(size, n) }
+          : user(filler(size, n));
+        requests.push([...messages, answer.message, next]);
+      }
+      expect(upstream.turns().filter(({ stale }) => stale)).toHaveLength(0);
+      await pleat.idle();
+      upstream.requests.length = 0;
+    }),
+    runs(0.7),
   );
 });

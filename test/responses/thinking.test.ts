@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { assistant, exchanges, filler, toolCall, user } from "../support/histories.js";
 import { rig } from "../support/pleat.js";
-import { sendFrames } from "../support/upstream.js";
+import { sendFrames, sendJson } from "../support/upstream.js";
 import { callOutput, functionCall, respond } from "./client.js";
 
 const signed = (id: string, given = {}) => ({
@@ -9,6 +9,7 @@ const signed = (id: string, given = {}) => ({
   extra_content: { google: { thought_signature: `signature-${id}` } },
 });
 const result = (id: string, content = "Ran.") => ({ role: "tool", tool_call_id: id, content });
+const TOO_LONG = { error: { message: "prompt is too long: 9100 tokens > 4000 maximum" } };
 const stored = { "x-conversation-id": "kept", "x-pleat-history": "stored" };
 
 test("thought signatures and reasoning_content survive a cut inside a tool loop", async () => {
@@ -44,6 +45,7 @@ test("in a stored history, replies with equal text keep their own reasoning_cont
 });
 
 const detail = (fields) => ({ type: "reasoning.text", format: "anthropic-claude-v1", index: 0, ...fields });
+const musing = (text) => ({ type: "thinking", thinking: [{ type: "text", text }] });
 const sealed = { type: "reasoning.encrypted", format: "google-gemini-v1", index: 0, data: "sealed" };
 
 test.each([
@@ -53,6 +55,20 @@ test.each([
     { tool_calls: [signed("a"), signed("b")] },
   ],
   ["an empty reasoning_content", [{ reasoning_content: "" }, { content: "OK." }], { reasoning_content: "" }],
+  ...["", "Let me."].map((repeated) => [
+    `thinking blocks, with "${repeated}" beside the signature,`,
+    [
+      ...["Let ", "me."].map((thinking) => ({ thinking_blocks: [{ type: "thinking", thinking }] })),
+      { thinking_blocks: [{ type: "thinking", thinking: repeated, signature: "sig" }] },
+      { content: "OK." },
+    ],
+    { thinking_blocks: [{ type: "thinking", thinking: "Let me.", signature: "sig" }] },
+  ]),
+  [
+    "thinking parts",
+    [{ content: [musing("Let ")] }, { content: [musing("me."), { type: "text", text: "O" }] }, { content: "K." }],
+    { content: [musing("Let me."), { type: "text", text: "OK." }] },
+  ],
   [
     "reasoning details",
     [
@@ -104,4 +120,21 @@ test.each([
   const step = [functionCall("a"), callOutput("a", "Ran.")];
   await respond(pleat, [...exchanges(40), user("Run it."), reasoning, ...step]);
   expect(upstream.turns()[0].body.input.slice(-3)).toEqual([kept ? reasoning : user("Run it."), ...step]);
+});
+
+test("unsigned thinking parts stay in kept turns, are counted, and are clipped in their place", async () => {
+  const { upstream, pleat } = await rig({ window: 4000 });
+  const turn = (words) => [user("Which?"), assistant([musing(words), text]), user("Why?")];
+  await pleat.chat([...exchanges(40), ...turn("Hm.")]);
+  expect(upstream.turns().at(-1).body.messages.at(-2)).toEqual(turn("Hm.")[1]);
+  const counted = await pleat.chat(turn(filler(2000)));
+  expect(Number(counted.headers["x-pleat-tokens-received"])).toBeGreaterThan(1900);
+
+  const long = { ...assistant([musing(filler(9000)), text]), tool_calls: [toolCall("a", "run")] };
+  upstream.script.intercept = ({ raw }, response) => raw.length > 30_000 && sendJson(response, 400, TOO_LONG);
+  expect((await pleat.chat([user("Run it."), long, result("a")])).status).toBe(200);
+  expect(upstream.turns().at(-1).body.messages[1]).toEqual({
+    ...long,
+    content: [musing(expect.stringContaining("clipped")), text],
+  });
 });

@@ -1,48 +1,49 @@
 import { asList, asObject, asText, type JsonObject } from "../../json/values.js";
+import { readParts, thoughtIn } from "../parts.js";
 
 type StreamedCall = JsonObject & { function: { name: string; arguments: string } };
 
 const REASONING_FIELDS = ["reasoning_content", "reasoning"];
-const DETAIL_TEXTS = new Set(["text", "summary"]);
+const DETAIL_TEXTS = new Set(["text", "summary", "thinking"]);
 
 /** Puts a streamed message together, with all that a provider wants to be sent back. */
 export class StreamedMessage {
   text = "";
   readonly #reasoning: Record<string, string> = {};
   readonly #details: JsonObject[] = [];
+  readonly #blocks: JsonObject[] = [];
+  /** What came as thinking parts of the content. */
+  #thought = "";
   readonly #calls: StreamedCall[] = [];
   readonly #callAt = new Map<unknown, StreamedCall>();
 
   add(delta: JsonObject): void {
-    this.text += asText(delta.content);
+    if (Array.isArray(delta.content)) {
+      const { text, thinking } = readParts(delta.content);
+      this.text += text;
+      this.#thought += thinking.map(thoughtIn).join("");
+    } else this.text += asText(delta.content);
     for (const field of REASONING_FIELDS) {
       // An empty one is kept too: some providers refuse a message that lacks the field.
       if (typeof delta[field] === "string") this.#reasoning[field] = (this.#reasoning[field] ?? "") + delta[field];
     }
-    for (const detail of asList(delta.reasoning_details)) this.#addDetail(asObject(detail));
+    for (const detail of asList(delta.reasoning_details)) addPiece(this.#details, asObject(detail));
+    for (const block of asList(delta.thinking_blocks)) addPiece(this.#blocks, asObject(block));
     for (const call of asList(delta.tool_calls)) this.#addCall(asObject(call));
   }
 
   whole(): JsonObject {
     const calls = this.#calls.length > 0;
+    const thinking = { type: "thinking", thinking: [{ type: "text", text: this.#thought }] };
+    const parts = this.#thought && [thinking, ...(this.text ? [{ type: "text", text: this.text }] : [])];
     return {
       role: "assistant",
-      content: this.text === "" && calls ? null : this.text,
+      content: parts || (this.text === "" && calls ? null : this.text),
       ...this.#reasoning,
       ...(this.#details.length > 0 && { reasoning_details: this.#details }),
+      ...(this.#blocks.length > 0 && { thinking_blocks: this.#blocks }),
       ...(calls && { tool_calls: this.#calls }),
     };
-  }
-
-  /** Readable reasoning comes in pieces, closed by its signature. Encrypted reasoning comes whole. */
-  #addDetail(detail: JsonObject): void {
-    const last = this.#details.at(-1);
-    if (!last || last.signature || "data" in detail || last.type !== detail.type || last.index !== detail.index) {
-      this.#details.push({ ...detail });
-      return;
-    }
-    for (const [field, value] of Object.entries(detail))
-      if (value) last[field] = DETAIL_TEXTS.has(field) ? asText(last[field]) + asText(value) : value;
   }
 
   #addCall({ index, function: given, ...rest }: JsonObject): void {
@@ -57,5 +58,19 @@ export class StreamedMessage {
     for (const [field, value] of Object.entries(rest)) if (value) call[field] = value;
     call.function.name ||= asText(part.name);
     call.function.arguments += asText(part.arguments);
+  }
+}
+
+/** Readable reasoning comes in pieces, closed by its signature. Encrypted reasoning comes whole. */
+function addPiece(blocks: JsonObject[], piece: JsonObject): void {
+  const last = blocks.at(-1);
+  if (!last || last.signature || "data" in piece || last.type !== piece.type || last.index !== piece.index) {
+    blocks.push({ ...piece });
+    return;
+  }
+  for (const [field, value] of Object.entries(piece)) {
+    // Some gateways repeat the whole text beside the signature.
+    const grows = DETAIL_TEXTS.has(field) && !(piece.signature && value === last[field]);
+    if (value) last[field] = grows ? asText(last[field]) + asText(value) : value;
   }
 }
