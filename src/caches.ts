@@ -16,10 +16,10 @@ export interface Erasure {
 }
 
 /** Owns what is not known to be anyone's, which goes with any erasure. */
-const ANYONE: Owner = { key: "", epoch: 0 };
+export const ANYONE: Owner = { key: "", epoch: 0 };
 
 const covers = ({ key, at }: Erasure, owner: Owner) =>
-  at > owner.epoch && (owner.key === key || owner.familyKey === key || owner.key === ANYONE.key);
+  at > owner.epoch && [owner.key, owner.familyKey].some((name) => name === key || name === ANYONE.key);
 
 type Entry<V> = Owner & { value: V };
 

@@ -59,13 +59,14 @@ export async function assemble(settings: Settings, log: Logger) {
   const leaser = new Leaser(store.leases, guard);
   const files = new MemoryFiles(settings.dataDir, settings.timeZone);
   const archive = new Archive(store, files, guard, caches);
+  const access = new Access(settings, archive);
 
   const client = new UpstreamClient();
   const models = new Models(client, count, settings);
   const scheduler = new Scheduler(settings.limits);
   const modelCaller = new ModelCaller({ client, models, scheduler, metrics, count }, compaction.timeoutMs);
 
-  const checkpoints = new CheckpointCache(caches, guard);
+  const checkpoints = new CheckpointCache(caches, guard, (tenant) => access.formerName(tenant));
   const plugin = plugins.provider && providerSummariser(plugins.provider, compaction, log);
   const summariser = new Summariser({ modelCaller, models, count, log, plugin }, compaction);
   const { memoryFlush } = compaction;
@@ -95,7 +96,6 @@ export async function assemble(settings: Settings, log: Logger) {
   const pipeline = new Pipeline({ reader, storedHistory, identifier, commands, mode, delivery, passThrough });
 
   let accepting = true;
-  const access = new Access(settings, archive);
   const stopJanitor = startJanitor(archive, guard, storage.retentionMs);
   const app = createApp({ pipeline, passThrough, settings, metrics, access, archive, log, accepting: () => accepting });
   return {

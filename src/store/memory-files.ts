@@ -1,6 +1,7 @@
 import { hash } from "node:crypto";
 import { appendFile, mkdir, readdir, rm, stat } from "node:fs/promises";
 import { join } from "node:path";
+import { isProvisional } from "../tenants.js";
 
 type Owner = { tenant: string; key: string };
 
@@ -24,6 +25,8 @@ export class MemoryFiles {
   }
 
   async append(owner: Owner, notes: readonly string[]): Promise<void> {
+    // No erasure would find such a file. The checkpoint has the notes too.
+    if (isProvisional(owner.tenant)) return;
     await mkdir(this.folder(owner), { recursive: true, mode: 0o700 });
     await appendFile(join(this.folder(owner), `${this.today()}.md`), notes.map((note) => `- ${note}\n`).join(""), {
       mode: 0o600,

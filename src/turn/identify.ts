@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import type { Caches } from "../caches.js";
+import { ANYONE, type Caches } from "../caches.js";
 import type { Settings } from "../config/settings.js";
 import type { TurnState } from "../engine/engine.js";
 import { blankConversation, type Conversation, clientIdOf } from "../history/conversation.js";
@@ -9,6 +9,7 @@ import type { ParsedRequest } from "../request/request.js";
 import type { ClientCall, Turn } from "../request/turn.js";
 import type { StoreGuard } from "../store/guard.js";
 import type { Store } from "../store/store.js";
+import { isProvisional } from "../tenants.js";
 import { permittedTarget } from "../upstream/target.js";
 
 /** Requests that share this many messages are one conversation, even where Pleat saw none of them made. */
@@ -31,17 +32,19 @@ export class TurnIdentifier {
     const [{ history, seed, fields }, { tenant }] = [request, call.caller];
     const target = permittedTarget(this.settings.routes, fields.model, call);
     const label = call.label === undefined || call.stored ? call.label : labelAfter(call.label, seed);
-    const found = await this.guard.attempt((store) =>
-      label === undefined ? recognise(store, tenant, request) : storedOrBlank(store, tenant, label),
-    );
+    const find = (store: Store) =>
+      label === undefined ? recognise(store, tenant, request) : storedOrBlank(store, tenant, label);
+    const found = call.stored ? { value: await this.guard.require(find) } : await this.guard.attempt(find);
     // Without the store, only the time can tell it from a conversation that was erased.
     const conversation = found?.value ?? {
       ...blankConversation(tenant, label ?? `chat-${tag(history.slice(0, 2).at(-1)?.hash ?? seed)}`),
       epoch: Date.now(),
+      // No erasure will name a provisional tenant, so what is cached for it goes with any.
+      familyKey: isProvisional(tenant) ? ANYONE.key : undefined,
     };
     this.caches.assignBody(request.items, conversation);
     const opensOtherwise = conversation.firstMessageHash !== "" && history[0]?.hash !== conversation.firstMessageHash;
-    const isSideCall = opensOtherwise && !hasReply(history) && !request.command;
+    const isSideCall = opensOtherwise && !hasReply(history) && !request.command && !call.stored;
     const deadline = Date.now() + this.settings.compaction.timeoutMs;
     return [{ call, request, target, conversation, isSideCall, deadline, onWait }, { storeFailed: !found }];
   }

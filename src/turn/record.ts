@@ -11,11 +11,12 @@ import { wholeItem } from "../request/request.js";
 import type { Turn } from "../request/turn.js";
 import type { StoreGuard } from "../store/guard.js";
 import type { Link, Recording } from "../store/recorder.js";
+import { storeOnlyCopy } from "./only-copy.js";
 import type { Report } from "./report.js";
 
 type Entries = Pick<Recording, "chain" | "changes" | "items" | "turn">;
 
-/** Writes turns to the store. Each method says whether that worked. */
+/** Writes turns to the store. Each method says whether that worked, but a turn of stored history fails instead. */
 export class TurnRecorder {
   constructor(
     private readonly guard: StoreGuard,
@@ -61,7 +62,7 @@ export class TurnRecorder {
     return this.#write(turn, { chain: history, changes: { ...place, ...figures } });
   }
 
-  async #write({ conversation, request }: Turn, entries: Entries, reply: readonly ReplyMessage[] = []) {
+  async #write({ call, conversation, request }: Turn, entries: Entries, reply: readonly ReplyMessage[] = []) {
     const { history, dialect } = request;
     const textOf = (index: number) => {
       const message = history[index];
@@ -75,6 +76,9 @@ export class TurnRecorder {
       const changes = { ...entries.changes, systemHash: shortHash(systemMessages) };
       if (changes.systemHash !== conversation.systemHash) Object.assign(recording, { systemMessages, changes });
     }
+    // Originals change nothing in the conversation, and the turn's own write makes up for them.
+    const isOnlyCopy = call.stored && Object.keys(entries.changes).length > 0;
+    if (isOnlyCopy) return storeOnlyCopy(this.guard, recording, call.signal);
     return (await this.guard.attempt((store) => store.recorder.record(recording))) !== undefined;
   }
 }

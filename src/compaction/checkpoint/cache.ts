@@ -38,6 +38,8 @@ export class CheckpointCache {
   constructor(
     private readonly caches: Caches,
     private readonly guard: StoreGuard,
+    /** What a tenant was called before the store opened. */
+    private readonly formerName: (tenant: string) => string | undefined,
   ) {
     this.#listings = caches.create<Listing>({
       maxSize: CACHE_BYTES,
@@ -70,6 +72,7 @@ export class CheckpointCache {
       for (const checkpoint of read?.value ?? []) remember(this.#stored, conversation, checkpoint);
     }
     listing.tip = tips[0];
+    if (this.#unstored.size > 0) this.#adopt(conversation, history);
     const unstored = this.#unstored.size > 0 ? inMemory(this.#unstored, tenant, history).filter(applies) : [];
     for (const checkpoint of unstored)
       if (this.#toSave.delete(checkpoint)) await this.#saveHeld(conversation, checkpoint);
@@ -91,6 +94,16 @@ export class CheckpointCache {
     remember(this.#unstored, conversation, checkpoint);
     this.#heldFor.set(checkpoint, conversation);
     if (saveLater) this.#toSave.add(checkpoint);
+  }
+
+  /** Takes over what was made for this history before the store opened. */
+  #adopt(conversation: Conversation, history: History): void {
+    const former = this.formerName(conversation.tenant);
+    if (former === undefined) return;
+    for (const checkpoint of inMemory(this.#unstored, former, history)) {
+      this.#unstored.delete(tenantKey(former, checkpoint.hash));
+      this.hold(conversation, checkpoint, !checkpoint.fleeting);
+    }
   }
 
   /** It stays held until the store has its messages too. */
