@@ -45,11 +45,19 @@ const LAST_RESERVE = 16;
 /** The error allowed for in an estimate that no refusal will correct. */
 const SILENT_MARGIN = 0.1;
 
+/**
+ * The room to keep for a reply: its cap, up to 40% of the window. A cap of half the window or more is a client's
+ * default rather than a need, and gets a quarter. Between the two the allowance slides, so no window is a cliff.
+ */
+function outputAllowance(cap: EstimatedTokens, window: EstimatedTokens): EstimatedTokens {
+  return Math.min(cap, Math.max(window / 4, window - cap * 1.5));
+}
+
 export function budgetFor(input: BudgetInput): Budget {
   const { ratio, fixed, silent } = input;
   const window = Math.min(toEstimated(input.window, ratio), input.ceiling ?? Number.POSITIVE_INFINITY);
   const reserve = Math.min(toEstimated(input.reserveTokens, ratio), window / 4);
-  const output = Math.min(toEstimated(input.outputCap ?? 0, ratio), window / 2);
+  const output = outputAllowance(toEstimated(input.outputCap ?? 0, ratio), window);
   const limit = silent ? window * (1 - SILENT_MARGIN) : window - LAST_RESERVE / ratio;
   // Beside a large system prompt the allowance yields, or nothing would be left for history.
   const room = Math.max(Math.min(limit, window - Math.max(reserve, output)) - fixed, (limit - fixed) / 3, 0);

@@ -28,7 +28,8 @@ test.each([
     { ahead: 6500, trigger: 7500, wait: 8750, checkpoint: 2250, recall: 375 },
   ],
   ["an output cap above the reserve takes its place", { outputCap: 4000 }, { trigger: 6000, wait: 6000 }],
-  ["an output cap takes at most half of the window", { outputCap: 9000 }, { trigger: 5000 }],
+  ["an output cap of half the window or more takes a quarter", { outputCap: 5000, reserveTokens: 0 }, { wait: 7500 }],
+  ["an output cap between the two takes less than it asks for", { outputCap: 4500 }, { trigger: 6750 }],
   [
     "a large system prompt leaves history a third of the rest",
     { fixed: 9084 },
