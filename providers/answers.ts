@@ -1,6 +1,9 @@
 import { z } from "zod";
 import type { Probe } from "./provider.js";
 
+/** Loading a model reads all its weights from disk, and may wait for a running request to end. */
+export const LOAD_TIMEOUT_MS = 300_000;
+
 /** A token count. Servers write "unknown" as null, 0 or -1, which must not spoil the rest of the answer. */
 export const count = z.int().positive().optional().catch(undefined);
 

@@ -1,9 +1,9 @@
 import { z } from "zod";
-import { ask, count, listOf, smallest } from "./answers.js";
+import { ask, count, LOAD_TIMEOUT_MS, listOf, smallest } from "./answers.js";
 import { listsOwner } from "./model-list.js";
-import type { Probe, Provider } from "./provider.js";
+import type { Guess, Probe, Provider } from "./provider.js";
 
-/** For a model that is loaded on demand: `max_context_length` is not what it will be loaded with. */
+/** For a model that could not be loaded: `max_context_length` is not what it will be loaded with. */
 const CAUTIOUS_WINDOW = 4096;
 
 const instance = z.object({ id: z.string().optional(), config: z.object({ context_length: count }) });
@@ -23,6 +23,15 @@ async function loadedWindow(probe: Probe, model: string): Promise<number | undef
   return smallest(serving.map(({ config }) => config.context_length));
 }
 
+async function window(probe: Probe, model: string): Promise<number | Guess> {
+  const loaded = await loadedWindow(probe, model);
+  if (loaded) return loaded;
+  // A request loads the model on demand, as the client's would. The route for loading would pin it in memory.
+  const body = { model, messages: [{ role: "user", content: "Hi" }], max_tokens: 1 };
+  await probe("chat/completions", { body, headers: { "x-pleat-purpose": "load" }, timeoutMs: LOAD_TIMEOUT_MS });
+  return (await loadedWindow(probe, model)) ?? { guess: CAUTIOUS_WINDOW };
+}
+
 export const lmstudio: Provider = {
   id: "lmstudio",
   aliases: ["lm-studio"],
@@ -37,6 +46,6 @@ export const lmstudio: Provider = {
     ]);
     return Boolean(answer?.models.length) || signed;
   },
-  window: async (probe, model) => (await loadedWindow(probe, model)) ?? CAUTIOUS_WINDOW,
+  window,
   truncatesSilently: () => true,
 };

@@ -1,40 +1,54 @@
 import { z } from "zod";
-import { ask, count, listOf, smallest } from "./answers.js";
+import { ask, count, LOAD_TIMEOUT_MS, listOf, smallest } from "./answers.js";
 import { withPath } from "./base-url.js";
-import type { Probe, Provider } from "./provider.js";
+import type { Guess, Probe, Provider } from "./provider.js";
 
 /** Ollama's default on the smallest machines. */
 const CAUTIOUS_WINDOW = 4096;
-/** Loading reads all the weights from disk, and may wait for a running request to end. */
-const LOAD_TIMEOUT_MS = 300_000;
+const CLOUD_TAG = /:(?:.+-)?cloud$/i;
 
-const weights = z
-  .object({ family: z.string(), parameter_size: z.string(), quantization_level: z.string() })
-  .transform((details) => Object.values(details).join())
-  .optional()
-  .catch(undefined);
-const running = z.object({ models: listOf(z.object({ name: z.string(), context_length: count, details: weights })) });
+const details = z
+  .object({ format: z.string(), family: z.string(), parameter_size: z.string(), quantization_level: z.string() })
+  .partial()
+  .catch({});
+const running = z.object({ models: listOf(z.object({ name: z.string(), context_length: count, details })) });
 const shown = z.object({
   parameters: z.string().catch(""),
   model_info: z.record(z.string(), z.unknown()).catch({}),
   remote_host: z.string().catch(""),
-  details: weights,
+  details,
 });
 const generated = z.object({ prompt_eval_count: count });
+
+const weightsOf = ({ family, parameter_size, quantization_level }: z.infer<typeof details> = {}) =>
+  family && `${family} ${parameter_size} ${quantization_level}`;
 
 function fullName(model: string): string {
   const name = model.toLowerCase().replace(/^(?:registry\.ollama\.ai\/)?(?:library\/)?/, "");
   return name.lastIndexOf(":") > name.lastIndexOf("/") ? name : `${name}:latest`;
 }
 
-/** The window of a model that is not running. The trained maximum only ever lowers it, as it does in Ollama. */
-function declaredWindow(info: z.infer<typeof shown> | undefined): number {
-  const declared = count.parse(Number(/^num_ctx +(\d+)/m.exec(info?.parameters ?? "")?.[1])) ?? CAUTIOUS_WINDOW;
-  const trained = count.parse(info?.model_info[`${info.model_info["general.architecture"]}.context_length`]);
-  return Math.min(declared, trained ?? declared);
+type Shown = z.infer<typeof shown> | undefined;
+
+const show = (probe: Probe, model: string) => ask(probe, shown, "../api/show", { body: { model } });
+const trainedWindow = (info: Shown) =>
+  count.parse(info?.model_info[`${info.model_info["general.architecture"]}.context_length`]);
+
+/** A cloud model runs at its full length, and none of the local defaults apply to it. */
+function cloudWindow(info: Shown): Guess | undefined {
+  const trained = trainedWindow(info);
+  return trained ? { guess: trained } : undefined;
 }
 
-async function window(probe: Probe, model: string): Promise<number | undefined> {
+/** The window of a model that is not running. The trained maximum only ever lowers it, as it does in Ollama. */
+function declaredWindow(info: Shown): number | Guess {
+  const declared = count.parse(Number(/^num_ctx +(\d+)/m.exec(info?.parameters ?? "")?.[1]));
+  const tokens = Math.min(declared ?? CAUTIOUS_WINDOW, trainedWindow(info) ?? Infinity);
+  return declared ? tokens : { guess: tokens };
+}
+
+async function window(probe: Probe, model: string): Promise<number | Guess | undefined> {
+  if (CLOUD_TAG.test(model)) return cloudWindow(await show(probe, model));
   // A /v1 request runs with default options, so it reloads a model that a native client loaded with
   // another num_ctx. A request with no prompt does that same load, and nothing else.
   const load = await probe("../api/generate", { body: { model, stream: false }, timeoutMs: LOAD_TIMEOUT_MS });
@@ -42,11 +56,12 @@ async function window(probe: Probe, model: string): Promise<number | undefined> 
   const own = loaded.find(({ name }) => fullName(name) === fullName(model))?.context_length;
   if (own) return own;
 
-  const info = await ask(probe, shown, "../api/show", { body: { model } });
-  // A cloud model is not loaded here, and none of the local defaults apply to it.
-  if (info?.remote_host) return undefined;
+  const info = await show(probe, model);
+  // Under any other name, a cloud model has a remote host, or weights in no format.
+  if (info?.remote_host || info?.details.format === "") return cloudWindow(info);
   // Models with the same weights share a runner, which is listed under the name that started it.
-  const twins = load && info?.details ? loaded.filter(({ details }) => details === info.details) : [];
+  const weights = load && weightsOf(info?.details);
+  const twins = weights ? loaded.filter(({ details }) => weightsOf(details) === weights) : [];
   return smallest(twins.map((twin) => twin.context_length)) ?? declaredWindow(info);
 }
 

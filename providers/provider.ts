@@ -8,6 +8,9 @@ export type Probe = (
   options?: { body?: object; headers?: Record<string, string>; timeoutMs?: number },
 ) => Promise<unknown>;
 
+/** A window that the server has not confirmed. Pleat folds by it where none is set, and never clips or refuses by it. */
+export type Guess = { guess: number };
+
 /** What Pleat knows about one provider. Everything but the id is optional. */
 export interface Provider {
   /** The name in `provider/model-id` and under `models.providers`. */
@@ -34,7 +37,7 @@ export interface Provider {
   /** Tells a self-hosted server by its answers, whatever its host and port. */
   recognise?(probe: Probe): Promise<boolean>;
   /** The window that a request to this model gets right now. */
-  window?(probe: Probe, model: string, key: string | undefined): Promise<number | undefined>;
+  window?(probe: Probe, model: string, key: string | undefined): Promise<number | Guess | undefined>;
   /** The model's own token count for a short text. */
   measure?(probe: Probe, model: string, text: string): Promise<number | undefined>;
   /** It cuts an oversized prompt and answers 200, so there is no error to recover from. */

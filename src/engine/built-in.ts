@@ -5,6 +5,7 @@ import type { CompactionRequest } from "../compaction/request.js";
 import type { Settings } from "../config/settings.js";
 import { budgetFor } from "../context/budget.js";
 import { clipToFit } from "../context/clip.js";
+import { dropImages } from "../context/images.js";
 import { type Fold, manualCut, type PlanInput, viewSize } from "../context/plan.js";
 import { planPruned, pruningOf } from "../context/prune.js";
 import { foldedView, type View } from "../context/view.js";
@@ -72,7 +73,8 @@ export class BuiltInEngine implements Engine {
       checkpoint?.kind === "digest" && !state.waited && ({ cut: checkpoint.cut, trigger: "upgrade" } as const);
     const later = fold && !fold.urgent ? fold : upgrade;
     if (later) compactor.prepare(this.#request(turn, planned, later), () => storeOriginals(turn, later.cut));
-    const mayClip = (settings.compaction.enabled || state.retry !== undefined || limits.silent) && !budget.noRoom;
+    // An estimate alone clips nothing, unless no refusal would ever come.
+    const mayClip = ((state.retry !== undefined && !state.retry.onlyImages) || limits.silent) && !budget.noRoom;
     return this.#finish(turn, state, planned, mayClip);
   }
 
@@ -110,7 +112,7 @@ export class BuiltInEngine implements Engine {
     const { checkpoint, fold, size, budget, limits } = planned;
     const inUse = checkpoint?.kind === "summary" && checkpoint.generation === turn.conversation.generation;
     if (checkpoint && !(inUse && checkpoint.window >= budget.window)) return undefined;
-    if (fold || size > budget.trigger || limits.countsOutput) return undefined;
+    if (fold || size > budget.trigger || limits.countsOutput || limits.mostImages !== undefined) return undefined;
     if (checkpoint) this.deps.metrics.lookup("hit");
     const prepared = await this.#finish(turn, state, planned);
     const recount = async () => {
@@ -165,8 +167,13 @@ export class BuiltInEngine implements Engine {
     const { count, quotes, settings } = this.deps;
     const { checkpoint, budget, limits, pruning, history } = planned;
     let { shown, size, edits }: Pick<Planned, "shown" | "size"> & Pick<View, "edits"> = planned;
+    const from = Math.max(checkpoint?.cut ?? 0, readingStart(shown));
+    if (limits.mostImages !== undefined) {
+      const fewer = dropImages(shown, from, limits.mostImages);
+      size += tokensBetween(fewer.shown, from) - tokensBetween(shown, from);
+      [shown, edits] = [fewer.shown, [...edits, ...fewer.edits]];
+    }
     if (size > budget.limit && mayClip) {
-      const from = Math.max(checkpoint?.cut ?? 0, readingStart(shown));
       const rest = size - tokensBetween(shown, from);
       const clips = await clipToFit(shown, from, Math.max(budget.trigger - rest, (budget.limit - rest) / 2), count);
       [shown, size, edits] = [clips.shown, rest + tokensBetween(clips.shown, from), [...edits, ...clips.edits]];

@@ -16,6 +16,8 @@ export interface RetryState {
   /** Whether to take the ceiling for the model's window, should the try go through. */
   guessing?: boolean;
   outputCap?: ModelTokens;
+  /** Only the number of images was refused so far, which is no reason to clip. */
+  onlyImages?: boolean;
 }
 
 /** What a turn has been through so far. A step that adds to it returns a new one. */

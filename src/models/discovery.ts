@@ -10,6 +10,9 @@ const SELF_HOSTED_MS = 15_000;
 /** A server that is starting, or has not got the model yet. */
 const UNSURE_MS = 1000;
 
+/** A window that the server has `stated`, or else its provider's `guess`. */
+export type FoundWindow = { stated?: number | undefined; guess?: number };
+
 /** Asks upstreams what they are and which windows they have. Only the first request waits for an answer. */
 export class UpstreamDiscovery {
   readonly #providers = new LRUCache<string, Provider, Target>({
@@ -25,7 +28,7 @@ export class UpstreamDiscovery {
     },
   });
 
-  readonly #windows = new LRUCache<string, { window: number | undefined; sure: boolean }, [Target, Provider]>({
+  readonly #windows = new LRUCache<string, FoundWindow, [Target, Provider]>({
     max: 10_000,
     ttl: KNOWN_MS,
     ignoreFetchAbort: true,
@@ -37,9 +40,12 @@ export class UpstreamDiscovery {
         target.model,
         key,
       );
-      const sure = statuses.some((status) => status < 300);
+      const found: FoundWindow = typeof window === "object" ? window : { stated: window };
+      const answered = statuses.filter((status) => status < 300).length;
+      // A guess that follows a failed question may soon give way to a fact.
+      const sure = answered > 0 && (!found.guess || answered === statuses.length);
       options.ttl = !provider.selfHosted ? KNOWN_MS : sure ? SELF_HOSTED_MS : UNSURE_MS;
-      return { window, sure };
+      return found;
     },
   });
 
@@ -53,12 +59,11 @@ export class UpstreamDiscovery {
     return (await this.#providers.fetch(key, { context: target, allowStale })) ?? genericProvider;
   }
 
-  /** `sure` is false for a provider's cautious guess about a server that did not answer. */
-  async window(target: Target, provider: Provider): Promise<{ window: number | undefined; sure: boolean }> {
+  async window(target: Target, provider: Provider): Promise<FoundWindow> {
     const options = { context: [target, provider] as [Target, Provider], allowStale: !provider.selfHosted };
     const found =
       provider.window && (await this.#windows.fetch(`${keyOf(target)} ${provider.id} ${target.model}`, options));
-    return found || { window: undefined, sure: false };
+    return found ?? {};
   }
 }
 

@@ -9,13 +9,13 @@ import { type Count, countOne, type EstimatedTokens, type ModelTokens } from "..
 import type { UpstreamClient } from "../upstream/client.js";
 import type { Target } from "../upstream/target.js";
 import { catalogueWindow } from "./catalogue.js";
-import { UpstreamDiscovery } from "./discovery.js";
+import { type FoundWindow, UpstreamDiscovery } from "./discovery.js";
 import { ModelProfile } from "./profile.js";
 
 export interface ModelLimits {
   provider: Provider;
   window: ModelTokens;
-  source: "setting" | "learned" | "discovered" | "catalogue" | "default";
+  source: "setting" | "learned" | "discovered" | "catalogue" | "guessed" | "default";
   /** The model's tokens per estimated token. */
   ratio: number;
   /** It would cut an oversized prompt without a word. */
@@ -23,6 +23,8 @@ export interface ModelLimits {
   /** It has refused a request for its prompt and output cap together. */
   countsOutput: boolean;
   maxTokens: ModelTokens | undefined;
+  /** How many images one request may hold, where a refusal has shown it. */
+  mostImages: number | undefined;
 }
 
 type Refusal = { limit?: ModelTokens; promptTokens?: ModelTokens; countsOutput?: boolean };
@@ -32,6 +34,9 @@ const SMALLEST_WINDOW = 128;
 /** A guessed window is forgotten sooner than a stated one. */
 const GUESS_MINUTES = 10;
 const MOST_SAMPLE_BYTES = 4000;
+
+/** Nothing but a guess stands behind the window. */
+export const isGuessed = ({ source }: ModelLimits) => source === "guessed" || source === "default";
 
 export function modelSettings({ upstream, model }: Pick<Target, "upstream" | "model">): ModelSettings {
   return upstream.models.get(model) ?? upstream.modelDefaults;
@@ -61,28 +66,27 @@ export class Models {
     const { window: listed, maxTokens } = modelSettings(target);
     const configured = this.settings.contextWindow ?? listed;
     const needsServer = configured === undefined || (provider.selfHosted && provider.truncatesSilently);
-    const found = needsServer ? await this.#discovery.window(target, provider) : { window: undefined, sure: false };
-    const truncates = found.window !== undefined && found.sure && (provider.truncatesSilently?.(found.window) ?? false);
+    const found = needsServer ? await this.#discovery.window(target, provider) : {};
+    const cutsAt = found.stated && provider.truncatesSilently?.(found.stated) ? found.stated : undefined;
 
-    let [window, source] = this.#choose(target, provider, configured, found.window);
+    let [window, source] = this.#choose(target, provider, configured, found);
     // No error will correct a setting above the window of a server that truncates.
-    if (truncates && found.window && found.window < window) [window, source] = [found.window, "discovered"];
+    if (cutsAt && cutsAt < window) [window, source] = [cutsAt, "discovered"];
     if (this.settings.contextTokens && this.settings.contextTokens < window)
       [window, source] = [this.settings.contextTokens, "setting"];
-    if (truncates && history) await this.#measure(target, provider, history, window);
+    if (cutsAt && history) await this.#measure(target, provider, history, window);
 
-    const silent = truncates && window > (found.window ?? 0) * 0.9;
-    const { calibration, countsOutput } = this.profile(target);
-    return { provider, window, source, ratio: calibration.ratio(window / 200), silent, countsOutput, maxTokens };
+    const silent = cutsAt !== undefined && window > cutsAt * 0.9;
+    const { calibration, countsOutput, mostImages } = this.profile(target);
+    const ratio = calibration.ratio(window / 200);
+    return { provider, window, source, ratio, silent, countsOutput, maxTokens, mostImages: mostImages.get() };
   }
 
-  /** Takes the `usage` of an answered request. A count that may be of a truncated prompt is ignored. */
+  /** Takes the `usage` of an answered request. */
   observe(target: Target, limits: ModelLimits, estimated: EstimatedTokens, reported: ModelTokens | undefined): void {
-    if (reported === undefined) return;
-    const expected = estimated * limits.ratio;
-    const cut = reported < expected * 0.7 && (limits.silent || limits.source === "default") && expected > 2000;
-    const impossible = reported > limits.window && limits.source !== "default" && limits.source !== "catalogue";
-    if (!cut && !impossible) this.profile(target).calibration.observe(estimated, reported);
+    // A server that truncates cannot have read more than its window.
+    if (reported === undefined || (limits.silent && reported > limits.window)) return;
+    this.profile(target).calibration.observe({ estimated, reported }, limits.silent);
   }
 
   /** Takes a refusal's figures, and says whether its count of the prompt was believable. */
@@ -90,7 +94,7 @@ export class Models {
     const profile = this.profile(target);
     if (limit && limit >= SMALLEST_WINDOW) profile.learnedWindow.set(limit);
     profile.countsOutput ||= countsOutput ?? false;
-    return promptTokens !== undefined && profile.calibration.correct(estimated, promptTokens);
+    return promptTokens !== undefined && profile.calibration.correct({ estimated, reported: promptTokens });
   }
 
   /** Takes a window that no error stated, but under which a retry went through. */
@@ -98,12 +102,18 @@ export class Models {
     this.profile(target).learnedWindow.set(Math.floor(window), GUESS_MINUTES);
   }
 
-  #choose(target: Target, provider: Provider, configured?: number, found?: number): [number, ModelLimits["source"]] {
+  #choose(
+    target: Target,
+    provider: Provider,
+    configured: number | undefined,
+    found: FoundWindow,
+  ): [number, ModelLimits["source"]] {
     const profile = this.profile(target);
     const learned = profile.learnedWindow.get();
     if (configured && !(learned && learned < configured)) return [configured, "setting"];
     if (learned) return [learned, "learned"];
-    if (found) return [found, "discovered"];
+    if (found.stated) return [found.stated, "discovered"];
+    if (found.guess) return [found.guess, "guessed"];
     profile.catalogued ??= { window: isLocal(target) ? undefined : catalogueWindow(target.model, provider.id) };
     return profile.catalogued.window ? [profile.catalogued.window, "catalogue"] : [DEFAULT_WINDOW, "default"];
   }
@@ -117,7 +127,7 @@ export class Models {
       const newest = history.slice(-40).map(countedText).join("\n");
       const sample = sliceText(newest, newest.length - (sampleBytes * newest.length) / Buffer.byteLength(newest));
       const reported = await provider.measure?.(this.client.probe(target), target.model, sample);
-      if (reported) profile.calibration.observe(await countOne(this.count, sample), reported);
+      if (reported) profile.calibration.correct({ estimated: await countOne(this.count, sample), reported });
     })();
     await profile.measuring;
   }

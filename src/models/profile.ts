@@ -23,6 +23,8 @@ class Expiring<T> {
 export class ModelProfile {
   readonly calibration = new Calibration();
   readonly learnedWindow = new Expiring<ModelTokens>(60);
+  /** How many images one request may hold. */
+  readonly mostImages = new Expiring<number>(60);
   readonly quirks = new Expiring<ModelQuirks>(60);
   /** Its summary lacked the headings even when told so. Asking it twice only doubles the cost. */
   readonly ignoresHeadings = new Expiring<true>(60);

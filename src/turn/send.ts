@@ -1,18 +1,19 @@
 import type { Scheduler } from "../compaction/summary/scheduler.js";
 import type { Features } from "../config/settings.js";
 import { tailOf } from "../context/view.js";
-import type { Dialect } from "../dialects/dialect.js";
+import type { Dialect, Reply } from "../dialects/dialect.js";
 import type { Prepared } from "../engine/engine.js";
 import type { ModelTokens } from "../history/tokens.js";
 import { withMembers } from "../json/bytes.js";
 import type { JsonObject } from "../json/values.js";
-import { type Models, modelSettings } from "../models/models.js";
+import { isGuessed, type Models, modelSettings } from "../models/models.js";
 import { renderView } from "../request/render.js";
 import type { Turn } from "../request/turn.js";
 import type { Metrics } from "../telemetry/metrics.js";
 import { type Answer, openAnswer } from "../upstream/answer.js";
 import { type UpstreamClient, upstreamError } from "../upstream/client.js";
 import { readableCodings } from "../upstream/encoding.js";
+import { overflowBehind } from "../upstream/failure/blank.js";
 import { single } from "../upstream/headers.js";
 
 /** One sending of a turn. */
@@ -25,8 +26,8 @@ export interface Attempt {
   calibrate?(reported: ModelTokens | undefined): void;
 }
 
-/** Room left for the error in an estimate when an output cap is fitted to the window. */
-const CAP_MARGIN = 0.03;
+/** The error allowed for in the prompt's estimate when a cap is fitted. A fold or a new kind of text shifts the ratio. */
+const CAP_MARGIN = 0.15;
 /** Where a provider is asked to compact on its own side: at this share of the window, and no lower than this. */
 const HINT_SHARE = 0.7;
 const LOWEST_HINT = 1000;
@@ -50,6 +51,12 @@ export class TurnSender {
   async send(turn: Turn, planned: Prepared): Promise<Attempt> {
     const attempt = await this.attempt(turn, planned, () => this.#postView(turn, planned));
     const { view, shown, limits, size } = attempt.prepared;
+    const { answer, prepared, release } = attempt;
+    const failure = answer.reply?.blank && blankFailure(turn, prepared, answer.reply);
+    if (failure) {
+      release?.();
+      return { prepared, answer: { ...answer, failure } };
+    }
     const calibrate = (reported: ModelTokens | undefined) => {
       const countable = tailOf(view, shown).every(({ media, opaque }) => media.length === 0 && !opaque);
       if (countable && view.pinned.length === 0) this.deps.models.observe(turn.target, limits, size, reported);
@@ -123,6 +130,13 @@ export class TurnSender {
       fields,
     );
   }
+}
+
+function blankFailure({ request }: Turn, { size, limits }: Prepared, reply: Reply) {
+  // A request for one token, such as one that warms a cache, may well get none.
+  if (reply.blank === "length" && request.fields.outputCap?.tokens === 1) return undefined;
+  const { window, ratio, silent } = limits;
+  return overflowBehind(reply, { prompt: size * ratio, window, silent, unsure: isGuessed(limits) });
 }
 
 /** Many servers do not say which field they dislike. */

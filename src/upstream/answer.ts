@@ -14,13 +14,14 @@ interface Head {
   failure: Failure | undefined;
   /** The body, or the data of a stream's first frame that was no preamble. */
   text: string;
+  /** The reply, where all of it has come. For a stream, that is one which ended with nothing said. */
+  reply: Reply | undefined;
   cancel(): void;
 }
 
 export interface WholeAnswer extends Head {
   form: "whole";
   bytes: Buffer;
-  reply: Reply | undefined;
 }
 
 export interface StreamAnswer extends Head {
@@ -96,7 +97,7 @@ export async function openAnswer(
   const rest: AsyncIterator<Buffer> = source[Symbol.asyncIterator]();
   const tap = new Tap(dialect);
   const held: Buffer[] = [];
-  for (let size = 0; !tap.opening && size < MOST_HELD_BYTES; ) {
+  for (let size = 0; !tap.opening && !tap.reader.closed() && size < MOST_HELD_BYTES; ) {
     const { done, value } = await rest.next();
     if (done) {
       tap.end();
@@ -111,5 +112,6 @@ export async function openAnswer(
     : tap.frames === 0 && Buffer.concat(held).toString();
   const failure = refusal ? classify(status, refusal) : undefined;
   const cancel = () => void rest.return?.().catch(() => {});
-  return { form: "stream", status, headers, held, rest, tap, failure, text: tap.opening?.data ?? "", cancel };
+  const reply = !tap.opening && tap.reader.finished() ? tap.reader.reply() : undefined;
+  return { form: "stream", status, headers, held, rest, tap, failure, reply, text: tap.opening?.data ?? "", cancel };
 }

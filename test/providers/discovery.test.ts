@@ -32,10 +32,13 @@ test("recognising takes four GET requests", async () => {
   ]);
 });
 
-test("a server that answers nothing yields only cautious windows", async () => {
+test("a server that answers nothing yields only guesses", async () => {
   const { probe } = await serve({});
   const windows = await Promise.all(
     providers.map(async ({ id, window }) => [id, await window?.(probe, "m", undefined)]),
   );
-  expect(Object.fromEntries(windows.filter(([, window]) => window))).toEqual({ ollama: 4096, lmstudio: 4096 });
+  expect(Object.fromEntries(windows.filter(([, window]) => window))).toEqual({
+    ollama: { guess: 4096 },
+    lmstudio: { guess: 4096 },
+  });
 });

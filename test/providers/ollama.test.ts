@@ -31,16 +31,27 @@ test("a running model's window is used when loading fails", async () => {
 test("a copy of a running model gets the window of the runner that they share", async () => {
   const routes = { "GET /api/ps": { models: [running("original:latest", 6144)] }, "POST /api/show": { details } };
   expect(await windowOf({ ...routes, "POST /api/generate": { done: true } })).toBe(6144);
-  expect(await windowOf(routes)).toBe(4096);
+  expect(await windowOf(routes)).toEqual({ guess: 4096 });
 });
 
 test.each([
   ["its Modelfile's num_ctx", { parameters: "top_k    20\nnum_ctx    8192", model_info: trained(32_768) }, 8192],
-  ["the cautious default, not its trained maximum", { model_info: trained(32_768) }, 4096],
-  ["no more than it was trained for", { model_info: trained(2048) }, 2048],
+  ["the cautious default, not its trained maximum", { model_info: trained(32_768) }, { guess: 4096 }],
+  ["no more than it was trained for", { model_info: trained(2048) }, { guess: 2048 }],
   ["no local default if it runs in the cloud", { remote_host: "https://example.com" }, undefined],
+  [
+    "its full length if its weights are not here",
+    { details: { format: "" }, model_info: trained(32_768) },
+    { guess: 32_768 },
+  ],
 ])("a model that is not running gets %s", async (_, shown, window) => {
-  expect(await windowOf({ "POST /api/show": shown })).toBe(window);
+  expect(await windowOf({ "POST /api/show": shown })).toEqual(window);
+});
+
+test.each(["big:cloud", "big:120b-cloud"])("%s gets its full length, and is not loaded", async (model) => {
+  const { probe, seen } = await serve({ "POST /api/show": { details, model_info: trained(131_072) } });
+  expect(await ollama.window?.(probe, model, undefined)).toEqual({ guess: 131_072 });
+  expect(seen.map(({ route }) => route)).toEqual(["POST /api/show"]);
 });
 
 test("a text is measured raw, with one output token and the loaded window left alone", async () => {

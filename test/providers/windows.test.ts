@@ -56,14 +56,14 @@ test("llama.cpp gives the window of a slot, in router mode the named model's", a
   expect(await windowOf("llama.cpp", router.probe)).toBe(9000);
 });
 
-test("LM Studio gives the loaded window, and a cautious one for a model that is not loaded", async () => {
+test("LM Studio gives the loaded window, and a guess for a model that does not load", async () => {
   const models = [
     { key: "m", max_context_length: 32_768, loaded_instances: [{ id: "m", config: { context_length: 9000 } }] },
     { key: "idle", max_context_length: 32_768, loaded_instances: [] },
   ];
   const { probe } = await serve({ "GET /api/v1/models": { models } });
   expect(await windowOf("lmstudio", probe)).toBe(9000);
-  expect(await windowOf("lmstudio", probe, "idle")).toBe(4096);
+  expect(await windowOf("lmstudio", probe, "idle")).toEqual({ guess: 4096 });
 });
 
 test("an older LM Studio is asked on its older route", async () => {

@@ -41,7 +41,7 @@ test("a string input past the window is clipped", async () => {
   const { upstream, pleat } = await rig({ window: 4000 });
   const answer = await respond(pleat, { input: `HEAD ${filler(9000)} END` });
   expect([answer.said, answer.headers["x-pleat-degraded"]]).toEqual(["OK.", "clipped"]);
-  expect(itemText(upstream.turns()[0].body.input[0])).toMatch(/^HEAD [\s\S]+clipped[\s\S]+ END$/);
+  expect(itemText(upstream.turns().at(-1).body.input[0])).toMatch(/^HEAD [\s\S]+clipped[\s\S]+ END$/);
 });
 
 test.each([{ previous_response_id: "resp_1" }, { conversation: "conv_1" }, { conversation: { id: "conv_1" } }])(

@@ -31,7 +31,7 @@ test("they survive when their message is clipped", async () => {
   const { upstream, pleat } = await rig({ window: 4000 });
   const call = signed("a", { text: filler(9000) });
   await pleat.chat([user("Write."), { ...assistant(null), reasoning_content: "Hm.", tool_calls: [call] }, result("a")]);
-  expect(upstream.turns()[0].body.messages[1]).toMatchObject({
+  expect(upstream.turns().at(-1).body.messages[1]).toMatchObject({
     reasoning_content: "Hm.",
     tool_calls: [{ extra_content: call.extra_content, function: { arguments: expect.stringContaining("clipped") } }],
   });

@@ -1,14 +1,34 @@
 import { randomUUID } from "node:crypto";
 import { asCount, asList, asObject, asText, isObject, type JsonObject, parseJson } from "../../json/values.js";
-import type { Fields, Reply, StreamReader, Usage } from "../dialect.js";
+import { blankCause } from "../blank.js";
+import type { Fields, Reply, StreamReader } from "../dialect.js";
 import { takesNotice } from "../parts.js";
 import { sse } from "../sse.js";
 import { StreamedMessage } from "./deltas.js";
 
 const CUT_OFF = new Set<unknown>("length model_length model_context_window_exceeded content_filter error".split(" "));
 
-function usageOf(value: unknown): Usage {
-  return { input: asCount(asObject(value).prompt_tokens), output: asCount(asObject(value).completion_tokens) };
+const isEmpty = (value: unknown) => !value || (typeof value === "object" && Object.keys(value).length === 0);
+
+/** Whether a choice has text, thinking, a call, a refusal or anything else beside its role. */
+function speaks(choice: unknown): boolean {
+  const { message, delta } = asObject(choice);
+  return Object.entries(asObject(message ?? delta)).some(([key, value]) => key !== "role" && !isEmpty(value));
+}
+
+function replyOf(items: unknown[], finish: string, reported: unknown, spoke: boolean): Reply {
+  const usage = asObject(reported);
+  const [input, output] = [asCount(usage.prompt_tokens), asCount(usage.completion_tokens)];
+  // Some providers count thinking only in the total, or only in the details.
+  const beyondInput = input ? (asCount(usage.total_tokens) ?? input) - input : 0;
+  const generated = output ?? asCount(asObject(usage.completion_tokens_details).reasoning_tokens) ?? beyondInput;
+  const blank = spoke ? undefined : blankCause(finish, generated);
+  return { items, usage: { input, output }, cutOff: CUT_OFF.has(finish), blank };
+}
+
+/** A gateway may put its own word in `finish_reason`, and the provider's beside it. */
+function finishOf({ finish_reason, native_finish_reason }: JsonObject): string {
+  return blankCause(asText(native_finish_reason), 0) === "window" ? "model_length" : asText(finish_reason);
 }
 
 /** With `n` above 1 the client's pick is unknown, so the first choice stands for the reply. */
@@ -21,13 +41,13 @@ export function chatReply(value: unknown): Reply | undefined {
   const choice = firstChoice(body);
   if (!isObject(choice.message) || choice.error) return undefined;
   const items = [{ role: "assistant", ...choice.message }];
-  return { items, usage: usageOf(body.usage), cutOff: CUT_OFF.has(choice.finish_reason) };
+  return replyOf(items, finishOf(choice), body.usage, asList(body.choices).some(speaks));
 }
 
 export function chatStream(): StreamReader {
   const message = new StreamedMessage();
   let finish = "";
-  let [closed, failed] = [false, false];
+  let [closed, failed, spoke] = [false, false, false];
   let usage: unknown;
 
   return {
@@ -39,16 +59,16 @@ export function chatStream(): StreamReader {
         failed = true;
         return "error";
       }
-      const delta = asObject(choice.delta);
-      message.add(delta);
-      finish ||= asText(choice.finish_reason);
+      message.add(asObject(choice.delta));
+      finish ||= finishOf(choice);
       usage = frame.usage ?? usage;
-      if (message.text !== "" || finish !== "" || closed || !Array.isArray(frame.choices)) return "content";
-      return Object.entries(delta).some(([key, value]) => key !== "role" && value) ? "content" : "preamble";
+      // A frame of another shape may say anything.
+      spoke ||= Array.isArray(frame.choices) ? frame.choices.some(speaks) : !closed && !frame.usage;
+      return spoke ? "content" : "preamble";
     },
     finished: () => closed || failed || finish !== "",
     closed: () => closed,
-    reply: () => ({ items: failed ? [] : [message.whole()], usage: usageOf(usage), cutOff: CUT_OFF.has(finish) }),
+    reply: () => replyOf(failed ? [] : [message.whole()], finish, usage, spoke),
   };
 }
 

@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
 import type { Content } from "../../history/message.js";
 import { asCount, asList, asObject, asText, type JsonObject, parseJson } from "../../json/values.js";
+import { blankCause } from "../blank.js";
 import type { Fields, Reply, StreamReader } from "../dialect.js";
 import { errorIn } from "../openai.js";
 import { takesNotice } from "../parts.js";
@@ -12,6 +13,18 @@ const ERRORS = new Set(["error", "response.failed", "response.error"]);
 /** Any other output item means work at the provider, such as a search or a compaction. */
 const PLAIN_OUTPUTS = new Set<unknown>(["message", "reasoning", "function_call", "custom_tool_call"]);
 
+const isEmptyPart = (part: unknown) => !asObject(part).text && !asObject(part).refusal;
+const isEmptyItem = (item: unknown) =>
+  asObject(item).type === "message" && asList(asObject(item).content).every(isEmptyPart);
+
+/** Whether a frame only opens or closes a message that has no text so far, or a response that has none. */
+function isScaffolding(type: string, frame: JsonObject): boolean {
+  if (ENDINGS.has(type)) return asList(asObject(frame.response).output).every(isEmptyItem);
+  if (type.startsWith("response.output_item.")) return isEmptyItem(frame.item);
+  if (type.startsWith("response.content_part.")) return isEmptyPart(frame.part);
+  return type.startsWith("response.output_text.") ? !frame.delta && !frame.text : PREAMBLES.has(type);
+}
+
 export function responsesReply(value: unknown): Reply | undefined {
   const body = asObject(value);
   if (!Array.isArray(body.output) || body.error) return undefined;
@@ -19,7 +32,13 @@ export function responsesReply(value: unknown): Reply | undefined {
   // What such work reads is billed as input, and says nothing about the size of the request.
   const plain = body.output.every((item) => PLAIN_OUTPUTS.has(asObject(item).type));
   const [input, output] = [plain ? asCount(usage.input_tokens) : undefined, asCount(usage.output_tokens)];
-  return { items: body.output, usage: { input, output }, cutOff: body.status === "incomplete" };
+  const cutOff = body.status === "incomplete";
+  // A response that is still queued or running has not said its last word.
+  const reason = cutOff ? asText(asObject(body.incomplete_details).reason) || "length" : asText(body.status);
+  const blank = body.output.every(isEmptyItem)
+    ? blankCause(reason === "completed" ? "" : reason, output ?? 0)
+    : undefined;
+  return { items: body.output, usage: { input, output }, cutOff, blank };
 }
 
 export function responsesStream(): StreamReader {
@@ -39,7 +58,7 @@ export function responsesStream(): StreamReader {
       if (type === "response.output_item.done") done.push(frame.item);
       if (ENDINGS.has(type)) ending = asObject(frame.response);
       // Keep-alives and a gateway's own events are named outside `response.`, and may precede a refusal too.
-      begun ||= type === "" || (type.startsWith("response.") && !PREAMBLES.has(type));
+      begun ||= type === "" || (type.startsWith("response.") && !isScaffolding(type, frame));
       return begun ? "content" : "preamble";
     },
     finished: () => failed || ending !== undefined,

@@ -2,6 +2,7 @@ import { providers } from "../../../providers/index.js";
 import type { ModelTokens } from "../../history/tokens.js";
 import { type ErrorBody, readErrorBody } from "./body.js";
 import { type Figures, readFigures } from "./figures.js";
+import { mostImagesIn, tooManyImages } from "./images.js";
 import * as wording from "./wordings.js";
 
 /**
@@ -17,7 +18,11 @@ export type Failure =
       promptTokens?: ModelTokens;
       /** The error shows that the output cap was added to the input. */
       countsOutput: boolean;
+      /** No error said so: an empty reply looked like it. */
+      inferred?: boolean;
     }
+  /** Too many images for one request. `most` is the number allowed. */
+  | { kind: "image-count"; most?: number }
   /** With a `limit`, the output cap collides with the window. Without, it is past the model's own cap. */
   | { kind: "output-budget"; limit?: ModelTokens; promptTokens?: ModelTokens }
   | { kind: "rate-limit" }
@@ -35,6 +40,7 @@ export function classify(status: number, body: string): Failure {
   const signs = readSigns(status, said);
   if (signs.unpaid) return { kind: "other" };
   if (signs.throttled) return { kind: "rate-limit" };
+  if (signs.crowded) return { kind: "image-count", most: mostImagesIn(said.messages) };
   if (signs.unrelated) return { kind: "other" };
 
   const figures = readFigures(said, ownWordings);
@@ -72,6 +78,7 @@ function readSigns(status: number, said: ErrorBody) {
   return {
     unpaid: hasStatus(402),
     throttled: sure ? quotaSigns.every(Boolean) : quotaSigns.some(Boolean),
+    crowded: says(tooManyImages) && !sure && status !== 401 && !says(wording.billing),
     unrelated: says(wording.cannotLoad) || (elsewhere && !sure),
     outputAlone: outputTooBig && !summed && !(inputTooBig && says(wording.mentionsInput)),
     tooBig: inputTooBig || (summed && outputTooBig) || status === 413,

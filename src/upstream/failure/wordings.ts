@@ -4,10 +4,10 @@
  */
 
 const raw = String.raw;
-const anyOf = (...patterns: string[]) => `(?:${patterns.join("|")})`;
-const phrase = (...patterns: string[]) => new RegExp(anyOf(...patterns));
+export const anyOf = (...patterns: string[]) => `(?:${patterns.join("|")})`;
+export const phrase = (...patterns: string[]) => new RegExp(anyOf(...patterns));
 /** Up to `length` characters of the same sentence. */
-const gap = (length: number) => raw`(?:[^.。]|\.(?! )){0,${length}}?`;
+export const gap = (length: number) => raw`(?:[^.。]|\.(?! )){0,${length}}?`;
 
 /** Names of the window. A bare "context" is not one: Go servers say "context deadline exceeded". */
 export const WINDOW = anyOf(
@@ -30,7 +30,7 @@ const INPUT = anyOf(
   "输入|提示词|消息|对话|会话|请求|上下文|内容|文本",
 );
 const TOO_BIG = anyOf("too[ _](?:long|large|big)", "overlong|oversized?", "过长|太长|超长|过大|太大|过多");
-const EXCEEDS = anyOf(
+export const EXCEEDS = anyOf(
   "exceed|overflow|surpass",
   "(?:longer|larger|greater|more|bigger|higher) than",
   raw`\b(?:over|above|beyond|past) (?:the|this|its|max|limit)`,
@@ -111,7 +111,7 @@ export const sumOfBoth = phrase(
 
 export const rateLimit = phrase(
   raw`rate[ _-]?limit|throttl|quota|too[ _]?many[ _]?requests|resource[ _]?(?:has been )?exhausted|\b[tr]p[mdh]\b`,
-  raw`(?:tokens?|requests?)(?:[ _-]per[ _-]|/)(?:sec|min|hour|day|week|month)|(?:hourly|daily|weekly|monthly|usage) (?:\w+ )?limit|concurren`,
+  raw`(?:tokens?|requests?|images?)(?:[ _-]per[ _-]|/)(?:sec|min|hour|day|week|month)|(?:hourly|daily|weekly|monthly|usage) (?:\w+ )?limit|concurren`,
   "wait before trying|限流|频率|频繁|速率|配额|并发|每分钟|每日",
 );
 export const billing = phrase(raw`\b(?:credits?|billing|balance|afford|payment|spend(?:ing)?)\b`, "余额|欠费|额度");
@@ -123,7 +123,7 @@ export const cannotLoad = phrase("failed to (?:allocate|load)|more (?:system )?m
 export const anotherSubject = phrase(
   raw`\b(?:image|file|audio|video|pdf|attachment|schema|header|cookie|uri|url|stop sequence|grammar|metadata)s?\b(?! and (?:text|message))${gap(50)}(?:${EXCEEDS}|${TOO_BIG})`,
   raw`(?:(?:tool|function|model|property)[ _.](?:name|description)|[._](?:id|name|description)\b|cache_key|\b(?:tools|stop|user):)${gap(50)}(?:${EXCEEDS}|${TOO_BIG})`,
-  "too many (?:images|tools|functions|files)|(?:took|taking|takes|waited) too long",
+  "too many (?:tools|functions|files)|(?:took|taking|takes|waited) too long",
   "budget_tokens|thinking.?budget",
   `(?:名称|图片|图像|文件|音频|视频|描述)${gap(15)}(?:${EXCEEDS}|${TOO_BIG})`,
 );
