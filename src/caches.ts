@@ -67,14 +67,14 @@ export class Caches {
   readonly #listeners: ((erasure: Erasure) => unknown)[] = [];
   readonly #bodyOwners = new WeakMap<Buffer, Owner>();
 
-  /** Each `maxSize` is multiplied by `scale`. */
+  /** Each `max` and `maxSize` is multiplied by `scale`. */
   constructor(private readonly scale = 1) {}
 
   /** A key that is not a conversation's own must come from `tenantKey`. */
   create<V>(bounds: Bounds<V>): OwnedCache<V> {
     const entries = new LRUCache<string, Entry<V>>(
       "max" in bounds
-        ? bounds
+        ? { ...bounds, max: Math.ceil(bounds.max * this.scale) }
         : {
             ...bounds,
             maxSize: Math.ceil(bounds.maxSize * this.scale),

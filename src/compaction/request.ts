@@ -23,6 +23,8 @@ export interface CompactionRequest {
   target: Target;
   summarisers: readonly Target[];
   flusher: Target;
+  /** The memory that the history was admitted with, which a job keeps until it ends. */
+  claim: { keep(): () => void };
 }
 
 /** What the model calls of one job share. */

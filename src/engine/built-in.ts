@@ -153,7 +153,7 @@ export class BuiltInEngine implements Engine {
     const { history, checkpoint: base, known, budget } = planned;
     const { dialect, fields } = request;
     const targets = { target, dialect, fields, ...compactionTargets(this.deps.settings, call.caller, target) };
-    return { conversation, history, base, known, cut, trigger, focus, budget, ...targets };
+    return { conversation, history, base, known, cut, trigger, focus, budget, claim: call.claim, ...targets };
   }
 
   async #waitFor(turn: Turn, state: TurnState, request: CompactionRequest): Promise<TurnState> {

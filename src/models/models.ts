@@ -3,6 +3,7 @@ import type { Provider } from "../../providers/provider.js";
 import { tenantKey } from "../caches.js";
 import type { ModelSettings, Settings } from "../config/settings.js";
 import { isLoopback } from "../config/urls.js";
+import { scaled } from "../heap.js";
 import { countedText, type History } from "../history/message.js";
 import { sliceText } from "../history/text.js";
 import { type Count, countOne, type EstimatedTokens, type ModelTokens } from "../history/tokens.js";
@@ -44,7 +45,10 @@ export function modelSettings({ upstream, model }: Pick<Target, "upstream" | "mo
 
 /** Each model's window and token ratio, from the best evidence there is. */
 export class Models {
-  readonly #profiles = new LRUCache<string, ModelProfile>({ max: 20_000, memoMethod: () => new ModelProfile() });
+  readonly #profiles = new LRUCache<string, ModelProfile>({
+    max: scaled(20_000),
+    memoMethod: () => new ModelProfile(),
+  });
   readonly #discovery: UpstreamDiscovery;
 
   constructor(

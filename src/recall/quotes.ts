@@ -1,14 +1,17 @@
 import { type Caches, type OwnedCache, tenantKey } from "../caches.js";
 import type { Budget } from "../context/budget.js";
 import { recallText, SPEAKERS } from "../context/markup.js";
+import { scaled, shares } from "../heap.js";
 import type { Checkpoint } from "../history/checkpoint.js";
 import type { Conversation } from "../history/conversation.js";
 import { type History, lastUserIndex, readingStart } from "../history/message.js";
-import { paced } from "../pace.js";
+import { limited, paced } from "../pace.js";
 import { RecallIndex } from "./retriever.js";
 
 const INDEX_BYTES = 64 * 1024 * 1024;
 const FRAME_TOKENS = 30;
+/** An index is not weighed while it is built, and building many at once is no quicker. */
+const inTurn = limited(shares.buildsAtOnce);
 
 /** Quotes the folded messages that match the live turn's question. */
 export class QuoteFinder {
@@ -19,7 +22,7 @@ export class QuoteFinder {
   constructor(caches: Caches) {
     this.#indexes = caches.create({
       maxSize: INDEX_BYTES,
-      sizeCalculation: ({ index }) => Math.min(index.bytes, INDEX_BYTES),
+      sizeCalculation: ({ index }) => Math.min(index.bytes, scaled(INDEX_BYTES)),
     });
     this.#turns = caches.create({ max: 5000 });
   }
@@ -48,9 +51,9 @@ export class QuoteFinder {
       if (known === this.#indexes.get(cacheKey)) break;
       known = this.#indexes.get(cacheKey);
     }
-    const index = known?.index.covers(history) ? known.index : new RecallIndex();
+    const index = known?.index.covers(history) ? known.index : new RecallIndex(scaled(INDEX_BYTES));
     if (index.length >= cut) return index;
-    const ready = paced(history.slice(index.length, cut), (message) => index.add(message));
+    const ready = inTurn(() => paced(history.slice(index.length, cut), (message) => index.add(message)));
     // Cached now for other requests to wait on, and again afterwards so that its new size counts.
     this.#indexes.set(cacheKey, { index, ready }, conversation);
     await ready;

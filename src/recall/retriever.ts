@@ -26,6 +26,9 @@ export class RecallIndex {
   #hash = "";
   #entries = 0;
 
+  /** Messages that come once it has taken `mostBytes` are not searched. */
+  constructor(private readonly mostBytes = Number.POSITIVE_INFINITY) {}
+
   get length(): number {
     return this.#lengths.length;
   }
@@ -40,7 +43,7 @@ export class RecallIndex {
   }
 
   add(message: Message): void {
-    const terms = termsOf(searchedText(message));
+    const terms = termsOf(this.bytes < this.mostBytes ? searchedText(message) : "");
     for (const term of terms) {
       const postings = this.#postings.get(term);
       if (postings) postings.push(this.length);

@@ -1,5 +1,6 @@
 import { type Caches, type OwnedCache, tenantKey } from "../caches.js";
 import type { CountedHistory } from "../history/message.js";
+import { footprintOfKnown } from "./footprint.js";
 
 /** A history that has been read, with the bytes that it was read from. */
 export interface CachedBody {
@@ -12,12 +13,7 @@ export interface CachedBody {
 const CACHE_BYTES = 160 * 1024 * 1024;
 const KEY_BYTES = 256;
 const SHORTEST = 64;
-/** The bytes, their decoded text, the objects around it, and what references stand for. */
-const weigh = ({ bytes, history }: CachedBody) =>
-  history.reduce(
-    (sum, { resolved = "" }) => sum + 400 + resolved.length * 2.5,
-    bytes.buffer.byteLength + bytes.length * 1.5,
-  );
+const weigh = ({ bytes, history }: CachedBody) => bytes.buffer.byteLength + footprintOfKnown(history).held;
 
 /**
  * Each conversation's last body, so that a byte comparison can stand in for parsing, hashing and counting
@@ -29,7 +25,7 @@ export class BodyCache {
   constructor(private readonly caches: Caches) {
     this.#cache = caches.create<CachedBody>({
       maxSize: CACHE_BYTES,
-      sizeCalculation: (known) => Math.ceil(weigh(known)),
+      sizeCalculation: weigh,
     });
   }
 

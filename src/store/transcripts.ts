@@ -11,17 +11,29 @@ export class Transcripts {
 
   /** Every message of every branch, each after its parent. */
   async messages({ key }: Conversation): Promise<StoredMessage[]> {
+    return this.#entriesOf(key)
+      .selectAll("entries")
+      .select(["contents.dialect", "contents.body"])
+      .orderBy("position")
+      .orderBy("createdAt")
+      .execute();
+  }
+
+  /** How much `messages` would read. */
+  async size({ key }: Conversation): Promise<{ messages: number; bytes: number }> {
+    const { messages, bytes } = await this.#entriesOf(key)
+      .select(({ fn }) => [fn.countAll().as("messages"), fn.sum(fn("octet_length", ["contents.body"])).as("bytes")])
+      .executeTakeFirstOrThrow();
+    return { messages: Number(messages), bytes: Number(bytes) };
+  }
+
+  #entriesOf(key: string) {
     return this.db
       .selectFrom("entries")
       .leftJoin("contents", (join) =>
         join.onRef("contents.key", "=", "entries.content").onRef("contents.tenant", "=", "entries.tenant"),
       )
-      .selectAll("entries")
-      .select(["contents.dialect", "contents.body"])
-      .where("conversation", "=", key)
-      .orderBy("position")
-      .orderBy("createdAt")
-      .execute();
+      .where("conversation", "=", key);
   }
 
   systemMessages({ key }: Conversation): Promise<StoredJson | undefined> {

@@ -65,7 +65,7 @@ export class Pipeline {
     const { storedHistory, identifier, commands } = this.steps;
     const { tenant, id: label, model, seed } = conversation;
     const dialect = dialectNamed(conversation.dialect);
-    const { system, messages } = await storedHistory.itemsOf(conversation, dialect);
+    const { system, messages } = await storedHistory.itemsOf(conversation, dialect, by.claim);
     const body = withMembers(Buffer.from("{}"), {
       model,
       [dialect.listKey]: joinList([...system, ...packed(dialect, messages)]),

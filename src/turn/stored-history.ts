@@ -6,6 +6,8 @@ import { blankConversation, type Conversation, conversationKey } from "../histor
 import { textContent } from "../history/message.js";
 import { latestHistory } from "../history/transcript.js";
 import { encode, joinBytes } from "../json/bytes.js";
+import { footprintOfStored } from "../request/footprint.js";
+import type { Claim } from "../request/memory.js";
 import { bytesOf, type ParsedRequest } from "../request/request.js";
 import type { ClientCall } from "../request/turn.js";
 import type { StoreGuard } from "../store/guard.js";
@@ -40,7 +42,7 @@ export class StoredHistory {
       const found = await this.guard.require((store) => this.#newest(store, caller.tenant, label));
       // A `/new` anywhere in the request has given it a seed.
       const conversation = sent.seed === "" ? found : await this.#restart(found, label, call.signal);
-      const stored = await this.itemsOf(conversation, dialect);
+      const stored = await this.itemsOf(conversation, dialect, call.claim);
       const system = sent.systemMessages.length > 0 ? sent.systemMessages : stored.system;
       // The restart is done, so the command is there only to be answered.
       const command = sent.command ? dialect.items(textContent("user", commandText(sent))).map(encode) : [];
@@ -55,11 +57,13 @@ export class StoredHistory {
   }
 
   /** A conversation's system messages and active branch, as items of `dialect`. */
-  itemsOf(conversation: Conversation, dialect: Dialect): Promise<Record<"system" | "messages", Buffer[]>> {
+  async itemsOf(conversation: Conversation, dialect: Dialect, claim: Claim) {
+    claim.grow(footprintOfStored(await this.guard.require(({ transcripts }) => transcripts.size(conversation))));
     return this.guard.require(async ({ transcripts }) => {
+      const system = systemMessagesAs(dialect, await transcripts.systemMessages(conversation));
+      // No wait comes between the rows and their Buffers, so one request at a time holds rows.
       const branch = latestHistory(await transcripts.messages(conversation), conversation);
       if (branch.some(({ body }) => body === null)) throw new ApiError(409, "nothing_stored", NOT_STORED);
-      const system = systemMessagesAs(dialect, await transcripts.systemMessages(conversation));
       return { system, messages: storedAs(dialect, branch) };
     });
   }

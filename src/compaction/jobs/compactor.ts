@@ -184,7 +184,8 @@ export class Compactor {
         if (!stop.signal.aborted) this.deps.log.error({ cause: causeOf(error) }, "compaction failed");
         return false;
       })
-      .finally(() => this.#jobs.delete(job));
+      .finally(() => this.#jobs.delete(job))
+      .finally(request.claim.keep());
     const job = { request, context, stop, done };
     this.#jobs.add(job);
     return job;
