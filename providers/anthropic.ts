@@ -20,6 +20,7 @@ export const anthropic: Provider = {
     const headers = { "anthropic-version": "2023-06-01", ...(key && { "x-api-key": key }) };
     return (await ask(probe, modelInfo, `models/${encodeURIComponent(model)}`, { headers }))?.max_input_tokens;
   },
+  modelWindows: [[/^claude-(?:fable|opus|sonnet|haiku)-5\b/, 1_000_000]],
   boundReasoningFormats: ["anthropic-claude-v1"],
   staleReasoning: /bound to a different conversation|invalid .?signature.? in .?thinking/i,
   mediaCosts: [

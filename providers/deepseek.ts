@@ -8,4 +8,6 @@ export const deepseek: Provider = {
   reasoningOff: { thinking: { type: "disabled" } },
   hosts: /^api\.deepseek\.com$/,
   window: listedWindow("context_window"),
+  // The catalogue has the 64,000 of the first models that went by these names.
+  modelWindows: [[/^deepseek-(?:chat|reasoner)\b/, 128_000]],
 };

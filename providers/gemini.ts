@@ -25,6 +25,13 @@ export const gemini: Provider = {
     const path = `../models/${encodeURIComponent(model.replace(/^models\//, ""))}`;
     return (await ask(probe, modelInfo, path, { headers }))?.inputTokenLimit;
   },
+  modelWindows: [
+    [/^gemini-2-5-flash-image/, 32_768],
+    [/^gemini-3-pro-image/, 65_536],
+    [/^gemini-3-1-flash-image/, 131_072],
+    [/^gemini-(?:2-[05]|3(?:-\d)?)-(?:pro|flash)\b(?!.*(?:image|tts|live|audio))/, 1_048_576],
+    [/^gemini-(?:4-(?:argon|carbon)|(?:pro|flash|flash-lite)-latest)\b/, 1_048_576],
+  ],
   mediaCosts: [
     { models: /gemini-[12]\./i, image: (picture) => 258 * patches(picture, 768, 16), page: 258 },
     { models: /gemini/i, image: () => 1120, page: 560 },

@@ -8,4 +8,5 @@ export const mistral: Provider = {
   privacyFields: [],
   hosts: /^(?:api|codestral)\.mistral\.ai$/,
   window: listedWindow("max_context_length"),
+  modelWindows: [[/^(?:mistral-(?:large|small)|ministral-8b)-latest\b/, 262_144]],
 };

@@ -30,6 +30,11 @@ export const openai: Provider = {
       page: 1500,
     },
   ],
+  modelWindows: [
+    [/^(?:gpt-(?:5-(?:\d-)?)?chat|chat-latest)\b/, 128_000],
+    [/^gpt-4-1\b/, 1_047_576],
+    [/^gpt-(?:5-[45](?:-pro|-fast|-\d{4}.*)?|(?:5-6|6(?:-\d)?)-(?:astra|sol|terra|luna)\b.*)$/, 922_000],
+  ],
   // The published window includes 128,000 tokens that only output may use.
   inputLimits: { models: /(?:^|[/.])(?:gpt|codex)-/, byWindow: { 400000: 272_000, 1050000: 922_000 } },
 };

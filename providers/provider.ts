@@ -54,6 +54,11 @@ export interface Provider {
   selfHosted?: boolean;
   /** Its id in the price catalogue, where that is not `id`. */
   catalogueId?: string;
+  /**
+   * The input that its models accept, where the catalogue lacks them or is wrong, on whichever hosted upstream. The
+   * first match counts. Names are in lower case, without a gateway's prefix, and with dashes for dots.
+   */
+  modelWindows?: readonly (readonly [name: RegExp, tokens: number])[];
   /** Its models that accept less input than their published window, on whichever upstream serves them. */
   inputLimits?: { models: RegExp; byWindow: Readonly<Record<number, number>> };
   /** Values of `reasoning_details[].format` that are refused once anything before them has changed. */

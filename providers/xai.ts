@@ -9,4 +9,8 @@ export const xai: Provider = {
   keyVariable: "XAI_API_KEY",
   hosts: /(?:^|\.)api\.x\.ai$/,
   window: listedWindow("context_length"),
+  modelWindows: [
+    [/^grok-4-20\b/, 1_000_000],
+    [/^grok-4-1-fast\b/, 2_000_000],
+  ],
 };

@@ -5,10 +5,13 @@ import type { Price } from "../config/settings.js";
 /** The name comes from the client, and the look-up runs patterns over it. */
 const LONGEST_NAME = 256;
 
+const mayBeListed = (model: string, providerId = "") =>
+  model.length <= LONGEST_NAME && !providerNamed(providerId)?.selfHosted;
+
 /** Reads only the data in the package: it goes online through `updatePrices`, which Pleat never calls. */
 function lookUp(model: string, providerId: string | undefined): PriceCalculation | undefined {
   const provider = providerId === undefined ? undefined : providerNamed(providerId);
-  if (provider?.selfHosted || model.length > LONGEST_NAME) return undefined;
+  if (!mayBeListed(model, providerId)) return undefined;
 
   if (providerId !== undefined && provider !== genericProvider) {
     const own = find(model, provider?.catalogueId ?? provider?.id ?? providerId);
@@ -16,17 +19,32 @@ function lookUp(model: string, providerId: string | undefined): PriceCalculation
     if (provider || own) return own ?? find(withoutPrefix(model), provider?.catalogueId ?? provider?.id);
   }
   // A gateway. `name:tag` is how local models are written, and the catalogue would match it by prefix.
-  return model.includes(":") ? undefined : find(withoutPrefix(model), undefined);
+  const name = hostedName(model);
+  return name.includes(":") ? undefined : find(name, undefined);
 }
 
 const withoutPrefix = (model: string) => model.slice(model.lastIndexOf("/") + 1);
+
+/** Clouds write a region and a vendor before a name, and a version after it: `us.vendor.name-v1:0`. */
+const hostedName = (model: string) =>
+  withoutPrefix(model).replace(/^(?:[a-z-]+\.){1,2}([a-z].*?)(?:-v1(?::\d)?)?$/, "$1");
 
 function find(model: string, providerId: string | undefined): PriceCalculation | undefined {
   return calcPrice({}, model, { providerId }) ?? undefined;
 }
 
+const MODEL_WINDOWS = providers.flatMap(({ modelWindows }) => modelWindows ?? []);
+
 /** The input that a hosted model accepts, as far as the catalogue knows. */
 export function catalogueWindow(model: string, providerId: string | undefined): number | undefined {
+  if (!mayBeListed(model, providerId)) return undefined;
+  const name = hostedName(model)
+    .toLowerCase()
+    .replace(/[:@].*/, "")
+    .replaceAll(".", "-");
+  const corrected = MODEL_WINDOWS.find(([names]) => names.test(name));
+  if (corrected) return corrected[1];
+
   const entry = lookUp(model, providerId)?.model;
   const published = entry?.context_window;
   if (!entry || !published) return undefined;
