@@ -24,6 +24,7 @@ export interface ModelLimits {
   /** It has refused a request for its prompt and output cap together. */
   countsOutput: boolean;
   maxTokens: ModelTokens | undefined;
+  acceptedCap: ModelTokens | undefined;
   /** How many images one request may hold, where a refusal has shown it. */
   mostImages: number | undefined;
 }
@@ -81,9 +82,10 @@ export class Models {
     if (cutsAt && history) await this.#measure(target, provider, history, window);
 
     const silent = cutsAt !== undefined && window > cutsAt * 0.9;
-    const { calibration, countsOutput, mostImages } = this.profile(target);
+    const { calibration, countsOutput, acceptedCap, mostImages } = this.profile(target);
     const ratio = calibration.ratio(window / 200);
-    return { provider, window, source, ratio, silent, countsOutput, maxTokens, mostImages: mostImages.get() };
+    const learned = { countsOutput, acceptedCap: acceptedCap.get(), mostImages: mostImages.get() };
+    return { provider, window, source, ratio, silent, maxTokens, ...learned };
   }
 
   /** Takes the `usage` of an answered request. */

@@ -23,6 +23,8 @@ class Expiring<T> {
 export class ModelProfile {
   readonly calibration = new Calibration();
   readonly learnedWindow = new Expiring<ModelTokens>(60);
+  /** An output cap that it took after refusing a larger one, with no word of its window. */
+  readonly acceptedCap = new Expiring<ModelTokens>(10);
   /** How many images one request may hold. */
   readonly mostImages = new Expiring<number>(60);
   readonly quirks = new Expiring<ModelQuirks>(60);

@@ -1,7 +1,7 @@
 import type { Compactor } from "../compaction/jobs/compactor.js";
 import { BuiltInEngine, type EngineDeps } from "../engine/built-in.js";
 import type { Mode } from "./mode.js";
-import { learnFromRefusal } from "./recover.js";
+import { learnFromRefusal } from "./refusals.js";
 import { reportHeaders } from "./report.js";
 import type { TurnSender } from "./send.js";
 

@@ -34,8 +34,10 @@ const LOWEST_HINT = 1000;
 
 /** The output cap to send: the client's, unless the upstream has shown that it must fit beside the prompt. */
 export function outputCapFor({ request }: Turn, { size, limits, state: { retry } }: Prepared): ModelTokens | undefined {
-  const asked = retry?.outputCap ?? request.fields.outputCap?.tokens;
-  if (asked === undefined || !(limits.countsOutput || retry)) return asked;
+  const own = request.fields.outputCap?.tokens;
+  if (own === undefined) return undefined;
+  const asked = Math.min(own, retry?.outputCap ?? limits.acceptedCap ?? own);
+  if (!limits.countsOutput && (!retry || retry.onlyImages)) return asked;
   const prompt = size * limits.ratio;
   const left = Math.floor(limits.window - prompt);
   if (asked <= left || left <= 0) return asked;

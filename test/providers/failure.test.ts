@@ -100,6 +100,44 @@ describe("an output budget", () => {
   });
 });
 
+describe("a limit on images", () => {
+  test.each([
+    ["The request has 13 images, which is more than the 12 allowed", 12],
+    ["At most 1 image(s) may be provided in one prompt.", 1],
+    ["Too many images in request. Max is 10.", 10],
+    ["Too many images: 7 images provided, but the model supports a maximum of 6 images.", 6],
+    ["Too much media: 0 document pages + 31 images > 30", 30],
+    ["Image count 9 exceeds limit 8 per request.", 8],
+    ["Exceeded maximum number of images (40) allowed in the request.", 40],
+    ["Total number of images exceeds the maximum allowed of 8.", 8],
+    ["This model only supports one image per message history", 1],
+    ["图片数量超过限制,最多支持5张图片", 5],
+    ["messages.3.content.1: an image exceeds the size allowed for many-image requests: 2000 pixels", undefined],
+    ["Too many images", undefined],
+    ["Multiple images are not supported", undefined],
+  ])("is read from: %s", (message, most) => {
+    expect(classify(400, error(message))).toEqual({ kind: "image-count", most });
+  });
+
+  test("is read from a code, and outweighs a gateway's code for the window", () => {
+    const kindOf = (code, message) => classify(400, JSON.stringify({ error: { code, message } })).kind;
+    expect(kindOf("media_count_exceeded", "Bad request")).toBe("image-count");
+    expect(kindOf("context_length_exceeded", "Too many images")).toBe("image-count");
+  });
+
+  test.each([
+    ["image exceeds 5 MB maximum: 6500712 bytes > 5242880 bytes", "other"],
+    ["At least one of the image dimensions exceeds the max allowed size: 8000 pixels", "other"],
+    ["2 images exceed the maximum size of 20 MB", "other"],
+    ["This model does not support images", "other"],
+    ["You are limited to 50 images per day", "rate-limit"],
+    ["The number of images exceeds what the context window can hold", "overflow"],
+    ["Your 12 images and text exceed the context window", "overflow"],
+  ])("is not read from: %s", (message, kind) => {
+    expect(classify(400, error(message)).kind).toBe(kind);
+  });
+});
+
 describe("a look-alike", () => {
   test.each([
     [429, "Too many tokens for now"],

@@ -42,6 +42,17 @@ test("where the upstream does not count such a cap, it goes as it came, and cost
   expect(smallestCap).toBe(32_000);
 });
 
+test.each([true, false])(
+  "a refusal with no figures lowers the cap of later turns too (window known: %s)",
+  async (known) => {
+    const overflow = () => [400, { error: { message: "Your input exceeds the context window of this model." } }];
+    const { pleat, upstream } = await rig({ window: WINDOW, known, script: { overflow } });
+    const { say } = CLIENTS.chat(pleat, 16_000);
+    for (let turn = 0; turn < 5; turn++) expect((await say(filler(500, turn))).status).toBe(200);
+    expect(upstream.turns()).toHaveLength(6);
+  },
+);
+
 test("a cap that can be honoured always is", async () => {
   const { pleat, upstream } = await rig({ window: WINDOW });
   const { say } = CLIENTS.chat(pleat, 3000);

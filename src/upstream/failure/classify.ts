@@ -78,7 +78,7 @@ function readSigns(status: number, said: ErrorBody) {
   return {
     unpaid: hasStatus(402),
     throttled: sure ? quotaSigns.every(Boolean) : quotaSigns.some(Boolean),
-    crowded: says(tooManyImages) && !sure && status !== 401 && !says(wording.billing),
+    crowded: shows(tooManyImages) && !says(wording.mentionsTokens) && status !== 401 && !says(wording.billing),
     unrelated: says(wording.cannotLoad) || (elsewhere && !sure),
     outputAlone: outputTooBig && !summed && !(inputTooBig && says(wording.mentionsInput)),
     tooBig: inputTooBig || (summed && outputTooBig) || status === 413,
