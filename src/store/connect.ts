@@ -48,7 +48,9 @@ function openSqlite(dataDir: string, timeout: number): SqliteDatabase {
     throw error;
   }
   const statements = new LRUCache<string, SqliteStatement>({ max: 200, memoMethod: (text) => file.prepare(text) });
-  return { prepare: (text) => statements.memo(text), close: () => file.close() };
+  // SQLite undoes a commit that finds no room. The rollback that follows would fail, and hide why.
+  const prepare = (text: string) => statements.memo(text === "rollback" && !file.inTransaction ? "select 1" : text);
+  return { prepare, close: () => file.close() };
 }
 
 export async function postgres(url: string): Promise<Connection> {

@@ -101,10 +101,10 @@ export class StoreGuard {
   }
 
   async #try<T>(operation: Operation<T>, patience: Patience): Promise<Outcome<T>> {
+    if (this.store.unopened) return this.#failed(this.store.unopened);
     let deadline: number | undefined;
     for (let pause = 5; ; pause = Math.min(pause * 2, 100)) {
       try {
-        if (this.store.unopened) throw this.store.unopened;
         return { value: await operation(this.store) };
       } catch (error) {
         // The operation refused its request, and the store itself is well.
