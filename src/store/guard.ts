@@ -9,7 +9,7 @@ type Operation<T> = (store: Store) => Promise<T>;
 /** Without a `trouble`, the fault is the operation's own. */
 type Outcome<T> = { value: T } | { trouble: Trouble | undefined };
 
-/** How long an operation is tried again after it first failed, and whether after any trouble or only a lock. */
+/** For how long an operation is tried again, and whether after any trouble or only a lock. */
 interface Patience {
   ms: number;
   anyTrouble?: true;
@@ -102,6 +102,7 @@ export class StoreGuard {
 
   async #try<T>(operation: Operation<T>, patience: Patience): Promise<Outcome<T>> {
     if (this.store.unopened) return this.#failed(this.store.unopened);
+    const started = Date.now();
     let deadline: number | undefined;
     for (let pause = 5; ; pause = Math.min(pause * 2, 100)) {
       try {
@@ -110,7 +111,8 @@ export class StoreGuard {
         // The operation refused its request, and the store itself is well.
         if (error instanceof ApiError) throw error;
         const trouble = troubleIn(error);
-        deadline ??= Date.now() + patience.ms;
+        // PostgreSQL has waited before it fails. SQLite has not, however long the operation has run.
+        deadline ??= (this.store.shared ? started : Date.now()) + patience.ms;
         const mayPass = trouble === "locked" || (trouble && patience.anyTrouble);
         const again = mayPass && Date.now() < deadline && !this.store.closed;
         if (again) await sleep(pause);

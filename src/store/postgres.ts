@@ -12,7 +12,7 @@ const TOO_MANY_CONNECTIONS = "53300";
 /** A server that is away, by the system's code or, where it gives none, by the driver's words. */
 const AWAY = /^E(?:CONN|HOST|NET|NOTFOUND|NOENT|AI_|ADDR|PIPE|TIMEDOUT|MFILE)|timeout|terminated/;
 /** PgBouncer gives one SQLSTATE for everything. */
-const BOUNCER_REFUSAL = /no such (?:database|user)|authentication failed|unsupported startup parameter/;
+const BOUNCER_REFUSAL = /no such (?:database|user)|authentication failed|unsupported startup|bouncer config error/;
 
 const ignore = () => {};
 

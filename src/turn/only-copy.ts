@@ -26,7 +26,10 @@ export async function storeOnlyCopy(guard: StoreGuard, recording: Recording, sig
 
   try {
     await guard.insist(write, signal);
-    return true;
+    if (!signal.aborted) return true;
+    // Its client has left without seeing it finish.
+    mayHaveCommitted = true;
+    throw signal.reason;
   } catch (error) {
     const failedAt = Date.now();
     if (written && mayHaveCommitted)

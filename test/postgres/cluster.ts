@@ -2,11 +2,12 @@ import { execFileSync } from "node:child_process";
 import { chownSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { afterAll, beforeAll, beforeEach } from "vitest";
+import pg from "pg";
+import { afterAll, beforeAll, beforeEach, onTestFinished } from "vitest";
 import { freePort, programNamed } from "../support/machine.js";
 
 /** PostgreSQL refuses to run as root. */
-const NOBODY = process.getuid?.() === 0 ? { uid: 65_534, gid: 65_534 } : {};
+export const NOBODY = process.getuid?.() === 0 ? { uid: 65_534, gid: 65_534 } : {};
 
 /** A PostgreSQL server of this file's own, on loopback, which a test may stop. */
 export function useCluster() {
@@ -37,4 +38,12 @@ export function useCluster() {
     rmSync(folder, { recursive: true });
   });
   return cluster;
+}
+
+/** An operator's own connection. It gives the rows of a query. */
+export async function sqlOn(url: string) {
+  const client = new pg.Client(url).on("error", () => {});
+  await client.connect();
+  onTestFinished(() => client.end());
+  return async (text: string) => (await client.query(text)).rows;
 }
