@@ -2,7 +2,7 @@ import { chat } from "../dialects/chat/index.js";
 import { storedAs, systemMessagesAs } from "../dialects/index.js";
 import { ApiError } from "../errors.js";
 import type { Checkpoint } from "../history/checkpoint.js";
-import { type ImportedLine, messagesAt, type Transcript } from "../history/transcript.js";
+import { type ImportedLine, latestHistory, messagesAt, type Transcript } from "../history/transcript.js";
 import { encode, joinList, withMembers } from "../json/bytes.js";
 import { foldedSessionOf, sessionOf } from "../openclaw/session-writer.js";
 import { successorTail } from "../openclaw/successors.js";
@@ -37,7 +37,7 @@ export function exportOf(transcript: Transcript, imported: readonly ImportedLine
   if (!json)
     return checkpoint ? foldedSessionOf(transcript, checkpoint, kept(checkpoint)) : sessionOf(transcript, imported);
 
-  const tail = checkpoint ? kept(checkpoint) : branch;
+  const tail = checkpoint ? kept(checkpoint) : latestHistory(transcript.messages, conversation);
   const items = storedAs(chat, tail);
   if (checkpoint && items[0] && tail[0]?.role === "user") items[0] = chat.prepend(items[0], checkpoint.text);
   else if (checkpoint) items.unshift(encode({ role: "user", content: checkpoint.text }));

@@ -44,12 +44,13 @@ function storeBranch(
   branch: readonly ImportedMessage[],
   systemMessages: StoredJson | undefined,
 ) {
+  const lastRequest = prefixOf(branch.slice(0, branch.findLastIndex(({ role }) => role !== "assistant") + 1));
   const changes = {
     dialect: branch.at(-1)?.dialect ?? conversation.dialect,
     firstMessageHash: branch[0]?.hash ?? "",
-    firstRequestLength: 1,
+    firstRequestLength: lastRequest.length,
     head: prefixOf(branch),
-    lastRequest: prefixOf(branch.slice(0, branch.findLastIndex(({ role }) => role !== "assistant") + 1)),
+    lastRequest,
     systemHash: systemMessages ? shortHash(systemMessages.body) : "",
   };
   return store.recorder.record({

@@ -32,6 +32,14 @@ export interface ViewMark {
 
 export const UNCHANGED: ViewMark = { changes: "", thinkingFrom: 0 };
 
+/** Where the transcript has a history whose client dropped messages from it. */
+export interface Slide {
+  /** The end of the branch that holds them all. The history ends as that branch does. */
+  tip: Prefix;
+  /** The hash of the last message that the client kept in front of those it dropped. Empty where it kept none. */
+  kept: string;
+}
+
 /** A label on a tree of messages, with the state of its latest turn. */
 export interface Conversation {
   /** A hash of tenant and id. */
@@ -44,10 +52,15 @@ export interface Conversation {
   seed: string;
   /** Empty until a message has been stored. */
   firstMessageHash: string;
+  /** Of its first request, or a shorter one since. Other people's chats may open with all but its last message. */
   firstRequestLength: number;
-  /** The active branch: with the latest reply, and without. */
+  /** The latest history, as its client has it: with the reply, and without. */
   head: Prefix;
   lastRequest: Prefix;
+  /** Set with `head`, where that is not stored under its own hashes. */
+  slide: Slide | null;
+  /** Of the newest reply in the latest request without an id. It finds a client that slides. */
+  replyMark: string | null;
   /** Compactions behind the latest view. */
   generation: number;
   /** Rises with each checkpoint saved. */
@@ -99,6 +112,7 @@ export function blankConversation(tenant: string, id: string, now = Date.now()):
   return {
     key: conversationKey(tenant, id), tenant, id, dialect: "chat", model: "", seed: "",
     firstMessageHash: "", firstRequestLength: 0, head: prefixOf([]), lastRequest: prefixOf([]),
+    slide: null, replyMark: null,
     generation: 0, revision: 0, received: 0, sent: 0, window: 0, spent: { input: 0, output: 0 },
     pruning: UNPRUNED, lastView: UNCHANGED, systemHash: "", restartedAs: null, branchedFrom: null,
     lacksText: false, epoch: 0, createdAt: now, updatedAt: now,

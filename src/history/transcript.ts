@@ -39,13 +39,17 @@ export function branchTo<T extends TreePlace>(messages: readonly T[], head: stri
 }
 
 /** The branch that a conversation's latest turn lies on. */
-export function activeBranch<T extends TreePlace>(messages: readonly T[], { head }: Conversation): T[] {
-  return branchTo(messages, head.hash);
+export function activeBranch<T extends TreePlace>(messages: readonly T[], { head, slide }: Conversation): T[] {
+  return branchTo(messages, (slide?.tip ?? head).hash);
 }
 
-/** The history of a conversation's latest turn, with its reply. */
+/** The history of a conversation's latest turn, with its reply: the active branch, less what its client dropped. */
 export function latestHistory<T extends TreePlace>(messages: readonly T[], conversation: Conversation): T[] {
-  return activeBranch(messages, conversation);
+  const { head, slide } = conversation;
+  const branch = activeBranch(messages, conversation);
+  if (!slide) return branch;
+  const kept = branchTo(messages, slide.kept);
+  return [...kept, ...branch.slice(kept.length - head.length)];
 }
 
 export const branchOf = (transcript: Transcript, { hash }: Checkpoint) => branchThrough(transcript, hash);

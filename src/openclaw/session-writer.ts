@@ -104,7 +104,7 @@ export function sessionOf(transcript: Transcript, imported: readonly ImportedLin
       tips.set(hash, lines.compaction(checkpoint, tips.get(hash) ?? null, entries.get(firstKept)));
   }
 
-  const targetId = tips.get(conversation.head.hash);
+  const targetId = tips.get(transcript.branch.at(-1)?.hash ?? "");
   if (targetId && targetId !== lines.last)
     lines.add("leaf", targetId, targetId, conversation.updatedAt, () => ({ targetId }));
   const header = { id: sessionIdOf(transcript), timestamp: iso(conversation.createdAt) };

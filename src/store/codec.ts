@@ -1,6 +1,6 @@
 // Maps fields to their stored names, so that renaming one in the code changes nothing on disk.
 import type { Checkpoint } from "../history/checkpoint.js";
-import type { Conversation } from "../history/conversation.js";
+import type { Conversation, Slide } from "../history/conversation.js";
 import type { ConversationRow } from "./schema.js";
 
 /** Each field's key in a checkpoint's JSON. A released key never changes. */
@@ -37,6 +37,7 @@ export function encodeConversation(c: Partial<Conversation>): Partial<Conversati
     trimmed: c.pruning?.trimmed, cleared: c.pruning?.cleared, lead: c.systemHash, restartedAs: c.restartedAs,
     branchedFrom: c.branchedFrom, textless: c.lacksText === undefined ? undefined : Number(c.lacksText),
     prunedAt: c.pruning?.hash, viewChanges: c.lastView?.changes, thinkingFrom: c.lastView?.thinkingFrom,
+    slide: c.slide && JSON.stringify([c.slide.tip.hash, c.slide.tip.length, c.slide.kept]), mark: c.replyMark,
     epoch: c.epoch, createdAt: c.createdAt, updatedAt: c.updatedAt,
   } satisfies Record<keyof ConversationRow, unknown>;
   // Each turn comes here, and a loop takes a fraction of the time of `Object.entries`.
@@ -55,6 +56,12 @@ export function decodeConversation(row: ConversationRow): Conversation {
     pruning: { trimmed: row.trimmed, cleared: row.cleared, hash: row.prunedAt }, systemHash: row.lead,
     lastView: { changes: row.viewChanges, thinkingFrom: row.thinkingFrom }, restartedAs: row.restartedAs,
     branchedFrom: row.branchedFrom, lacksText: row.textless > 0, epoch: row.epoch,
+    slide: row.slide ? decodeSlide(row.slide) : null, replyMark: row.mark,
     createdAt: row.createdAt, updatedAt: row.updatedAt,
   };
+}
+
+function decodeSlide(text: string): Slide {
+  const [hash, length, kept]: [string, number, string] = JSON.parse(text);
+  return { tip: { hash, length }, kept };
 }

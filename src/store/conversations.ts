@@ -7,11 +7,14 @@ import {
   familyKeyOf,
   type TurnRecord,
 } from "../history/conversation.js";
-import { hashesFromEnd } from "./batches.js";
 import { decodeConversation } from "./codec.js";
 import { compiled } from "./compiled.js";
 import { lastErasure } from "./erasures.js";
-import type { Database } from "./schema.js";
+import type { ConversationRow, Database } from "./schema.js";
+
+/** Of the conversations that are alike in some way, only this many of the newest are looked at. */
+const MOST_HOLDERS = 8;
+const MOST_MARKED = 2;
 
 const SUMMED = ["received", "sent", "cacheable", "cacheableUnchanged"] as const;
 
@@ -27,8 +30,21 @@ export class Conversations {
     this.db.selectFrom("conversations").selectAll().where("key", "=", key),
   );
   readonly #endingAt = compiled(({ tenant, hash }: { tenant: string; hash: string }) =>
-    this.#holding(tenant, hash).where("head", "=", hash).orderBy("updatedAt", "desc").limit(sql.lit(1)),
+    this.#newest(tenant, 1).where("head", "=", hash),
   );
+  readonly #marked = compiled(({ tenant, mark }: { tenant: string; mark: string }) =>
+    this.#newest(tenant, MOST_MARKED).where("mark", "=", mark),
+  );
+  readonly #holding = compiled(({ tenant, hash }: { tenant: string; hash: string }) => {
+    const newest = this.db
+      .selectFrom("entries")
+      .select("conversation")
+      .where("hash", "=", hash)
+      .where("tenant", "=", tenant)
+      .orderBy("createdAt", "desc")
+      .limit(sql.lit(MOST_HOLDERS));
+    return this.db.selectFrom("conversations").selectAll().where("key", "in", newest);
+  });
 
   readonly #lastErasure: ReturnType<typeof lastErasure>;
 
@@ -79,29 +95,29 @@ export class Conversations {
     return (await this.#endingAt(this.db, { tenant, hash })).rows.map(decodeConversation)[0];
   }
 
-  /** The conversation that shares the longest prefix with a chain, and that prefix's length. */
+  /** The few most recently active conversations that have one of these for their `replyMark`. */
+  async marked(tenant: string, marks: readonly string[]): Promise<Conversation[]> {
+    const rows = [];
+    for (const mark of marks) rows.push(...(await this.#marked(this.db, { tenant, mark })).rows);
+    return rows.map(decodeConversation);
+  }
+
+  /** The conversation that shares the longest prefix with a chain, that prefix's length, and whether it `alone` does. */
   async closest(
     tenant: string,
     chain: readonly { hash: string }[],
-  ): Promise<{ conversation: Conversation; shared: number } | undefined> {
-    for (const hashes of hashesFromEnd(chain)) {
-      const deepest = await this.db
-        .selectFrom("entries")
-        .select(["hash", "position"])
-        .where("hash", "in", hashes)
-        .where("tenant", "=", tenant)
-        .orderBy("position", "desc")
-        .limit(1)
-        .executeTakeFirst();
-      if (!deepest) continue;
-      const row = await this.#holding(tenant, deepest.hash)
-        .orderBy(sql`case when asked = ${deepest.hash} then 0 else 1 end`)
-        .orderBy("updatedAt", "desc")
-        .limit(1)
-        .executeTakeFirst();
-      return row && { conversation: decodeConversation(row), shared: deepest.position + 1 };
+  ): Promise<{ conversation: Conversation; shared: number; alone: boolean } | undefined> {
+    // Whoever holds a message holds all before it. The search starts at the end, and takes ever longer strides.
+    let [shared, unknown, holders] = [0, chain.length + 1, [] as ConversationRow[]];
+    for (let stride = 1; unknown - shared > 1; stride *= 2) {
+      const tried = Math.max(unknown - stride, (shared + unknown) >> 1);
+      const { rows } = await this.#holding(this.db, { tenant, hash: chain[tried - 1]?.hash ?? "" });
+      if (rows.length > 0) [shared, holders] = [tried, rows];
+      else unknown = tried;
     }
-    return undefined;
+    holders.sort((a, b) => b.updatedAt - a.updatedAt);
+    const row = holders.find(({ asked }) => asked === chain[shared - 1]?.hash) ?? holders[0];
+    return row && { conversation: decodeConversation(row), shared, alone: holders.length === 1 };
   }
 
   /** Oldest first. */
@@ -146,12 +162,12 @@ export class Conversations {
       .execute();
   }
 
-  #holding(tenant: string, hash: string) {
+  #newest(tenant: string, most: number) {
     return this.db
-      .selectFrom("entries")
-      .innerJoin("conversations", "conversations.key", "entries.conversation")
-      .selectAll("conversations")
-      .where("entries.hash", "=", hash)
-      .where("entries.tenant", "=", tenant);
+      .selectFrom("conversations")
+      .selectAll()
+      .where("tenant", "=", tenant)
+      .orderBy("updatedAt", "desc")
+      .limit(sql.lit(most));
   }
 }

@@ -54,5 +54,15 @@ export const MIGRATIONS: Record<string, string[]> = {
     `alter table conversations add column "prunedAt" text not null default ''`,
     `alter table conversations add column "viewChanges" text not null default ''`,
     `alter table conversations add column "thinkingFrom" integer not null default 0`,
+    `alter table conversations add column slide text`,
+    `alter table conversations add column mark text`,
+    // Any number of conversations, of any number of tenants, may open alike. These lead straight to a tenant's newest.
+    `create index conversations_by_head on conversations (head, tenant, "updatedAt")`,
+    `create index conversations_by_mark on conversations (mark, tenant, "updatedAt") where mark is not null`,
+    `create index entries_by_hash on entries (hash, tenant, "createdAt")`,
+    `drop index checkpoints_by_hash`,
+    `create index checkpoints_by_hash on checkpoints (hash, tenant)`,
+    `drop index entries_by_conversation`,
+    `create index entries_by_conversation on entries (conversation, position)`,
   ],
 };

@@ -1,16 +1,18 @@
 import { setImmediate } from "node:timers/promises";
 import type { Conversation, TurnRecord } from "../history/conversation.js";
-import { hasPrefix, shortHash } from "../history/identity.js";
+import { chain as chainOn, shortHash } from "../history/identity.js";
+import type { Fingerprinted, Overlap } from "../history/slide.js";
 import type { StoredJson } from "../history/transcript.js";
-import { hashesFromEnd } from "./batches.js";
 import { encodeConversation } from "./codec.js";
 import { compiled } from "./compiled.js";
 import { lastErasure } from "./erasures.js";
+import { Placement } from "./placement.js";
 import type { ConversationRow, Database, Entry, StoredContent, Tables } from "./schema.js";
 import type { Transact } from "./transactions.js";
 
 export interface Link {
   hash: string;
+  fingerprint?: string;
   /** When it was said, where that is not now. */
   at?: number | undefined;
 }
@@ -20,6 +22,8 @@ export interface Recording {
   conversation: Conversation;
   changes: Partial<Conversation>;
   chain: readonly Link[];
+  /** The request's part of the chain, where it may be stored as a slide. Each link then has its fingerprint. */
+  slidable?: Fingerprinted | undefined;
   dialect: string;
   /** A message's JSON. Absent where transcripts are off. */
   textOf?: ((index: number) => StoredJson | undefined) | undefined;
@@ -29,11 +33,15 @@ export interface Recording {
   turn?: TurnRecord | undefined;
 }
 
+/** The transcript has this many messages in front of the new ones that the chain does not. */
+type Grafted = { dropped?: number };
+
 /** A long history is written in steps, so that other requests get the connection in between. */
 const STEP = 500;
 
 /** Writes conversations. */
 export class Recorder {
+  readonly placement: Placement;
   readonly #update = compiled(({ key, epoch, ...row }: Partial<ConversationRow> & { key: string }) => {
     const query = this.db.updateTable("conversations").set(row).where("key", "=", key);
     return epoch === undefined ? query : query.where("epoch", "=", epoch);
@@ -63,13 +71,19 @@ export class Recorder {
     private readonly db: Database,
     private readonly transact: Transact,
   ) {
+    this.placement = new Placement(db);
     this.#lastErasure = lastErasure(db);
   }
 
   /** Stores what is new in a chain, unless its conversation was erased since it was read. A usual turn is one transaction. */
-  async record(recording: Recording): Promise<void> {
-    const { conversation, chain, textOf } = recording;
-    let from: number | undefined = textOf && conversation.lacksText ? 0 : await this.#storedLength(conversation, chain);
+  async record(given: Recording): Promise<void> {
+    const { conversation, chain, textOf, slidable } = given;
+    const whole = textOf && conversation.lacksText;
+    const stored = whole ? 0 : await this.placement.storedLength(conversation, chain);
+    const diverges = !whole && (conversation.slide || stored < conversation.head.length);
+    const overlap = slidable && diverges ? await this.placement.overlap(conversation, slidable, stored) : undefined;
+    const recording = overlap ? grafted(given, stored, overlap) : given;
+    let from: number | undefined = overlap?.end ?? stored;
     for (;;) {
       const start: number = from;
       from = await this.transact(conversation.tenant, "adding", (db) => this.#step(db, recording, start));
@@ -111,24 +125,9 @@ export class Recorder {
     return undefined;
   }
 
-  /** How much of the chain the conversation has already. */
-  async #storedLength({ key, head }: Conversation, chain: readonly Link[]): Promise<number> {
-    if (hasPrefix(chain, head.length, head.hash)) return head.length;
-    for (const hashes of hashesFromEnd(chain)) {
-      const rows = await this.db
-        .selectFrom("entries")
-        .select("position")
-        .where("hash", "in", hashes)
-        .where("conversation", "=", key)
-        .execute();
-      if (rows.length > 0) return Math.max(...rows.map(({ position }) => position)) + 1;
-    }
-    return 0;
-  }
-
   async #addMessages(
     db: Database,
-    { conversation: { key, tenant }, chain, textOf }: Recording,
+    { conversation: { key, tenant }, chain, textOf, dropped = 0 }: Recording & Grafted,
     from: number,
     to: number,
   ) {
@@ -140,7 +139,7 @@ export class Recorder {
       const content = text ? shortHash(text.dialect + text.body) : null;
       if (text && content) contents.set(hash, { tenant, key: content, dialect: text.dialect, body: text.body });
       const parent = chain[position - 1]?.hash ?? null;
-      return { conversation: key, tenant, hash, parent, position, content, createdAt: at };
+      return { conversation: key, tenant, hash, parent, position: position + dropped, content, createdAt: at };
     });
     // Only the text of added entries is stored, since erasure finds text through its entries.
     const { rows } = await this.#addEntries(db, ...entries);
@@ -170,4 +169,21 @@ export class Recorder {
     }
     if (turn) await this.#addTurn(db, { conversation: key, ...turn });
   }
+}
+
+/** The recording with its new messages chained on from where the transcript has the ones before them. */
+function grafted(recording: Recording, stored: number, { end, onto }: Overlap): Recording & Grafted {
+  const { changes, items = [] } = recording;
+  const renamed = new Map<string, string>();
+  let hash = onto.hash;
+  const links = recording.chain.map((link, at): Link => {
+    if (at < end - 1) return link;
+    if (at >= end) hash = chainOn(hash, link.fingerprint ?? "");
+    renamed.set(link.hash, hash);
+    return { hash };
+  });
+  const dropped = onto.length - end;
+  const slide = { tip: { hash, length: links.length + dropped }, kept: links[stored - 1]?.hash ?? "" };
+  const ownItems = items.map((item) => ({ ...item, hash: renamed.get(item.hash) ?? item.hash }));
+  return { ...recording, chain: links, items: ownItems, changes: { ...changes, slide }, dropped };
 }

@@ -7,7 +7,7 @@ export type ConversationRow = Record<"key" | "tenant" | "id" | "dialect" | "mode
   Record<"opening" | "length" | "askedLength" | "generation" | "revision" | "received" | "sent" | "window", number> &
   Record<"spentInput" | "spentOutput" | "trimmed" | "cleared" | "textless" | "createdAt" | "updatedAt", number> &
   Record<"epoch", number> &
-  Record<"restartedAs" | "branchedFrom", string | null>;
+  Record<"restartedAs" | "branchedFrom" | "slide" | "mark", string | null>;
 
 /** A message's place in a conversation. */
 export interface Entry {

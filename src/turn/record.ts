@@ -5,6 +5,7 @@ import { markOf } from "../engine/thinking.js";
 import { type Conversation, prefixOf } from "../history/conversation.js";
 import { chain, fingerprintOf, hasPrefix, shortHash } from "../history/identity.js";
 import { tokensBetween } from "../history/message.js";
+import { replyMarks } from "../history/slide.js";
 import { toModelTokens } from "../history/tokens.js";
 import { joinList } from "../json/bytes.js";
 import { wholeItem } from "../request/request.js";
@@ -14,7 +15,7 @@ import type { Link, Recording } from "../store/recorder.js";
 import { storeOnlyCopy } from "./only-copy.js";
 import type { Report } from "./report.js";
 
-type Entries = Pick<Recording, "chain" | "changes" | "items" | "turn">;
+type Entries = Pick<Recording, "chain" | "slidable" | "changes" | "items" | "turn">;
 
 /** Writes turns to the store. Each method says whether that worked, but a turn of stored history fails instead. */
 export class TurnRecorder {
@@ -29,7 +30,10 @@ export class TurnRecorder {
     // A new conversation must be recognisable by its next request, even if this one is never answered.
     const fresh = turn.conversation.firstMessageHash === "" && !turn.call.stored;
     if (fresh) return this.#write(turn, { chain: history, changes: placeOf(turn, history) });
-    return this.#write(turn, { chain: history.slice(0, length), changes: {} });
+    // On a branch of its own the checkpoint needs its tail too, which a later slide would not put there.
+    const { head, slide } = turn.conversation;
+    const branches = !turn.call.stored && (slide || !hasPrefix(history, head.length, head.hash));
+    return this.#write(turn, { chain: branches ? history : history.slice(0, length), changes: {} });
   }
 
   /** Stores a turn and its reply, which is empty where the stream broke. */
@@ -37,8 +41,9 @@ export class TurnRecorder {
     const { history, seed } = turn.request;
     const links: Link[] = [...history];
     const items = reply.flatMap(({ content }) => {
-      const hash = chain(links.at(-1)?.hash ?? seed, fingerprintOf(content));
-      links.push({ hash });
+      const fingerprint = fingerprintOf(content);
+      const hash = chain(links.at(-1)?.hash ?? seed, fingerprint);
+      links.push({ hash, fingerprint });
       return content.itemId ? [{ id: content.itemId, hash }] : [];
     });
     if (turn.isSideCall) return this.#write(turn, { chain: links, items, changes: {} }, reply);
@@ -52,13 +57,16 @@ export class TurnRecorder {
       ...placeOf(turn, links),
       ...figures,
     };
-    return this.#write(turn, { chain: links, items, changes, turn: row }, reply);
+    // A stored checkpoint is found, exported and erased through the hashes that the client's history has.
+    const slidable = prepared.checkpoint && !prepared.checkpoint.fleeting ? undefined : history;
+    return this.#write(turn, { chain: links, slidable, items, changes, turn: row }, reply);
   }
 
   /** Stores the state after a command, which is no turn. */
   command(turn: Turn, figures: Pick<Conversation, "generation" | "sent" | "window">): Promise<boolean> {
     const { history } = turn.request;
-    const place = hasPrefix(history, history.length, turn.conversation.head.hash) ? {} : placeOf(turn, history);
+    const { head, slide } = turn.conversation;
+    const place = !slide && hasPrefix(history, history.length, head.hash) ? {} : placeOf(turn, history);
     return this.#write(turn, { chain: history, changes: { ...place, ...figures } });
   }
 
@@ -83,16 +91,18 @@ export class TurnRecorder {
   }
 }
 
-function placeOf({ conversation, request }: Turn, links: readonly Link[]): Partial<Conversation> {
+function placeOf({ call, conversation, request }: Turn, links: readonly Link[]): Partial<Conversation> {
   const { history, dialect, fields } = request;
   return {
     dialect: dialect.name,
     model: fields.model,
     seed: request.seed,
     firstMessageHash: history[0]?.hash ?? "",
-    firstRequestLength: conversation.firstRequestLength || history.length,
+    firstRequestLength: Math.min(conversation.firstRequestLength || history.length, history.length),
     head: prefixOf(links),
     lastRequest: prefixOf(history),
+    slide: null,
+    replyMark: call.label === undefined ? (replyMarks(history)[0] ?? null) : null,
   };
 }
 

@@ -51,7 +51,9 @@ test("a checkpoint is reused however the client serialises the history, and unde
 test("a regeneration and an edit in the tail keep the conversation and its checkpoint", async () => {
   const { upstream, pleat } = await rig({ window: 4000 });
   const history = exchanges(40);
-  const { id } = await pleat.chat([...history, user("And?")]);
+  const { id } = await pleat.chat(history.slice(0, -5));
+  await pleat.chat([...history, user("And?")]);
+  await pleat.idle();
   const calls = upstream.summaries().length;
   for (const messages of [
     [...history, user("And?")],

@@ -1,0 +1,3 @@
+import { slidingContract } from "./sliding.js";
+
+slidingContract(() => ({}));
