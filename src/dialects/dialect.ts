@@ -19,6 +19,10 @@ export interface Fields {
   /** The request's own `context_management` and `store`, where it has them. */
   hinted: boolean;
   setsStore: boolean;
+  /** The members that may limit who sees, logs or keeps its text. */
+  routing?: JsonObject;
+  /** The effort that it asks for, which may be empty, and all its members about reasoning. */
+  reasoning?: { effort: string; members: JsonObject };
 }
 
 export interface Usage {
@@ -64,7 +68,9 @@ export interface Prompt {
   system: string;
   user: string;
   cap: ModelTokens;
-  capField: string;
+  /** `undefined` sends no cap. */
+  capField: string | undefined;
+  stream: boolean;
 }
 
 /** One wire format. Items are edited as bytes, so that what Pleat does not know keeps its value. */
@@ -116,6 +122,10 @@ export interface Dialect {
     blame(body: string): "hint" | "server" | undefined;
   };
   ask(prompt: Prompt): JsonObject;
+  /** The members that ask for a reasoning effort, such as `none` or `high`. */
+  effort?(effort: string): JsonObject;
+  /** The reasoning that an item of a reply shows. */
+  thinking?(item: unknown): string;
   /** `undefined` where a 200 holds no reply. */
   reply(body: unknown): Reply | undefined;
   framing: Framing;

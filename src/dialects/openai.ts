@@ -5,6 +5,7 @@ import { type Content, textContent } from "../history/message.js";
 import { encode } from "../json/bytes.js";
 import { asList, asObject, asText, isObject, type JsonObject, parseJson } from "../json/values.js";
 import type { Dialect } from "./dialect.js";
+import { reasoningIn, routingIn } from "./routing.js";
 import { sse } from "./sse.js";
 
 export const openAiConventions = {
@@ -46,6 +47,8 @@ export function commonFields(request: JsonObject, format: JsonObject, definition
     structured: asText(format.type).startsWith("json") || choice === "required" || isObject(choice),
     hinted: "context_management" in request,
     setsStore: "store" in request,
+    routing: routingIn(request),
+    reasoning: reasoningIn(request),
   };
 }
 

@@ -2,11 +2,14 @@
 
 import type { Logger } from "pino";
 import type { CompactionEvents } from "../compaction/jobs/compactor.js";
+import { isSummary, saysSomething } from "../compaction/summary/audit.js";
 import { summaryRules } from "../compaction/summary/prompts.js";
 import type { PluginSummariser } from "../compaction/summary/summariser.js";
+import { splitThinking } from "../compaction/summary/thinking.js";
 import type { CompactionSettings } from "../config/settings.js";
 import { causeOf } from "../errors.js";
 import type { Conversation } from "../history/conversation.js";
+import { countedText } from "../history/message.js";
 import { toAgentMessages } from "../openclaw/messages.js";
 import type { CompactionProvider, Hook } from "./api.js";
 import { bounded, sessionOf } from "./calls.js";
@@ -19,8 +22,9 @@ export function providerSummariser(
 ): PluginSummariser {
   const { identifierPolicy, identifierInstructions } = settings;
   return async ({ history, cut, focus, target }, { summary, summarised }, stop) => {
+    const messages = history.slice(summarised, cut);
     const params = {
-      messages: toAgentMessages(history.slice(summarised, cut), () => ({ at: Date.now(), model: target.model })),
+      messages: toAgentMessages(messages, () => ({ at: Date.now(), model: target.model })),
       customInstructions: summaryRules(settings, focus),
       summarizationInstructions: { identifierPolicy, ...(identifierInstructions && { identifierInstructions }) },
       ...(summary && { previousSummary: summary }),
@@ -33,7 +37,11 @@ export function providerSummariser(
         (signal) => provider.summarize({ ...params, signal }),
         stop,
       );
-      if (typeof text === "string" && text.trim() !== "") return text.trim().toWellFormed();
+      const answer = typeof text === "string" ? splitThinking(text).answer.toWellFormed() : "";
+      // A provider need not write prose about the messages, so its words count only against a summary to be lost.
+      const source = saysSomething(summary) ? [summary, ...messages.map(countedText)].join("\n") : undefined;
+      if (isSummary(answer, source)) return saysSomething(answer) || !source ? answer : summary;
+      if (answer) cause = "no summary";
     } catch (error) {
       cause = causeOf(error);
     }

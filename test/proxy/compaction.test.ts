@@ -44,7 +44,7 @@ test("the summariser gets plain text in chunks that fit, each with the summary b
   const calls = upstream.summaries();
   expect(calls.length).toBeGreaterThan(1);
   for (const { body, overflowed, headers } of calls) {
-    expect(Object.keys(body)).toEqual(["model", "messages", "max_tokens"]);
+    expect(Object.keys(body)).toEqual(["user", "reasoning_effort", "model", "messages", "max_tokens"]);
     expect(overflowed).toBeUndefined();
     expect(headers.authorization).toBe("Bearer sk-test");
   }

@@ -97,7 +97,7 @@ test.each([
     if (!isSlow(request)) return false;
     upstream.script.intercept = () => false;
     advance(ms);
-    return sendJson(response, request.purpose ? 400 : 404, {});
+    return sendJson(response, request.purpose ? 500 : 404, {});
   };
   const config = configWith({ timeoutSeconds: 600, memoryFlush: { enabled: false } });
   const { upstream, pleat } = await rig({ window: 16_000, config, script: { intercept, summary: () => back.opened } });

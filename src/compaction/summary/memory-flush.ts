@@ -9,12 +9,15 @@ import type { Count } from "../../history/tokens.js";
 import type { Models } from "../../models/models.js";
 import type { MemoryFiles } from "../../store/memory-files.js";
 import type { CompactionRequest, JobContext } from "../request.js";
-import { ChunkSizer, TranscriptChunker } from "./chunks.js";
+import { ChunkSizer } from "./chunk-sizer.js";
+import { TranscriptChunker } from "./chunks.js";
 import type { ModelCaller } from "./model-caller.js";
 import { FLUSH_ROLE, flushRequest, SILENT_TOKEN } from "./prompts.js";
+import { isAbout, isReply } from "./relevance.js";
 
 const TRIES = 3;
-const FINAL_CAUSES = ["TimeoutError", "overflow", "no room"];
+/** Asking again does not help against these. */
+const FINAL_CAUSE = /^(?:TimeoutError|overflow|no room|rate limit|refused|reasoning|status 4)/;
 const MOST_NOTES_PER_CALL = 12;
 const LONGEST_NOTE = 300;
 const SILENT = new RegExp(`${SILENT_TOKEN}|^\\W*no reply\\W*$`, "im");
@@ -40,15 +43,16 @@ export class MemoryFlush {
     const { history, base, cut, flusher: target, conversation } = request;
     const dated = (text: string | undefined) => text?.replaceAll("YYYY-MM-DD", this.deps.files.today());
     const [system, task] = [dated(this.settings.systemPrompt) ?? FLUSH_ROLE, dated(this.settings.prompt)];
-    const sizer = new ChunkSizer(this.deps, request, context, { purpose: "memory-flush", target, system, signal });
+    const sizer = new ChunkSizer(this.deps, request, { purpose: "memory-flush", context, signal, target, system });
     const chunker = new TranscriptChunker(history, Math.max(base?.summarised ?? 0, readingStart(history)), cut, true);
     const notes = new Set(known);
     for (let failures = 0; !chunker.done && failures < TRIES; ) {
       const outcome = await sizer.ask(chunker, async () => (transcript) => flushRequest(transcript, task));
       if (outcome.kind === "answer") {
-        for (const note of grounded(notesIn(outcome.text, outcome.cutOff), outcome.chunk.text)) notes.add(note);
-        outcome.chunk.take();
-      } else failures += FINAL_CAUSES.includes(outcome.cause) ? TRIES : 1;
+        const { text, cutOff, chunk } = outcome;
+        for (const note of grounded(notesIn(text, cutOff, chunk.text), chunk.text)) notes.add(note);
+        chunk.take();
+      } else failures += FINAL_CAUSE.test(outcome.cause) ? TRIES : 1;
     }
     if (!chunker.done) this.deps.log.warn({ conversation: conversation.key }, "memory flush gave up");
     return { notes: [...notes].slice(new Set(known).size), failed: !chunker.done };
@@ -61,12 +65,13 @@ export class MemoryFlush {
   }
 }
 
-function notesIn(answer: string, cutOff: boolean): string[] {
+function notesIn(answer: string, cutOff: boolean, source: string): string[] {
   const lines = answer.split("\n").slice(0, cutOff ? -1 : undefined);
   const BULLET = /^\s*(?:[-*•]|\d+[.)])\s+/;
   const bullets = lines.filter((line) => BULLET.test(line));
   // After a list the token only says that there is no more.
   if (SILENT.test(bullets.length > 0 ? (lines[0] ?? "") : answer)) return [];
+  if (bullets.length === 0 && (isReply(answer) || !isAbout(answer, source))) return [];
   const notes = (bullets.length > 0 ? bullets : lines.filter((line) => !line.startsWith("#")))
     .map((line) => oneLine(line.replace(BULLET, ""), LONGEST_NOTE))
     .filter((note) => /\p{L}/u.test(note) && !/[?？]$/.test(note) && !SILENT.test(note));

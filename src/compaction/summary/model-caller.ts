@@ -1,121 +1,197 @@
+import type { CompactionSettings } from "../../config/settings.js";
 import { chat } from "../../dialects/chat/index.js";
-import type { Dialect } from "../../dialects/dialect.js";
+import type { Dialect, Reply } from "../../dialects/dialect.js";
 import { causeOf } from "../../errors.js";
-import { type Count, countOne, type ModelTokens, toModelTokens } from "../../history/tokens.js";
+import { type Count, countOne, type EstimatedTokens, type ModelTokens, toModelTokens } from "../../history/tokens.js";
 import { encode } from "../../json/bytes.js";
-import { parseJson } from "../../json/values.js";
+import type { JsonObject } from "../../json/values.js";
 import type { ModelLimits, Models } from "../../models/models.js";
 import type { ModelQuirks } from "../../models/quirks.js";
 import type { Metrics } from "../../telemetry/metrics.js";
 import type { UpstreamClient } from "../../upstream/client.js";
-import { decodedText } from "../../upstream/encoding.js";
-import { classify, type Failure } from "../../upstream/failure/classify.js";
 import type { Target } from "../../upstream/target.js";
-import type { JobContext } from "../request.js";
-import { withoutThinking } from "./audit.js";
-import type { Scheduler } from "./scheduler.js";
+import type { CompactionRequest, JobContext } from "../request.js";
+import { adjustmentFor, quirksOn } from "./adjustments.js";
+import { retryDelay, shareAllowed } from "./rate-limits.js";
+import { asksToReason, reasoningOptions } from "./reasoning.js";
+import { routingFor } from "./routing.js";
+import type { Claimant, Scheduler } from "./scheduler.js";
+import { splitThinking } from "./thinking.js";
+import { readWhole, type WholeReply } from "./whole-reply.js";
 
-export interface ModelCall {
-  purpose: "summary" | "memory-flush";
+export interface ModelCall extends Claimant {
   target: Target;
   limits: ModelLimits;
-  /** The turn's own, for models that Chat Completions does not reach. */
-  dialect: Dialect;
+  /** The turn that the call is for. */
+  request: Pick<CompactionRequest, "target" | "dialect" | "fields">;
   system: string;
   user: string;
   cap: ModelTokens;
-  signal: AbortSignal;
 }
 
 export type CallOutcome =
-  | { kind: "answer"; text: string; cutOff: boolean }
-  /** `explained`: the refusal taught the window or the token ratio. */
+  /** `text` is empty where the model called a tool. `overthought`: reasoning used up the cap. */
+  | { kind: "answer"; text: string; thinking: string; cutOff: boolean; overthought: boolean }
+  /** `explained`: the refusal taught the window, the token ratio or the rate limit. */
   | { kind: "overflow"; explained: boolean }
   | { kind: "failed"; cause: string };
 
 type Deps = { client: UpstreamClient; models: Models; scheduler: Scheduler; metrics: Metrics; count: Count };
-type RawAnswer = { status: number; text: string };
 
-const MOST_ADJUSTMENTS = 4;
-const UNKNOWN_FIELD = /unsupported|not supported|unknown|unrecogni[sz]ed|not permitted|extra_forbidden/i;
-const NO_SYSTEM_ROLE = /system (?:role|messages?).{0,20}not supported|does not support 'system'/i;
+const MOST_TRIES = 10;
+const MOST_PAUSES = 3;
+const RATE_LIMITED = { kind: "failed", cause: "rate limit" } as const;
 
-/** Makes one call of Pleat's own to a model, with only `model`, the messages and an output cap. */
+/** Makes one call of Pleat's own to a model: its messages, an output cap, a reasoning effort and the privacy fields. */
 export class ModelCaller {
   constructor(
     private readonly deps: Deps,
-    private readonly timeoutMs: number,
+    private readonly settings: Pick<CompactionSettings, "timeoutMs" | "thinkingLevel">,
   ) {}
 
-  async ask(call: ModelCall, context: JobContext): Promise<CallOutcome> {
-    const { target, limits } = call;
-    const { models, scheduler, metrics, count } = this.deps;
-    const estimate = (await countOne(count, `${call.system}\n${call.user}`)) + 8;
-    const server = limits.provider.serial ? target.upstream.baseUrl : undefined;
-    const usual = { ...quirksOn(chat, limits.provider.outputCapField), mostOutput: Infinity, takesSystem: true };
-    let quirks = models.profile(target).quirks.get() ?? usual;
-    for (let adjustments = 0; ; adjustments++) {
-      let answer: RawAnswer;
+  /** What bounds a call's size beside the window. `thinks` counts the steps of room that its reasoning needs. */
+  bounds({ target, limits, request }: Pick<ModelCall, "target" | "limits" | "request">) {
+    const { largestCall, overthought } = this.#quirks(target, limits);
+    return { largestCall, thinks: overthought + Number(asksToReason(this.settings.thinkingLevel, request)) };
+  }
+
+  /** Runs the calls of one summary, which then need not compete with its notes. */
+  summarising<T>(context: JobContext, work: () => Promise<T>): Promise<T> {
+    return this.deps.scheduler.reserve(context, work);
+  }
+
+  async ask(call: ModelCall): Promise<CallOutcome> {
+    const estimate = (await countOne(this.deps.count, `${call.system}\n${call.user}`)) + 8;
+    const { target, limits, request, cap } = call;
+    const routing = routingFor(request, target);
+    // A change is remembered only once it has worked.
+    const changes: Partial<ModelQuirks> = {};
+    const triedCaps: unknown[] = [];
+    for (let tries = 0; tries < MOST_TRIES; tries++) {
+      const quirks = { ...this.#quirks(target, limits), ...changes };
+      const reasoning = reasoningOptions(this.settings.thinkingLevel, request, limits.provider, quirks);
+      let answer: WholeReply | undefined;
       try {
-        answer = await scheduler.run(context, server, call.signal, (signal) => this.#send(call, quirks, signal));
+        answer = await this.#sendWhenAllowed(call, quirks, { ...routing, ...reasoning[0] }, estimate);
       } catch (error) {
         return { kind: "failed", cause: causeOf(error) };
       }
-      const reply = answer.status < 300 ? quirks.dialect.reply(parseJson(answer.text)) : undefined;
-      if (reply) {
-        models.profile(target).quirks.set(quirks);
-        const text = reply.items.map((item) => quirks.dialect.content(item)?.text ?? "").join("");
-        const input = toModelTokens(estimate, limits.ratio);
-        // Pleat's prose may be cheaper than the user's text, and a silent server never corrects too low a ratio.
-        const counted = reply.usage.input;
-        if (!limits.silent || (counted ?? 0) > input) models.observe(target, limits, estimate, counted);
-        const output: number = reply.usage.output ?? (await countOne(count, text));
-        context.spent.input += input;
-        context.spent.output += output;
-        metrics.summaryTokens(call.purpose, { input, output });
-        return { kind: "answer", text: withoutThinking(text), cutOff: reply.cutOff };
+      if (!answer) return RATE_LIMITED;
+      if (answer.reply?.blank === "window") return { kind: "overflow", explained: false };
+      if (answer.reply) {
+        this.#learn(call, changes);
+        return this.#read(call, quirks, answer.reply, estimate);
       }
-      const failure = classify(answer.status, answer.text);
-      if (failure.kind === "overflow" || (failure.kind === "output-budget" && failure.limit)) {
-        models.learnFrom(target, failure, estimate);
-        const now = await models.limits(target);
-        return { kind: "overflow", explained: now.window / now.ratio < (limits.window / limits.ratio) * 0.9 };
-      }
-      const change = changeAskedBy(answer, failure, call, quirks);
-      if (!change || adjustments === MOST_ADJUSTMENTS) return { kind: "failed", cause: `status ${answer.status}` };
-      quirks = { ...quirks, ...change };
+      const overflow = await this.#overflowIn(answer, call, estimate);
+      if (overflow) return overflow;
+      triedCaps.push(quirks.capField);
+      const change = adjustmentFor(answer, { request, quirks, cap, reasoning, routing, triedCaps });
+      if (!change) return { kind: "failed", cause: `status ${answer.status}` };
+      Object.assign(changes, change);
     }
+    return { kind: "failed", cause: "refused" };
   }
 
-  async #send({ target, purpose, system, user, cap }: ModelCall, quirks: ModelQuirks, stop: AbortSignal) {
-    const { dialect, takesSystem, mostOutput, capField } = quirks;
+  #quirks(target: Target, { provider }: ModelLimits): ModelQuirks {
+    // biome-ignore format: a list of fields reads better in rows
+    return this.deps.models.profile(target).quirks.get() ?? {
+      ...quirksOn(chat, provider.outputCapField), mostOutput: Infinity, takesSystem: true, streams: false,
+      refusedReasoning: [], overthought: 0, largestCall: Infinity, busyUntil: 0,
+    };
+  }
+
+  #learn({ target, limits }: ModelCall, changes: Partial<ModelQuirks>): void {
+    if (Object.keys(changes).length === 0) return;
+    this.deps.models.profile(target).quirks.set({ ...this.#quirks(target, limits), ...changes });
+  }
+
+  /** Sends once the model's `retry-after` is over, or gives `undefined` where that is too long to wait. */
+  async #sendWhenAllowed(call: ModelCall, quirks: ModelQuirks, members: JsonObject, estimate: EstimatedTokens) {
+    const { scheduler } = this.deps;
+    const { target, limits } = call;
+    const server = limits.provider.serial ? target.upstream.baseUrl : undefined;
+    const busyUntil = () => this.#quirks(target, limits).busyUntil;
+    for (let pauses = 0; pauses <= MOST_PAUSES; pauses++) {
+      const until = busyUntil();
+      if (!(await scheduler.pause(call, until - Date.now()))) break;
+      const answer = await scheduler.run(call, server, async (signal) => {
+        // Another call may have been refused while this one was in the queue.
+        if (busyUntil() > until) return undefined;
+        const sent = await this.#send(call, quirks, members, signal);
+        const delay = isBusy(sent) && shareOf(sent, call, estimate) === undefined ? retryDelay(sent) : undefined;
+        if (delay === undefined) return sent;
+        this.#learn(call, { busyUntil: Math.max(busyUntil(), Date.now() + delay) });
+        return undefined;
+      });
+      if (answer) return answer;
+    }
+    return undefined;
+  }
+
+  async #send(call: ModelCall, quirks: ModelQuirks, members: JsonObject, stop: AbortSignal): Promise<WholeReply> {
+    const { target, purpose, system, user } = call;
+    const { dialect, takesSystem, mostOutput, capField, streams: stream } = quirks;
     const texts = takesSystem ? { system, user } : { system: "", user: `${system}\n\n${user}` };
-    const body = encode(dialect.ask({ ...texts, model: target.model, cap: Math.min(cap, mostOutput), capField }));
-    const timeout = AbortSignal.timeout(this.timeoutMs);
+    const cap = Math.min(call.cap, mostOutput);
+    const body = encode({ ...members, ...dialect.ask({ ...texts, model: target.model, cap, capField, stream }) });
+    const timeout = AbortSignal.timeout(this.settings.timeoutMs);
     try {
-      const response = await this.deps.client.ask(
-        target,
-        dialect.path,
-        purpose,
-        body,
-        AbortSignal.any([stop, timeout]),
-      );
-      const bytes = Buffer.from(await response.body.arrayBuffer());
-      return { status: response.statusCode, text: await decodedText(bytes, response.headers) };
+      const signal = AbortSignal.any([stop, timeout]);
+      return await readWhole(await this.deps.client.ask(target, dialect.path, purpose, body, signal), dialect, stream);
     } catch (error) {
       // Naming `timeout` here also keeps it alive: Node 20 collects one that only `AbortSignal.any` refers to.
       throw timeout.reason ?? error;
     }
   }
+
+  async #read(call: ModelCall, quirks: ModelQuirks, reply: Reply, estimate: EstimatedTokens): Promise<CallOutcome> {
+    const { models, metrics, count } = this.deps;
+    const { target, limits, context } = call;
+    const { text, thinking, callsTool } = wordsIn(reply, quirks.dialect);
+    const input = toModelTokens(estimate, limits.ratio);
+    // Pleat's prose may be cheaper than the user's text, and a silent server never corrects too low a ratio.
+    const counted = reply.usage.input;
+    if (!limits.silent || (counted ?? 0) > input) models.observe(target, limits, estimate, counted);
+    const [written = 0, thought = 0] = await count([text, thinking]);
+    const output = reply.usage.output ?? written + thought;
+    context.spent.input += input;
+    context.spent.output += output;
+    metrics.summaryTokens(call.purpose, { input, output });
+    const half = Math.min(call.cap, quirks.mostOutput) / 2;
+    // Some providers show no reasoning, and only count it.
+    const reasoned = thinking !== "" || (reply.usage.output ? reply.usage.output > half : text === "");
+    const overthought = reply.cutOff && reasoned && toModelTokens(written, limits.ratio) < half;
+    if (overthought) this.#learn(call, { overthought: quirks.overthought + 1 });
+    return { kind: "answer", text: callsTool ? "" : text, thinking, cutOff: reply.cutOff, overthought };
+  }
+
+  /** Learns from a refusal of the call's size, by the window or by a rate limit. */
+  async #overflowIn(answer: WholeReply, call: ModelCall, estimate: EstimatedTokens) {
+    const { models } = this.deps;
+    const [{ target, limits }, { failure }] = [call, answer];
+    const share = shareOf(answer, call, estimate);
+    if (share !== undefined) {
+      const allowed = (estimate + call.cap / limits.ratio) * share;
+      this.#learn(call, { largestCall: Math.min(allowed, this.#quirks(target, limits).largestCall) });
+      return { kind: "overflow", explained: true } as const;
+    }
+    if (!(failure?.kind === "overflow" || (failure?.kind === "output-budget" && failure.limit))) return undefined;
+    models.learnFrom(target, failure, estimate);
+    const now = await models.limits(target);
+    return { kind: "overflow", explained: now.window / now.ratio < (limits.window / limits.ratio) * 0.9 } as const;
+  }
 }
 
-const quirksOn = (dialect: Dialect, capField = dialect.capFields[0]) => ({ dialect, capField });
+const isBusy = ({ status, failure }: WholeReply) => status === 429 || status >= 500 || failure?.kind === "rate-limit";
 
-function changeAskedBy({ status, text }: RawAnswer, failure: Failure, call: ModelCall, quirks: ModelQuirks) {
-  const otherField = quirks.dialect.capFields.find((field) => field !== quirks.capField);
-  if (otherField && text.includes(quirks.capField) && UNKNOWN_FIELD.test(text)) return { capField: otherField };
-  if (failure.kind === "output-budget") return { mostOutput: Math.floor(Math.min(call.cap, quirks.mostOutput) / 2) };
-  if (quirks.takesSystem && NO_SYSTEM_ROLE.test(text)) return { takesSystem: false };
-  const wrongRoute = status === 404 || status === 405 || text.includes(call.dialect.path);
-  return wrongRoute && quirks.dialect !== call.dialect ? quirksOn(call.dialect) : undefined;
+function shareOf(answer: WholeReply, { limits, cap }: ModelCall, estimate: EstimatedTokens): number | undefined {
+  if (answer.failure?.kind !== "rate-limit") return undefined;
+  return shareAllowed(answer, toModelTokens(estimate, limits.ratio) + cap);
+}
+
+function wordsIn({ items }: Reply, dialect: Dialect) {
+  const contents = items.flatMap((item) => dialect.content(item) ?? []);
+  const marked = splitThinking(contents.map(({ text }) => text).join(""));
+  const thinking = [...items.map((item) => dialect.thinking?.(item) ?? ""), marked.thinking].join("\n").trim();
+  return { text: marked.answer, thinking, callsTool: contents.some(({ calls }) => calls.length > 0) };
 }

@@ -1,9 +1,16 @@
 import { EventEmitter, once } from "node:events";
+import { setTimeout as sleep } from "node:timers/promises";
 import type { Limits } from "../../config/settings.js";
 import type { JobContext } from "../request.js";
 
-interface Slot {
+/** On whose behalf a call runs, and what ends it. */
+export interface Claimant {
+  purpose: "summary" | "memory-flush";
   context: JobContext;
+  signal: AbortSignal;
+}
+
+interface Slot extends Omit<Claimant, "signal"> {
   /** The base URL of a server that does one thing at a time. */
   server: string | undefined;
   events: EventEmitter<{ start: [] }>;
@@ -12,12 +19,21 @@ interface Slot {
 
 /** A user who has just been answered is often about to send more. */
 const QUIET_MS = 300;
+/** The longest pause for a rate limit in the background, and the most that all pauses may cost a waiting turn. */
+const PATIENCE_MS = { background: 65_000, turn: 10_000 };
 
-/** Decides when a call of Pleat's own may run: within the limits, urgent ones first, and never in a user's way. */
+const isNote = ({ purpose }: Slot) => purpose === "memory-flush";
+
+/** Decides when a call of Pleat's own may run: within the limits, urgent ones first, summaries before notes, and never in a user's way. */
 export class Scheduler {
   readonly #waiting = new Set<Slot>();
   readonly #running = new Set<Slot>();
   readonly #urgent = new WeakSet<JobContext>();
+  readonly #hurried = new EventEmitter().setMaxListeners(0);
+  /** The jobs whose summary is not done, though they may be between two calls. */
+  readonly #summarising = new Set<JobContext>();
+  /** How long each job's summary and notes, which pause side by side, have paused while a turn waited. */
+  readonly #paused = { summary: new WeakMap<JobContext, number>(), "memory-flush": new WeakMap<JobContext, number>() };
   /** By server: the users' requests that are open, or ended less than `QUIET_MS` ago. */
   readonly #busy = new Map<string | undefined, number>();
 
@@ -38,18 +54,49 @@ export class Scheduler {
   /** A turn waits for this job, so its calls go first and no longer make way. */
   hurry(context: JobContext): void {
     this.#urgent.add(context);
+    this.#hurried.emit("hurried");
     this.#dispatch();
+  }
+
+  /** While `summarise` runs, the job's notes leave a slot for its next call. */
+  async reserve<T>(context: JobContext, summarise: () => Promise<T>): Promise<T> {
+    this.#summarising.add(context);
+    try {
+      return await summarise();
+    } finally {
+      this.#summarising.delete(context);
+      this.#dispatch();
+    }
+  }
+
+  /** Waits `ms` without a slot. Gives false, at once or when a turn begins to wait, where that is too long. */
+  async pause({ purpose, context, signal }: Claimant, ms: number): Promise<boolean> {
+    if (ms <= 0) return true;
+    if (ms > PATIENCE_MS.background) return false;
+    const [end, over] = [Date.now() + ms, new AbortController()];
+    const options = { signal: AbortSignal.any([signal, over.signal]) };
+    const tooLong = async () => {
+      while (!this.#urgent.has(context)) await once(this.#hurried, "hurried", options);
+      const total = (this.#paused[purpose].get(context) ?? 0) + end - Date.now();
+      this.#paused[purpose].set(context, total);
+      return total > PATIENCE_MS.turn;
+    };
+    const slept = sleep(ms, true, options);
+    try {
+      return await Promise.race([slept, tooLong().then((givesUp) => (givesUp ? false : slept))]);
+    } finally {
+      over.abort();
+    }
   }
 
   /** Runs `call` in its turn, and again whenever it had to make way. */
   async run<T>(
-    context: JobContext,
+    { purpose, context, signal: stop }: Claimant,
     server: Slot["server"],
-    stop: AbortSignal,
     call: (signal: AbortSignal) => Promise<T>,
   ) {
     for (;;) {
-      const slot: Slot = { context, server, events: new EventEmitter(), interrupt: new AbortController() };
+      const slot: Slot = { purpose, context, server, events: new EventEmitter(), interrupt: new AbortController() };
       try {
         const started = once(slot.events, "start", { signal: stop });
         this.#waiting.add(slot);
@@ -66,21 +113,41 @@ export class Scheduler {
     }
   }
 
+  #rank(slot: Slot): number {
+    return Number(this.#urgent.has(slot.context)) * 2 + Number(!isNote(slot));
+  }
+
   #dispatch(): void {
-    const rank = ({ context }: Slot) => Number(this.#urgent.has(context));
-    for (const slot of [...this.#waiting].sort((a, b) => rank(b) - rank(a))) {
-      if (!this.#hasRoom(slot)) continue;
-      this.#waiting.delete(slot);
-      this.#running.add(slot);
-      slot.events.emit("start");
+    const leaving = [...this.#running].filter(({ interrupt }) => interrupt.signal.aborted);
+    for (const slot of [...this.#waiting].sort((a, b) => this.#rank(b) - this.#rank(a))) {
+      const running = [...this.#running];
+      if (this.#hasRoom(slot, running)) {
+        this.#waiting.delete(slot);
+        this.#running.add(slot);
+        slot.events.emit("start");
+      } else if (!isNote(slot) && leaving.length === 0) {
+        // One note at a time makes way, the newest first. Its end leads here again.
+        const inWay = (note: Slot) =>
+          isNote(note) &&
+          this.#rank(note) < this.#rank(slot) &&
+          this.#hasRoom(slot, running.toSpliced(running.indexOf(note), 1));
+        const note = running.findLast(inWay);
+        if (note) leaving.push(note);
+        note?.interrupt.abort();
+      }
     }
   }
 
-  #hasRoom({ context, server }: Slot): boolean {
-    const running = [...this.#running];
-    const own = running.filter((slot) => slot.context.account === context.account);
-    if (running.length >= this.limits.summaries || own.length >= this.limits.summariesPerTenant) return false;
+  #hasRoom(slot: Slot, running: readonly Slot[]): boolean {
+    const { context, server } = slot;
+    const summarising = isNote(slot) && this.#summarising.has(context);
+    const reserved = Number(summarising && !running.some((other) => other.context === context));
+    const fits = (others: readonly Slot[], limit: number) =>
+      others.length + reserved < limit && (!isNote(slot) || others.filter(isNote).length < limit / 2);
+    const own = running.filter((other) => other.context.account === context.account);
+    if (!fits(running, this.limits.summaries) || !fits(own, this.limits.summariesPerTenant)) return false;
     if (server === undefined) return true;
-    return (this.#urgent.has(context) || !this.#busy.get(server)) && !running.some((slot) => slot.server === server);
+    const free = !summarising && !running.some((other) => other.server === server);
+    return free && (this.#urgent.has(context) || !this.#busy.get(server));
   }
 }

@@ -5,10 +5,12 @@ import { type Count, countOne } from "../../history/tokens.js";
 import type { Models } from "../../models/models.js";
 import type { Target } from "../../upstream/target.js";
 import type { CompactionRequest, JobContext, Progress } from "../request.js";
-import { type Flaw, flawOf, imitates, mend, saysSomething } from "./audit.js";
-import { type ChunkPrompt, ChunkSizer, TranscriptChunker } from "./chunks.js";
+import { draftIn, type Flaw, flawOf, isSummary, mend, saysSomething, updated, withoutMusing } from "./audit.js";
+import { type ChunkPrompt, ChunkSizer } from "./chunk-sizer.js";
+import { TranscriptChunker } from "./chunks.js";
 import type { ModelCaller } from "./model-caller.js";
 import { COMPLAINTS, SUMMARY_ROLE, summaryRequest, summaryRules } from "./prompts.js";
+import { keepsLimits } from "./routing.js";
 
 /** A plugin's summary of the messages from `progress` to the cut, or `undefined` where it has none. */
 export type PluginSummariser = (
@@ -28,6 +30,8 @@ type Deps = {
 /** A model's answer for the next chunk. `take` moves past that chunk. */
 type Draft = { text: string; flaw: Flaw | undefined; take(): void };
 
+type Keep = (progress: Progress) => Promise<void>;
+
 const LONGEST_SUMMARY = 2500;
 const WORDS_PER_TOKEN = 0.55;
 
@@ -39,20 +43,20 @@ export class Summariser {
   ) {}
 
   /** Gets as far as it can. `keep` is told of each finished chunk but the last. */
-  async summarise(
-    request: CompactionRequest,
-    start: Progress,
-    context: JobContext,
-    keep: (progress: Progress) => Promise<void>,
-  ): Promise<Progress> {
+  async summarise(request: CompactionRequest, start: Progress, context: JobContext, keep: Keep): Promise<Progress> {
     if (start.summarised >= request.cut) return start;
     const provided = await this.deps.plugin?.(request, start, context.signal);
     if (provided) return { summary: provided, summarised: request.cut };
+    return this.deps.modelCaller.summarising(context, () => this.#askModels(request, start, context, keep));
+  }
 
+  async #askModels(request: CompactionRequest, start: Progress, context: JobContext, keep: Keep): Promise<Progress> {
+    // The operator chose the first for summaries. A fallback only stands in, and so is held to the request's limits.
+    const targets = request.summarisers.filter((target, at) => at === 0 || keepsLimits(request, target));
     let progress = start;
-    for (const target of request.summarisers) {
-      const reader = { purpose: "summary", target, system: SUMMARY_ROLE, signal: context.signal } as const;
-      const sizer = new ChunkSizer(this.deps, request, context, reader);
+    for (const target of targets) {
+      const reader = { purpose: "summary", context, signal: context.signal, target, system: SUMMARY_ROLE } as const;
+      const sizer = new ChunkSizer(this.deps, request, reader);
       const chunker = new TranscriptChunker(request.history, progress.summarised, request.cut);
       let summary: string | undefined = progress.summary;
       while (!chunker.done && summary !== undefined) {
@@ -84,9 +88,8 @@ export class Summariser {
     }
     if (!usable) return undefined;
     usable.take();
-    // Bare headings must not wipe out what earlier calls wrote.
-    if (!saysSomething(usable.text) && saysSomething(summary)) return summary;
-    return this.settings.mode === "safeguard" ? mend(usable.text) : usable.text;
+    const text = updated(summary, usable.text);
+    return this.settings.mode === "safeguard" ? mend(text) : text;
   }
 
   /** One audited answer. The prompt complains of the `lastFlaw`. */
@@ -112,10 +115,13 @@ export class Summariser {
       log.warn({ upstream: sizer.reader.target.upstream.id, cause: outcome.cause }, "summary call failed");
       return undefined;
     }
-    const { text, cutOff, chunk, answerRoom } = outcome;
+    const { cutOff, chunk, answerRoom } = outcome;
+    const source = `${previous}\n${chunk.text}`;
+    const answer = withoutMusing(outcome.text);
+    // Some servers put all that a reasoning model writes into its thinking.
+    const text = isSummary(answer, source) ? answer : draftIn(outcome.thinking) || answer;
     const [tokens = 0, previousTokens = 0] = await count([text, previous]);
-    const found = flawOf(text, { cutOff, tokens, sourceTokens: chunk.tokens + previousTokens, cap: answerRoom });
-    const flaw: Flaw | undefined = found === "unstructured" && imitates(text, chunk.text) ? "imitation" : found;
+    const flaw = flawOf(text, source, { cutOff, tokens, sourceTokens: chunk.tokens + previousTokens, cap: answerRoom });
     return { text, flaw, take: chunk.take };
   }
 }

@@ -31,11 +31,14 @@ export const chat: Dialect = {
   prepend: (item, text, cacheMark) => prependText(item, text, "text", cacheMark),
   unbind,
   hint: { onlyForGateways: true, members: compactionHint, blame: blameIn },
-  ask: ({ model, system, user, cap, capField }) => ({
+  ask: ({ model, system, user, cap, capField, stream }) => ({
     model,
     messages: [...(system ? [{ role: "system", content: system }] : []), { role: "user", content: user }],
-    [capField]: cap,
+    ...(capField && { [capField]: cap }),
+    ...(stream && { stream }),
   }),
+  effort: (effort) => ({ reasoning_effort: effort }),
+  thinking,
   reply: chatReply,
   stream: chatStream,
   closingMarks: ["[DONE]"],
@@ -82,6 +85,18 @@ function content(item: unknown): Content | undefined {
       [...parts.thinking, ...signed].map(thoughtIn).join(""),
     bound: signed.length > 0 || parts.thinking.some(isSignedThinking),
   };
+}
+
+/** Servers repeat one text in several of these, so the first is enough. */
+function thinking(value: unknown): string {
+  const item = asObject(value);
+  const textIn = (held: unknown): string => {
+    if (Array.isArray(held)) return held.map(textIn).join("");
+    return isObject(held) ? textIn(held.thinking ?? held.text ?? held.summary) : asText(held);
+  };
+  const parts = asList(item.content).filter((part) => /thinking|reasoning/.test(asText(asObject(part).type)));
+  const named = Object.keys(item).filter((name) => /reasoning|think/.test(name));
+  return [parts, ...named.map((name) => item[name])].map(textIn).find((text) => text.trim() !== "") ?? "";
 }
 
 function callOf(call: JsonObject): ToolCall {

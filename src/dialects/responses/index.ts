@@ -35,13 +35,16 @@ export const responses: Dialect = {
     members: (threshold, { setsStore }) => ({ ...compactionHint(threshold), ...(!setsStore && { store: true }) }),
     blame: blameIn,
   },
-  ask: ({ model, system, user, cap }) => ({
+  ask: ({ model, system, user, cap, capField, stream }) => ({
     model,
     ...(system && { instructions: system }),
     input: [{ role: "user", content: user }],
-    max_output_tokens: cap,
+    ...(capField && { [capField]: cap }),
+    ...(stream && { stream }),
     store: false,
   }),
+  effort: (effort) => ({ reasoning: { effort } }),
+  thinking: (item) => content(item)?.reasoning ?? "",
   reply: responsesReply,
   stream: responsesStream,
   closingMarks: ["response.completed", "response.incomplete"],
