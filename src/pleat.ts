@@ -64,7 +64,7 @@ export async function assemble(settings: Settings, log: Logger) {
   const client = new UpstreamClient();
   const models = new Models(client, count, settings);
   const scheduler = new Scheduler(settings.limits);
-  const modelCaller = new ModelCaller({ client, models, scheduler, metrics, count }, compaction.timeoutMs);
+  const modelCaller = new ModelCaller({ client, models, scheduler, metrics, count }, compaction);
 
   const checkpoints = new CheckpointCache(caches, guard, (tenant) => access.formerName(tenant));
   const plugin = plugins.provider && providerSummariser(plugins.provider, compaction, log);

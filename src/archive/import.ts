@@ -108,12 +108,12 @@ export async function storeImported(
 
 /** Starts a conversation from the state at a checkpoint, which then holds for it whatever the window. */
 export async function storeBranchAt(store: Store, transcript: Transcript, checkpoint: Checkpoint, id: string) {
-  const { tenant, model, seed, id: branchedFrom } = transcript.conversation;
+  const { tenant, model, seed, routing, id: branchedFrom } = transcript.conversation;
   const originals = messagesAt(transcript, checkpoint).map((message) => ({ ...message, at: message.createdAt }));
   if (originals.length === 0)
     throw new InputError("This conversation's messages were not stored, so it cannot be branched.");
   const blank = await newConversation(store, tenant, id);
-  const conversation = { ...blank, model, seed, generation: checkpoint.generation, branchedFrom };
+  const conversation = { ...blank, model, seed, routing, generation: checkpoint.generation, branchedFrom };
   await storeBranch(store, conversation, originals, transcript.systemMessages);
   const own = { id: checkpointId(checkpoint.id + conversation.key), boundTo: id, createdAt: Date.now() };
   await store.checkpoints.save(conversation, { ...checkpoint, ...own, trigger: "manual" });

@@ -75,6 +75,8 @@ export interface Conversation {
   lastView: ViewMark;
   /** Of the stored system messages. */
   systemHash: string;
+  /** The privacy fields of its latest request, as JSON, for a compaction that has no request. */
+  routing: string;
   /** The id that `/new` led to, and the id that this one was branched from. */
   restartedAs: string | null;
   branchedFrom: string | null;
@@ -114,7 +116,7 @@ export function blankConversation(tenant: string, id: string, now = Date.now()):
     firstMessageHash: "", firstRequestLength: 0, head: prefixOf([]), lastRequest: prefixOf([]),
     slide: null, replyMark: null,
     generation: 0, revision: 0, received: 0, sent: 0, window: 0, spent: { input: 0, output: 0 },
-    pruning: UNPRUNED, lastView: UNCHANGED, systemHash: "", restartedAs: null, branchedFrom: null,
+    pruning: UNPRUNED, lastView: UNCHANGED, systemHash: "", routing: "{}", restartedAs: null, branchedFrom: null,
     lacksText: false, epoch: 0, createdAt: now, updatedAt: now,
   };
 }

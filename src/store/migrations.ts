@@ -54,6 +54,7 @@ export const MIGRATIONS: Record<string, string[]> = {
     `alter table conversations add column "prunedAt" text not null default ''`,
     `alter table conversations add column "viewChanges" text not null default ''`,
     `alter table conversations add column "thinkingFrom" integer not null default 0`,
+    `alter table conversations add column routing text not null default '{}'`,
     `alter table conversations add column slide text`,
     `alter table conversations add column mark text`,
     // Any number of conversations, of any number of tenants, may open alike. These lead straight to a tenant's newest.

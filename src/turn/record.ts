@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import type { ReplyMessage } from "../dialects/index.js";
+import { storedRouting } from "../dialects/routing.js";
 import type { Prepared } from "../engine/engine.js";
 import { markOf } from "../engine/thinking.js";
 import { type Conversation, prefixOf } from "../history/conversation.js";
@@ -83,6 +84,10 @@ export class TurnRecorder {
       const systemMessages = joinList(request.systemMessages).toString();
       const changes = { ...entries.changes, systemHash: shortHash(systemMessages) };
       if (changes.systemHash !== conversation.systemHash) Object.assign(recording, { systemMessages, changes });
+    }
+    if (this.transcripts && entries.changes.head) {
+      const routing = storedRouting(request.fields.routing);
+      if (routing !== conversation.routing) recording.changes = { ...recording.changes, routing };
     }
     // Originals change nothing in the conversation, and the turn's own write makes up for them.
     const isOnlyCopy = call.stored && Object.keys(entries.changes).length > 0;

@@ -66,7 +66,7 @@ export class Pipeline {
     const { tenant, id: label, model, seed } = conversation;
     const dialect = dialectNamed(conversation.dialect);
     const { system, messages } = await storedHistory.itemsOf(conversation, dialect, by.claim);
-    const body = withMembers(Buffer.from("{}"), {
+    const body = withMembers(Buffer.from(conversation.routing), {
       model,
       [dialect.listKey]: joinList([...system, ...packed(dialect, messages)]),
     });
