@@ -11,6 +11,8 @@ import { type Attempt, outputCapFor } from "./send.js";
 const SHRINK = [0.75, 0.5, 0.35];
 /** The same for its images, where the refusal does not say how many are allowed. */
 const FEWER_IMAGES = [0.5, 0.35, 0.2];
+/** How much larger than its estimate a prompt may be, before the model's ratio is known. */
+const ESTIMATE_ERROR = 1.5;
 /** The statuses that an overflow comes with, where its wording is not known. */
 const SIZE_STATUSES = new Set([400, 413, 422, 500]);
 
@@ -60,12 +62,16 @@ export async function retryAfter(models: Models, turn: Turn, attempt: Attempt): 
   if (failure.kind === "output-budget")
     return refusals > 1 && outputCap ? { ...next, outputCap: Math.floor(outputCap * shrink) } : undefined;
 
-  // Where the cap is most of what was asked for, it is the likelier cause and the cheaper cure.
-  if (inTokens && !failure.limit && outputCap && outputCap > prompt * 2)
-    return { ...next, outputCap: Math.ceil(outputCap / 4) };
   // With no count of its own, the refusal still shows that the prompt reached the limit.
   const reached = (failure.limit ?? 0) - (failure.countsOutput ? (outputCap ?? 0) : 0);
   if (failure.limit && !counted) models.learnFrom(turn.target, { promptTokens: reached }, estimate);
+
+  // A large cap is the likelier cause and the cheaper cure.
+  if (inTokens && outputCap && (failure.countsOutput || !failure.limit)) {
+    const nearlyExplained = outputCap > window / 4 && prompt * ESTIMATE_ERROR + outputCap > window;
+    if (nearlyExplained) return { ...next, outputCap: Math.ceil(outputCap / 2) };
+    if (!failure.limit && outputCap > prompt * 2) return { ...next, outputCap: Math.ceil(outputCap / 4) };
+  }
   return { ...next, ceiling: size * shrink, guessing: inTokens && failure.limit === undefined };
 }
 

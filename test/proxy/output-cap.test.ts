@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { thread } from "../responses/client.js";
-import { filler } from "../support/histories.js";
+import { filler, system } from "../support/histories.js";
 import { rig } from "../support/pleat.js";
 
 const WINDOW = 8000;
@@ -52,6 +52,22 @@ test.each([true, false])(
     expect(upstream.turns()).toHaveLength(6);
   },
 );
+
+test.each([
+  [
+    "gives only a lower bound for the prompt",
+    7900,
+    (cap) =>
+      `The maximum context length is ${WINDOW} tokens. However, you requested ${cap} output tokens and your prompt contains at least ${WINDOW - cap + 1} input tokens.`,
+  ],
+  ["has no figures", 5700, () => "Please reduce the length of the messages or completion."],
+])("where the estimate is too low and the refusal %s, the cap gives way and not the window", async (_, cap, say) => {
+  const overflow = (_request, _window, sent) => [400, { error: { message: say(sent) } }];
+  const { pleat } = await rig({ window: WINDOW, script: { ratio: 1.4, overflow } });
+  const chat = pleat.conversation({ max_tokens: cap, messages: [system(filler(2000))] });
+  for (let turn = 0; turn < 3; turn++)
+    expect(await chat.say("Go on.")).toMatchObject({ status: 200, headers: { "x-pleat-window": `${WINDOW}` } });
+});
 
 test("a cap that can be honoured always is", async () => {
   const { pleat, upstream } = await rig({ window: WINDOW });
