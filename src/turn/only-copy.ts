@@ -14,7 +14,7 @@ export async function storeOnlyCopy(guard: StoreGuard, recording: Recording, sig
   async function write({ conversations, recorder, shared }: Store): Promise<void> {
     if (written) {
       const head = (await conversations.byKey(before.key))?.head.hash ?? before.head.hash;
-      if (head === written.hash) return;
+      if (head === written.hash && head !== before.head.hash) return;
       // An outage lets the lease lapse.
       if (head !== before.head.hash) throw new ApiError(409, "conversation_changed", OVERTAKEN);
     }
