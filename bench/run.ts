@@ -1,12 +1,14 @@
-// Usage: npm run bench [-- latency | latency-alone | cold | scale | memory ...]
+// Usage: npm run bench [-- latency | latency-alone | cold | scale | memory | footprint | soak ...]
 import { cpus } from "node:os";
 import { cold } from "./cold.js";
+import { footprint } from "./footprint.js";
 import { latency } from "./latency.js";
 import { memory, scale } from "./scale.js";
+import { soak } from "./soak.js";
 import { startUpstream } from "./targets.js";
 
 const PARTS = { latency: (upstream) => latency(upstream, true), cold, scale, memory };
-const ON_REQUEST = { "latency-alone": (upstream) => latency(upstream, false) };
+const ON_REQUEST = { "latency-alone": (upstream) => latency(upstream, false), footprint, soak };
 
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(PARTS);
 const parts = chosen.map((name) => PARTS[name] ?? ON_REQUEST[name]);
@@ -16,4 +18,4 @@ if (parts.includes(undefined))
 console.log(`Node ${process.version} on ${cpus().length} × ${cpus()[0].model}`);
 const upstream = await startUpstream();
 for (const part of parts) await part(upstream);
-process.exit(0);
+process.exit();

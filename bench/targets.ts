@@ -1,4 +1,5 @@
 import { execFileSync, spawn } from "node:child_process";
+import { once } from "node:events";
 import { existsSync, mkdtempSync, openSync, rmSync } from "node:fs";
 import { connect } from "node:net";
 import { tmpdir } from "node:os";
@@ -27,13 +28,14 @@ const listens = (port: number) =>
 /** Starts a server in a folder of its own. `describe` gives its command, variables and request headers for a port. */
 async function start(name: string, describe) {
   const [port, folder] = [await freePort(), mkdtempSync(join(scratch, "target-"))];
-  const { command, env, headers } = describe(String(port), folder);
+  const { command, env, headers, probed } = describe(String(port), folder);
   const log = openSync(join(folder, "log"), "w");
   const child = spawn(command[0], command.slice(1), {
     cwd: folder,
     env: { PATH: process.env.PATH, HOME: folder, ...env },
-    stdio: ["ignore", log, log],
+    stdio: ["ignore", log, log, ...(probed ? ["ipc"] : [])],
   });
+  const exited = once(child, "exit");
   children.add(child);
   for (let tries = 0; !(await listens(port)); tries++) {
     if (child.exitCode !== null || tries > 600) throw new Error(`${name} did not start.`);
@@ -47,8 +49,14 @@ async function start(name: string, describe) {
     url: `http://127.0.0.1:${port}/v1`,
     headers: { "content-type": "application/json", authorization: "Bearer bench", ...headers },
     residentMb: () => Number(execFileSync("ps", ["-o", "rss=", "-p", String(child.pid)])) / 1024,
-    stop: (signal = "SIGKILL") =>
-      pool.destroy().then(() => new Promise((ended) => child.once("exit", ended).kill(signal))),
+    /** The figures of `probe.mjs`, in bytes. */
+    async probe() {
+      child.send("probe", () => {});
+      const [figures] = await Promise.race([once(child, "message"), exited.then(() => [])]);
+      if (!figures) throw new Error(`${name} has ended.`);
+      return figures;
+    },
+    stop: (signal = "SIGKILL") => pool.destroy().then(() => child.kill(signal) && exited),
   };
 }
 
@@ -60,9 +68,12 @@ export const startUpstream = () =>
 export const startFloor = ({ url }) =>
   start("floor", (port) => ({ command: node(inProject("bench/floor.mjs"), port, url) }));
 
-export const startPleat = ({ url }, name = "Pleat", flags: string[] = []) =>
+/** With `nodeFlags`, its memory can be probed. */
+export const startPleat = ({ url }, name = "Pleat", flags: string[] = [], nodeFlags?: string[]) =>
   start(name, (port, folder) => ({
+    probed: nodeFlags !== undefined,
     command: node(
+      ...(nodeFlags ? [...nodeFlags, "--expose-gc", "--import", inProject("bench/probe.mjs")] : []),
       inProject("dist/src/cli/main.js"),
       "serve",
       "--upstream",

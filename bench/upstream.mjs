@@ -5,36 +5,60 @@ const SUMMARY = "## Decisions\n- Work goes on as planned, and nothing is settled
 const head = { id: "chatcmpl-1", created: 1, model: "m" };
 const frame = (delta, finish_reason = null) =>
   `data: ${JSON.stringify({ ...head, object: "chat.completion.chunk", choices: [{ index: 0, delta, finish_reason }] })}\n\n`;
-const [WORD, END] = [frame({ content: "word " }), `${frame({}, "stop")}data: [DONE]\n\n`];
+const event = (type, data) => `event: ${type}\ndata: ${JSON.stringify({ type, ...data })}\n\n`;
 const held = new Set();
 let replies = 0;
 
-async function stream(response, chunks) {
-  // One write for each turn of the event loop, as a model's tokens come.
-  for (let sent = 0; sent < chunks; sent++) await new Promise((next) => response.write(WORD, () => setImmediate(next)));
-  response.end(END);
+const CHAT = {
+  word: frame({ content: "word " }),
+  end: () => `${frame({}, "stop")}data: [DONE]\n\n`,
+  whole(content) {
+    const choices = [{ index: 0, message: { role: "assistant", content }, finish_reason: "stop" }];
+    return { ...head, object: "chat.completion", choices };
+  },
+};
+
+const RESPONSES = {
+  word: event("response.output_text.delta", { delta: "word " }),
+  end: (chunks) => event("response.completed", { response: RESPONSES.whole("word ".repeat(chunks)) }),
+  whole(text) {
+    const item = {
+      id: `msg_${++replies}`,
+      type: "message",
+      role: "assistant",
+      content: [{ type: "output_text", text }],
+    };
+    return { id: `resp_${replies}`, object: "response", status: "completed", output: [item] };
+  },
+};
+
+/** One write for each turn of the event loop, as a model's tokens come, or one every 10 ms where it is `slow`. */
+async function stream(response, format, chunks, slow) {
+  const pause = slow ? (next) => setTimeout(next, 10) : setImmediate;
+  for (let sent = 0; sent < chunks; sent++) await new Promise((next) => response.write(format.word, () => pause(next)));
+  response.end(format.end(chunks));
 }
 
-function answer({ method, headers }, response, opening) {
+function answer({ method, url, headers }, response, opening) {
   if (method !== "POST") return response.writeHead(404).end();
-  const purpose = headers["x-pleat-purpose"];
-  const [, manner, chunks] = (!purpose && /"(held|chunks)-(\d+)"/.exec(opening)) || [];
+  const [purpose, format] = [headers["x-pleat-purpose"], url.endsWith("/responses") ? RESPONSES : CHAT];
+  const [, manner, chunks] = (!purpose && /"(held|chunks|slow)-(\d+)"/.exec(opening)) || [];
   if (manner) response.writeHead(200, { "content-type": "text/event-stream" });
-  if (manner === "chunks") return stream(response, Number(chunks));
-  if (manner === "held") return held.add(response.on("close", () => held.delete(response))) && response.write(WORD);
+  if (manner === "held")
+    return held.add(response.on("close", () => held.delete(response))) && response.write(CHAT.word);
+  if (manner) return stream(response, format, Number(chunks), manner === "slow");
   const content = purpose
     ? purpose === "summary"
       ? SUMMARY
       : "NO_REPLY"
     : `This is reply ${++replies}, long enough to pass for a summary too.`;
-  const choices = [{ index: 0, message: { role: "assistant", content }, finish_reason: "stop" }];
-  response
-    .writeHead(200, { "content-type": "application/json" })
-    .end(JSON.stringify({ ...head, object: "chat.completion", choices }));
+  const send = () =>
+    response.writeHead(200, { "content-type": "application/json" }).end(JSON.stringify(format.whole(content)));
+  return purpose && opening.includes('"slow-') ? setTimeout(send, 300) : send();
 }
 
 setInterval(() => {
-  for (const response of held) response.write(WORD);
+  for (const response of held) response.write(CHAT.word);
 }, 250);
 
 createServer({ keepAliveTimeout: 600_000 }, (request, response) => {
