@@ -54,9 +54,10 @@ const newReader = (commands = true) =>
 async function outcomeOf(reader, body: Buffer) {
   try {
     const request = await reader.read("t", chat, body);
-    const history = await request?.counted();
+    if (typeof request === "string") return request;
+    const history = await request.counted();
     // A warm reader rightly knows more counts before it has counted.
-    return request && { ...request, history, overcounted: undefined, counted: undefined };
+    return { ...request, history, overcounted: undefined, counted: undefined };
   } catch (error) {
     if (error instanceof JsonError) return "malformed";
     throw error;
@@ -82,7 +83,7 @@ test("the byte scan accepts what JSON.parse accepts, and finds the same messages
         return;
       }
       expect(request).not.toBe("malformed");
-      if (!request) return;
+      if (typeof request === "string") return;
       const rebuilt = renderView({ ...request, whole: false }, foldedView(request.history, undefined, []));
       expect(JSON.parse(rebuilt.toString())).toEqual(parsed);
     },
