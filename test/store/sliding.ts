@@ -22,6 +22,7 @@ export function slidingContract(newFlags: () => object) {
     return {
       upstream,
       pleat,
+      store,
       rows,
       exported,
       request,
@@ -78,6 +79,19 @@ export function slidingContract(newFlags: () => object) {
       chat.messages.push(user(text), message);
     }
     expect(await rows("entries")).toBe(48);
+  });
+
+  test("a stored turn that is taken back leaves the slid history as it was", async () => {
+    const { pleat, store, request } = await start();
+    const chat = pleat.conversation({ headers: ONE, messages: exchanges(20, 10) });
+    await chat.say("One.");
+    chat.messages.splice(2, 4);
+    await chat.say("Two.");
+    const current = async () => (await new Archive(store).list({}))[0];
+    const before = await current();
+    await pleat.chat([user("Three.")], { ...ONE, "x-pleat-history": "stored" });
+    await store.retractions.retract(before, (await current()).head, Date.now());
+    expect(await request()).toEqual(chat.messages);
   });
 
   test("a checkpoint of a slid history is stored with its originals and its tail, and erased with them", async () => {
