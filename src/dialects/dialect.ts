@@ -19,6 +19,8 @@ export interface Fields {
   /** The request's own `context_management` and `store`, where it has them. */
   hinted: boolean;
   setsStore: boolean;
+  /** It has the provider search, and what that reads is counted as part of the prompt. */
+  searches?: boolean;
   /** The members that may limit who sees, logs or keeps its text. */
   routing?: JsonObject;
   /** The effort that it asks for, which may be empty, and all its members about reasoning. */

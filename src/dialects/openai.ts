@@ -37,6 +37,8 @@ export function roleOf({ role, tool_calls: calls }: JsonObject): Content["role"]
 export const errorIn = ({ error }: JsonObject, message = "") =>
   isObject(error) ? error : { message, type: "upstream_error" };
 
+const SEARCH_FIELD = /search|^plugins$|^data_sources$/;
+
 /** What both formats call by the same names. `format` is where each describes the reply that it wants. */
 export function commonFields(request: JsonObject, format: JsonObject, definitions: unknown[]) {
   const { model, stream, tool_choice: choice } = request;
@@ -47,6 +49,7 @@ export function commonFields(request: JsonObject, format: JsonObject, definition
     structured: asText(format.type).startsWith("json") || choice === "required" || isObject(choice),
     hinted: "context_management" in request,
     setsStore: "store" in request,
+    searches: Object.keys(request).some((name) => SEARCH_FIELD.test(name) && request[name]),
     routing: routingIn(request),
     reasoning: reasoningIn(request),
   };

@@ -4,14 +4,14 @@ import { asObject, asText, isObject, type JsonObject } from "../json/values.js";
 const anyOf = (words: string) => new Set(words.split(/\s+/));
 
 /** Each gateway has its own names for privacy, so it is the shaping fields that are listed, and all others are kept. */
-const SHAPING_NAMES = anyOf(`model models route fallbacks messages input instructions system prompt documents files
+const SHAPING_NAMES = anyOf(`model models route messages input instructions system prompt documents files
   conversation previous_response_id n best_of seed random_seed echo suffix text include prediction background audio
   modalities verbosity truncation transforms plugins moderation usage debug service_tier speed options keep_alive
-  context_management cache cache_control cache_prompt caching cached_content prompt_cache_key prompt_cache_options
+  context_management cache_control cache_prompt cached_content prompt_cache_key prompt_cache_options
   prompt_mode safe_prompt safety_settings generation_config add_generation_prompt continue_final_message raw
-  min_p min_keep n_keep n_probs n_predict id_slot priority preset deferred`);
-const SHAPING_WORDS = anyOf(`tool tools function functions mcp format schema grammar guided structured output outputs
-  stream streaming stop eos temperature temp top typical tfs penalty penalize repeat bias logprobs sample sampler
+  min_p min_keep n_keep n_probs n_predict id_slot priority deferred data_sources`);
+const SHAPING_WORDS = anyOf(`tool tools function functions mcp format schema grammar regex ebnf guided structured
+  output outputs stream streaming stop eos temperature temp top typical tfs penalty penalize repeat bias logprobs sample sampler
   samplers sampling mirostat dynatemp dry xtc beam tokens num reasoning thinking think effort template search web
   citation citations image images video return`);
 /** Outweighs a shaping word, as in `search_data_retention`. */

@@ -54,9 +54,18 @@ export function within<T>(history: readonly T[], ranges: readonly Range[]): T[] 
   return ranges.flatMap(({ from, to }) => history.slice(from, to));
 }
 
+/** A longer run of assistant messages is a story that goes on by itself, and must stay foldable. */
+const LONGEST_PREFILL = 3;
+
+const speaks = (message: Content | undefined) =>
+  message?.role === "system" || (message?.role === "assistant" && message.calls.length === 0);
+
 /** Where the assistant's words begin, if the history ends in them for the model to go on from. Else its length. */
 export function prefillStart(history: readonly Content[]): number {
-  const start = history.findLastIndex((message, index) => opensGroup(message, history[index - 1]));
-  const speaks = ({ role, calls }: Content) => role === "system" || (role === "assistant" && calls.length === 0);
-  return start > 0 && history.slice(start).every(speaks) ? start : history.length;
+  const starts: number[] = [];
+  for (let index = history.length - 1; index > 0 && starts.length <= LONGEST_PREFILL; index--) {
+    if (!speaks(history[index])) break;
+    if (opensGroup(history[index], history[index - 1])) starts.push(index);
+  }
+  return starts.at(starts.length > LONGEST_PREFILL ? 0 : -1) ?? history.length;
 }

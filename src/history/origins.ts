@@ -22,7 +22,11 @@ export function splitByOrigin({ role, text }: Content): { origin: Origin; text: 
   };
   for (const match of [...text.matchAll(CODE), ...outsideCode.matchAll(FRAMED)].sort((a, b) => a.index - b.index)) {
     take("person", match.index);
-    take(FRAMES.get(match[1] ?? "") ?? "quotation", match.index + match[0].length);
+    const origin = FRAMES.get(match[1] ?? "") ?? "quotation";
+    // A result may hold its own closing tag, so only the last one ends it.
+    const closing = `</${match[1]}>`;
+    const last = origin === "tool" && match.index >= done ? text.lastIndexOf(closing) + closing.length : 0;
+    take(origin, Math.max(last, match.index + match[0].length));
   }
   take("person", text.length);
   return parts;

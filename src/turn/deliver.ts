@@ -5,6 +5,7 @@ import type { Turn } from "../request/turn.js";
 import type { Metrics } from "../telemetry/metrics.js";
 import type { Mode } from "./mode.js";
 import type { TurnRecorder } from "./record.js";
+import { SHRINK } from "./refusals.js";
 import { type ResponseWriter, relay } from "./relay.js";
 import { relayStored } from "./relay-stored.js";
 import { reportOf } from "./report.js";
@@ -22,11 +23,13 @@ export class Delivery {
     const report = reportOf(turn, prepared, state);
     metrics.turn(report);
     if (state.retry) metrics.overflow("recovered");
-    if (state.retry?.guessing) models.guess(turn.target, report.window);
+    if (state.retry?.guessing && !answer.reply?.blank) models.guess(turn.target, report.window);
 
     const headers = mode.headers(turn, report);
     const settle = async (reply: Reply | undefined) => {
       calibrate?.(reply?.usage.input);
+      // A stream that had begun cannot be tried again, but the client's next try can be smaller.
+      if (reply?.blank === "window") models.guess(turn.target, prepared.size * prepared.limits.ratio * SHRINK[0]);
       // A stored history would otherwise hold a question that the client is about to send again.
       if (!reply && turn.call.stored) return headers;
       const messages = replyMessages(dialect, reply?.items ?? []);

@@ -8,7 +8,7 @@ import type { Turn } from "../request/turn.js";
 import { type Attempt, outputCapFor } from "./send.js";
 
 /** How much of a refused view the next may be, by refusal. The steps steepen, as there are only three. */
-const SHRINK = [0.75, 0.5, 0.35];
+export const SHRINK = [0.75, 0.5, 0.35] as const;
 /** The same for its images, where the refusal does not say how many are allowed. */
 const FEWER_IMAGES = [0.5, 0.35, 0.2];
 /** How much larger than its estimate a prompt may be, before the model's ratio is known. */
@@ -72,7 +72,7 @@ export async function retryAfter(models: Models, turn: Turn, attempt: Attempt): 
     if (nearlyExplained) return { ...next, outputCap: Math.ceil(outputCap / 2) };
     if (!failure.limit && outputCap > prompt * 2) return { ...next, outputCap: Math.ceil(outputCap / 4) };
   }
-  return { ...next, ceiling: size * shrink, guessing: inTokens && failure.limit === undefined };
+  return { ...next, ceiling: size * shrink, guessing: inTokens && failure.limit === undefined && !failure.doubtful };
 }
 
 /** A view that is past a known window by the estimate was likely refused for that, whatever the words. */

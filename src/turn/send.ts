@@ -61,7 +61,8 @@ export class TurnSender {
     }
     const calibrate = (reported: ModelTokens | undefined) => {
       const countable = tailOf(view, shown).every(({ media, opaque }) => media.length === 0 && !opaque);
-      if (countable && view.pinned.length === 0) this.deps.models.observe(turn.target, limits, size, reported);
+      if (countable && view.pinned.length === 0 && !turn.request.fields.searches)
+        this.deps.models.observe(turn.target, limits, size, reported);
     };
     return { calibrate, ...attempt };
   }

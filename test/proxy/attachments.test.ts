@@ -79,6 +79,15 @@ test("a question keeps its document and image before a prefill, also where a che
   await expectWhole();
 });
 
+test("a prefill may be several messages, but a long run of the assistant's is folded", async () => {
+  const { upstream, pleat } = await rig({ window: 16_000 });
+  const parts = [{ type: "text", text: filler(7000) }, image(png(100, 100))];
+  await pleat.chat([...exchanges(40), user(parts), assistant("I see."), assistant('{"answer":')]);
+  expect(upstream.turns().at(-1).body.messages.at(-3).content.slice(-2)).toEqual(parts);
+  const story = Array.from({ length: 40 }, (_, at) => assistant(filler(500, at)));
+  expect((await pleat.chat([user("Tell a story."), ...story])).action).toBe("compacted");
+});
+
 const MARK = { cache_control: { type: "ephemeral", ttl: "1h" } };
 const marked = (text, mark = MARK) => [{ type: "text", text, ...mark }];
 const marksIn = (upstream) => upstream.seen().match(/cache_control|prompt_cache_breakpoint/g)?.length ?? 0;

@@ -4,15 +4,18 @@ import { exchanges, filler, user } from "../support/histories.js";
 import { rig } from "../support/pleat.js";
 import { sendJson } from "../support/upstream.js";
 
-test("searches that swell one person's usage leave another's long chat as it came", async () => {
+test.each([
+  ["by a lump", (tokens) => tokens + 5000, {}],
+  ["in step with the prompt", (tokens) => tokens * 3, { web_search_options: {} }],
+])("searches that swell one person's usage %s leave another's long chat as it came", async (_, swollen, fields) => {
   const intercept = (request, response) => {
     if (!request.raw.includes("Look it up.")) return false;
-    const usage = { input: chatProtocol.tokens(request.body) + 5000, output: 1 };
+    const usage = { input: swollen(chatProtocol.tokens(request.body)), output: 1 };
     return sendJson(response, 200, chatProtocol.whole({ content: "Found." }, request, usage));
   };
   const { upstream, pleat } = await rig({ window: 16_000, script: { intercept } });
-  const searcher = pleat.conversation({ headers: { "x-pleat-scope": "one" }, messages: exchanges(5) });
-  for (let turn = 0; turn < 8; turn++) await searcher.say(`Look it up. ${filler(100, turn)}`);
+  for (let turn = 1; turn <= 8; turn++)
+    await pleat.chat({ ...fields, messages: [...exchanges(turn), user("Look it up.")] }, { "x-pleat-scope": "one" });
   const body = JSON.stringify({ model: "m", messages: [...exchanges(45, 200, 1), user("And now?")] });
   await pleat.request("POST", "/v1/chat/completions", body, { "x-pleat-scope": "another" });
   expect(upstream.seen()).toBe(body);

@@ -18,9 +18,9 @@ function emptyChat({ body }, response, { usage, message = { content: "" }, ...en
   return sendFrames(response, [...frames.map(frame), "data: [DONE]\n\n"]);
 }
 
-function emptyResponse({ body }, response, { reason, usage }) {
+function emptyResponse({ body }, response, { reason, usage, item: given }) {
   const part = { type: "output_text", text: "" };
-  const item = { type: "message", role: "assistant", content: [part] };
+  const item = given ?? { type: "message", role: "assistant", content: [part] };
   const whole = { status: reason ? "incomplete" : "completed", incomplete_details: { reason }, output: [item], usage };
   if (!body.stream) return sendJson(response, 200, whole);
   const events = [
@@ -61,6 +61,14 @@ describe.each([false, true])("streamed: %s", (stream) => {
       () => ({ finish_reason: "length", usage: counted(WINDOW) }),
     ],
     ["hit a length with its prompt cut", 64_000, () => ({ finish_reason: "length", usage: counted(WINDOW) })],
+    [
+      "holds only blank space and structure",
+      undefined,
+      () => ({
+        finish_reason: "model_length",
+        message: { content: [{ type: "text", text: "\n" }], name: "Bot", extra: { refusal: null } },
+      }),
+    ],
     ["counts more than the window", 12_000, (tokens) => ({ finish_reason: "stop", usage: counted(tokens * 1.5) })],
   ])("an empty reply that %s is an overflow, and the chat goes on", async (_, window, ending) => {
     const { upstream, pleat } = await rig({ window, script: emptyAbove(WINDOW, ending) });
@@ -98,12 +106,20 @@ describe.each([false, true])("streamed: %s", (stream) => {
     ["model_context_window_exceeded", undefined, "recovered"],
     ["max_output_tokens", { input_tokens: WINDOW, output_tokens: 0 }, "recovered"],
     ["max_output_tokens", { input_tokens: WINDOW, output_tokens: 500 }, "none"],
+    ["max_output_tokens", { input_tokens: WINDOW, output_tokens_details: { reasoning_tokens: 500 } }, "none"],
     ["content_filter", { input_tokens: WINDOW, output_tokens: 0 }, "none"],
     [undefined, { input_tokens: 8500, output_tokens: 0 }, "none"],
   ])("an empty response that ends for %s with the usage %j: %s", async (reason, usage, action) => {
     const { pleat } = await rig({ script: emptyAbove(WINDOW, () => ({ reason, usage })) });
     const answer = await respond(pleat, { stream, input: history() });
     expect([answer.action, answer.said]).toEqual([action, action === "none" ? "" : "OK."]);
+  });
+
+  test("a response with an empty thought that names the window does not leave the chat stuck", async () => {
+    const script = emptyAbove(7000, () => ({ reason: "model_length", item: { type: "reasoning", summary: [] } }));
+    const { pleat } = await rig({ script });
+    const ask = async () => (await respond(pleat, { stream, input: history() })).said;
+    expect([await ask(), await ask()]).toEqual([stream ? "" : "OK.", "OK."]);
   });
 });
 
@@ -119,11 +135,23 @@ test("LM Studio's empty stream is an overflow even where the estimate fits", asy
     request.path === "/api/v1/models" ? sendJson(response, 200, { models }) : intercept(request, response);
   const { pleat } = await rig({ script: { intercept: listing } });
   expect((await pleat.chat({ stream: true, messages: history() })).message.content).toBe("OK.");
+  // It may as well have had nothing to say, so other chats keep their room.
+  expect((await pleat.chat([user("Hi")])).headers["x-pleat-window"]).toBe("14000");
 });
 
-test("a reply that stays empty for less is relayed, and teaches no window", async () => {
+test("a reply with no choices whose usage is past the window is an overflow", async () => {
+  const intercept = ({ purpose, raw }, response) =>
+    !purpose && raw.length > 30_000 && sendJson(response, 200, { choices: [], usage: counted(13_000) });
+  const { pleat } = await rig({ window: 12_000, script: { intercept } });
+  expect((await pleat.chat(history())).action).toBe("recovered");
+});
+
+test.each([
+  ["a count that stands still", () => 3000],
+  ["a count too small for an overflow", (tokens) => (tokens > WINDOW ? tokens : 1000)],
+])("a reply that stays empty for less, with %s, is relayed and teaches no window", async (_, count) => {
   const { upstream, pleat } = await rig({
-    script: emptyAbove(0, () => ({ finish_reason: "length", usage: counted(3000) })),
+    script: emptyAbove(0, (tokens) => ({ finish_reason: "length", usage: counted(count(tokens)) })),
   });
   expect(await pleat.chat(history())).toMatchObject({ status: 200, message: { content: "" } });
   expect(upstream.turns().length).toBeLessThanOrEqual(4);

@@ -54,6 +54,14 @@ describe("after a good summary", () => {
     expect(view).toMatch(/about the harbour\.\n(?:## Decisions\n)?- The bakery moves/);
   });
 
+  test.each([
+    ["No transcript was provided.", true],
+    ["The river, the harbour and the castle.", false],
+  ])("under the headings, %j leaves its lines standing: %s", async (line, stands) => {
+    const { view } = await foldTwice(summaryOf(line));
+    expect([view.includes(line), view.includes("Canal Road")]).toEqual([true, stands]);
+  });
+
   test.each(["Pahoittelen, en voi tehdä tätä.", '{"name": "find", "arguments": {"query": "river"}}'])(
     "a plugin's %j is passed over for the built-in summariser",
     async (second) => {
@@ -103,6 +111,8 @@ describe("thinking", () => {
     summaryOf("Handle a stray </think>"),
     summaryOf("Replies look like this:\n```\n<think>\nHm.\n</think>\n```"),
     "The parser drops a stray </think> in replies, and <think> too.",
+    "The stop string is </think>\nThe parser is done.",
+    "## Entscheidungen\n- Der Parser steht.\n</think>\n## Aufgaben\n- Testen.",
   ];
 
   test.each(["", ...MARKUP])("%j is taken off, and what follows stays whole", (markup) => {
@@ -119,6 +129,7 @@ describe("thinking", () => {
     { content: [{ type: "thinking", thinking: [{ type: "text", text: GOOD }] }] },
     { content: `<think>\nMusing.\n${GOOD}` },
     { content: `Musing.\n${GOOD}\n</think>` },
+    { content: `Thinking Process:\n\n1. Musing.\n\n${GOOD}` },
     { content: `Okay, I need to write this up. Musing.\n\n${GOOD}` },
   ])("the summary in %j is found", async (said) => {
     const body = { choices: [{ message: said, finish_reason: "stop" }] };
@@ -128,6 +139,13 @@ describe("thinking", () => {
     await pleat.chat(long());
     expect(viewIn(upstream)).toContain("## Decisions\n- The bakery moves to Canal Road.\n## Open TODOs");
     expect(viewIn(upstream)).not.toContain("Musing");
+  });
+
+  test("a summary under headings of another language is found in the thinking", async () => {
+    const reasoning_content = "## Ziele\n- The river.\n## Aufgaben\n- The harbour.\n## Regeln\n- The castle.";
+    const { upstream, pleat } = await summarising({ summary: () => ({ content: "", reasoning_content }) });
+    await pleat.chat(long());
+    expect(viewIn(upstream)).toContain(reasoning_content);
   });
 
   test.each([

@@ -35,6 +35,12 @@ export const SUMMARIES = [
     "en",
     "## Goal\nMove the bakery before the lease ends.\n## Next\nLetter to the landlord, quote from the electrician.",
   ],
+  ["en", `The user said "I don't want work on Saturdays", and the bakery moves to the pharmacy with one oven.`],
+  [
+    "en",
+    "## Decisions\n- I won't work on Saturdays.\n## Open TODOs\n- Ask the electrician, write the landlord a letter on the bakery lease.",
+  ],
+  ["en", '## 📌 Decisions\n- Calls use {"tool": "find"}.\n## ✔️ Open TODOs\n- The lease.'],
   ["de", "Die Bäckerei zieht im März in die alte Apotheke. Ein Ofen bleibt, und samstags wird nicht gearbeitet."],
   ["de", "The user plans to move a bakery in March and will keep a single oven."],
   ["de", "Es ging um den Umzug der Bäckerei und um die Leitungen."],
@@ -80,5 +86,9 @@ export const OTHERS = [
   ["en", 'The bakery lease comes first. <invoke name="find"><parameter name="query">lease</parameter></invoke>'],
   ["en", "<|channel|>commentary to=functions.find <|message|>{}"],
   ["en", "## Decisions\nI cannot summarise this conversation.\n## Open TODOs\nNone."],
+  ["en", "I can't summarise this.\n\n## Decisions\n- None recorded.\n## Open TODOs\n- None recorded."],
+  ["en", "## Decisions\nSorry, I can't help.\nTell me if there is anything else.\n## Open TODOs\nNot applicable."],
+  ["zh", "## Decisions\n抱歉，我无法总结这段对话。\n## Open TODOs\n无"],
+  ["en", '## Decisions\n<tool_call>\n{"name": "find", "arguments": {"query": "bakery"}}\n</tool_call>\n## Open TODOs'],
   ["en", "<tool_call>write\n<arg_value>\n## Decisions\n- Bakery.\n## Open TODOs\n- Lease.\n</arg_value></tool_call>"],
 ];

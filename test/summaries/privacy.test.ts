@@ -15,6 +15,9 @@ const LIMITS = {
   "no-log": true,
   metadata: { tags: ["eu"] },
   prompt_cache_retention: "in_memory",
+  preset: "@preset/eu-only",
+  cache: { "no-store": true },
+  fallbacks: [],
   acme_enclave: "oslo",
   search_data_retention: "none",
 };
@@ -24,6 +27,7 @@ const SHAPING = {
   response_format: { type: "json_object" }, text: { verbosity: "low" }, guided_regex: "a", web_search_options: {},
   enable_search: true, plugins: [{ id: "web" }], prediction: {}, stream_options: {}, background: false, include: [],
   modalities: ["text"], thinking: { type: "enabled" }, models: ["other"], prompt_cache_key: "k", service_tier: "flex",
+  regex: "a", ebnf: "a", data_sources: [],
 };
 
 test.each([

@@ -36,6 +36,15 @@ test.each([
   expect(shareAllowed(refusal(message), 10_000)).toBe(share);
 });
 
+test("a delay may stand in an error's details, and a quota in a header of any such name", () => {
+  const text = JSON.stringify([{ error: { message: "Quota.", details: [{ retryDelay: "2s" }] } }]);
+  expect(retryDelay({ status: 429, headers: {}, text })).toBe(2000);
+  for (const name of ["x-ratelimit-limit-tokens-minute", "anthropic-ratelimit-input-tokens-limit"]) {
+    const headers = { [name]: "5000", "x-ratelimit-limit-tokens-day": "900000", "x-ratelimit-remaining-tokens": "600" };
+    expect(shareAllowed(refusal("Slow down.", headers), 10_000)).toBe(0.45);
+  }
+});
+
 test.each([429, 503])("a short retry-after on a %i is waited out", async (status) => {
   const times = [];
   const script = refusing(() => times.push(performance.now()) === 1 && "Busy.", status, { "retry-after-ms": "200" });

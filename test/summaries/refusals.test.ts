@@ -1,7 +1,7 @@
 // Pleat's own calls adapt to what an upstream refuses, and to models that reason.
 import { describe, expect, test } from "vitest";
 import { respond } from "../responses/client.js";
-import { sendFrames, summaryOf } from "../support/upstream.js";
+import { sendFrames, sendJson, summaryOf } from "../support/upstream.js";
 import { extrasOf, long, refusing, summarising } from "./rig.js";
 
 const efforts = (upstream) => upstream.summaries().map(({ body }) => body.reasoning_effort);
@@ -33,8 +33,12 @@ describe("a refused parameter", () => {
     });
   });
 
-  test.each(["Stream must be set to true", "Invalid request."])("a call streams after %j", async (message) => {
-    const { upstream, pleat } = await summarising(refusing(({ stream }) => !stream && message));
+  test.each([
+    ["Stream must be set to true", 400],
+    ["Non-streaming calls are not implemented", 501],
+    ["Invalid request.", 400],
+  ])("a call streams after %j", async (message, status) => {
+    const { upstream, pleat } = await summarising(refusing(({ stream }) => !stream && message, status));
     await pleat.chat({ stream: true, messages: long() });
     expect(upstream.seen()).toContain("Summary number");
     upstream.requests.length = 0;
@@ -65,7 +69,25 @@ describe("a refused parameter", () => {
   });
 });
 
+const cutOff = (response, content, usage) =>
+  sendJson(response, 200, { choices: [{ message: { content }, finish_reason: "length" }], usage });
+
+test("a summary call that overflows as an empty 200 is made again with less", async () => {
+  const intercept = ({ purpose, raw }, response) =>
+    purpose && raw.length > 14_000 && cutOff(response, "", { prompt_tokens: 4000, completion_tokens: 0 });
+  const { upstream, pleat } = await summarising({ intercept });
+  expect((await pleat.chat(long())).action).toBe("compacted");
+  expect(upstream.summaries()[0].raw.length).toBeGreaterThan(14_000);
+});
+
 describe("reasoning", () => {
+  test("that the cap cut off before any mark gets more room", async () => {
+    const intercept = ({ purpose, body }, response) =>
+      purpose && body.max_tokens < 1500 && cutOff(response, `Okay, let me think. ${"Hm. ".repeat(300)}`);
+    const { pleat } = await summarising({ intercept });
+    expect((await pleat.chat(long())).action).toBe("compacted");
+  });
+
   test.each([
     ["off", { reasoning_effort: "none" }],
     ["medium", { reasoning_effort: "medium" }],

@@ -45,7 +45,7 @@ export function adjustmentFor(refusal: Refusal, call: RefusedCall): Partial<Mode
     return { capField: dialect.capFields.find((field) => !call.triedCaps.includes(field)) };
   if (failure?.kind === "output-budget") return { mostOutput: Math.floor(Math.min(call.cap, quirks.mostOutput) / 2) };
   if (quirks.takesSystem && NO_SYSTEM_ROLE.test(said)) return { takesSystem: false };
-  if (status < 500 && /(?<![a-z])(?:non-?)?stream/.test(said) && !quirks.streams) return { streams: true };
+  if (/(?<![a-z])(?:non-?)?stream/.test(said) && !quirks.streams) return { streams: true };
   if (reasoning[0] && REASONING.test(said)) {
     const names = Object.keys(reasoning[0]);
     const sameField = (option: JsonObject) => Object.keys(option).join() === names.join();

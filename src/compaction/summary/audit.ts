@@ -1,14 +1,14 @@
 import { sliceText } from "../../history/text.js";
 import { type COMPLAINTS, HEADINGS } from "./prompts.js";
-import { declines, forgotten, isAbout, isCall, isReply, muses } from "./relevance.js";
+import { drawsOn, forgotten, isAbout, isCall, isReply, isReplyInForm, muses } from "./relevance.js";
 
 export type Flaw = keyof typeof COMPLAINTS;
 
 const NAMES = Object.keys(HEADINGS);
-/** A heading as weak models write it: bold, numbered, at another level, or with its text on the same line. */
+/** A heading as weak models write it: bold, numbered, with an emoji, at another level, or with its text on the same line. */
 const HEADING = new RegExp(
-  `^[#*_\\d. -]{0,10}(${NAMES.join("|").replace("/", " ?/ ?")})[*_ ]*(?:$|[:：–-][*_ ]*(.*))`,
-  "i",
+  `^[#*_\\d. \\p{Extended_Pictographic}\\p{M}-]{0,10}(${NAMES.join("|").replace("/", " ?/ ?")})[*_ ]*(?:$|[:：–-][*_ ]*(.*))`,
+  "iu",
 );
 const DRAFT_START = new RegExp(`(?=(?<![#*])(?:#{1,4} ?|\\*\\*)${NAMES[0]}\\b)`, "i");
 /** Up to this size a summary passes, even where it is longer than a very short source. */
@@ -62,14 +62,16 @@ const isStructured = (text: string) => split(text).sections.size >= 2;
 export function isSummary(text: string, source: string | undefined): boolean {
   const { loose, sections } = split(text);
   const lines = linesOf(text);
-  // Headings do not make a summary of a refusal that stands alone under them, or of a call's argument.
-  if (sections.size >= 2) return !isCall(loose.join("\n")) && !(lines.length > 0 && lines.every(declines));
+  // Headings do not make a summary of a refusal or a call that stands under them, or of a call's argument.
+  if (sections.size >= 2) return !isCall(loose.join("\n")) && !isReplyInForm(lines, source);
   const prose = lines.join("\n");
   return prose === "" ? sections.size > 0 : !isReply(prose) && (source === undefined || isAbout(prose, source));
 }
 
 /** The last draft in a model's thinking that has the headings written out and something under them, or nothing. */
 export function draftIn(thinking: string): string {
+  // Headings in another language are known only by their form.
+  if (!hasHeading(thinking)) return /^##? .*\n(?:[\s\S]*?\n##? .*){2}/.test(thinking) ? thinking : "";
   const drafts = thinking.split(DRAFT_START).filter((part) => part.search(DRAFT_START) === 0);
   // Musing that resumes is a paragraph that is no list and stands under no heading.
   const trimmed = drafts.map((draft) => draft.split(/(?<!^[#*].*\n*)\n\n+(?=[^\s#*•\d-])/m, 1)[0]?.trim() ?? "");
@@ -81,10 +83,14 @@ export function withoutMusing(text: string): string {
   return (muses(text) && draftIn(text)) || text;
 }
 
-/** The summary once an `update` has been accepted. Short prose may be a mistake, so it adds to the `previous`. */
-export function updated(previous: string, update: string): string {
+/**
+ * The summary once an `update` has been accepted. Short prose may be a mistake, and so may headings over words that
+ * are not the `source`'s. Those add to the `previous`.
+ */
+export function updated(previous: string, update: string, source: string): string {
   if (!saysSomething(update)) return saysSomething(previous) ? previous : update;
-  const lost = new Set(isStructured(update) ? [] : forgotten(linesOf(previous), update));
+  const trusted = isStructured(update) && drawsOn(linesOf(update).join("\n"), source);
+  const lost = new Set(trusted ? [] : forgotten(linesOf(previous), update));
   if (lost.size === 0) return update;
   const kept = previous.split("\n").filter((line) => lost.has(line.trimEnd()) || headingIn(line).heading);
   return `${update}\n${sliceText(kept.join("\n"), 0, MOST_KEPT_CHARACTERS)}`;

@@ -1,6 +1,6 @@
 import { quotedTurn, SPEAKERS } from "../../context/markup.js";
 import { type CountedHistory, type CountedMessage, countedText, mediaTokens } from "../../history/message.js";
-import { splitByOrigin } from "../../history/origins.js";
+import { type Origin, splitByOrigin } from "../../history/origins.js";
 import { clipText, sliceText } from "../../history/text.js";
 
 interface Passage {
@@ -8,6 +8,8 @@ interface Passage {
   speaker: string;
   text: string;
   tokensPerChar: number;
+  /** It follows another speaker's words in the same message. */
+  follows: boolean;
   continued: boolean;
 }
 
@@ -18,23 +20,40 @@ const MOST_CHUNKS = 4;
 const LABEL_TOKENS = 6;
 const LONGEST_NAME = 64;
 
-function passageOf(message: CountedMessage, index: number, speechOnly: boolean): Passage[] {
+/** Some agents send a tool's result in a user message, alone or amid other words. */
+function bySpeaker(message: CountedMessage): CountedMessage[] {
+  const parts = message.role === "user" ? splitByOrigin(message) : [];
+  const isResult = ({ origin }: { origin: Origin }) => origin === "tool";
+  const [from, to] = [parts.findIndex(isResult), parts.findLastIndex(isResult) + 1];
+  if (from < 0) return [message];
+  const textOf = (some: typeof parts) => some.reduce((sum, { text }) => sum + text, "").trim();
+  return [
+    { ...message, text: textOf(parts.slice(0, from)), media: [] },
+    { ...message, text: textOf(parts.slice(from, to)), role: "tool" },
+    { ...message, text: textOf(parts.slice(to)), media: [] },
+  ];
+}
+
+function passagesOf(message: CountedMessage, index: number, speechOnly: boolean): Passage[] {
   const tokensPerChar = (message.tokens - mediaTokens(message)) / (countedText(message).length + 16);
   const brief = (text: string) => clipText(text, TOOL_TOKENS / tokensPerChar);
-  // Some agents send a tool's result as a user message.
-  const role = message.role === "user" && splitByOrigin(message)[0]?.origin === "tool" ? "tool" : message.role;
-  const speaks = role === "user" || role === "assistant";
-  const text = message.role === "tool" ? brief(message.text) : message.text;
-  const extras = [
-    ...message.media.map(({ kind }) => `[${kind}]`),
-    ...message.calls.map((call) => `[calls ${call.name} with ${brief(call.arguments)}]`),
-  ];
-  const body = (speechOnly ? (speaks ? [text] : []) : [text, ...extras]).filter(Boolean).join("\n");
-  if (!body) return [];
   const name = sliceText(message.name ?? "", 0, LONGEST_NAME).replace(/[^\p{L}\p{M}\p{N}_.-]+/gu, " ");
-  const speaker = SPEAKERS[role] + (name ? ` (${name})` : "");
-  const indents = (quotedTurn("", body).length - body.length) / body.length;
-  return [{ index, speaker, text: body, tokensPerChar: tokensPerChar + Math.max(0, indents), continued: false }];
+  const passages: Passage[] = [];
+  for (const { role, text: whole, media, calls } of bySpeaker(message)) {
+    const speaks = role === "user" || role === "assistant";
+    const said = message.role === "tool" ? brief(whole) : whole;
+    const extras = [
+      ...media.map(({ kind }) => `[${kind}]`),
+      ...calls.map((call) => `[calls ${call.name} with ${brief(call.arguments)}]`),
+    ];
+    const text = (speechOnly ? (speaks ? [said] : []) : [said, ...extras]).filter(Boolean).join("\n");
+    if (!text) continue;
+    const speaker = SPEAKERS[role] + (name ? ` (${name})` : "");
+    const indents = Math.max(0, (quotedTurn("", text).length - text.length) / text.length);
+    const follows = passages.length > 0;
+    passages.push({ index, speaker, text, tokensPerChar: tokensPerChar + indents, follows, continued: false });
+  }
+  return passages;
 }
 
 /** Text is quoted only once it has been cut, so that no cut can bare the start of a line. */
@@ -53,7 +72,7 @@ export class TranscriptChunker {
     private readonly to: number,
     speechOnly = false,
   ) {
-    this.#left = history.slice(from, to).flatMap((message, at) => passageOf(message, from + at, speechOnly));
+    this.#left = history.slice(from, to).flatMap((message, at) => passagesOf(message, from + at, speechOnly));
   }
 
   get done(): boolean {
@@ -62,7 +81,8 @@ export class TranscriptChunker {
 
   /** How many messages of the history have been taken, or `undefined` in the middle of one. */
   get position(): number | undefined {
-    return this.#left[0]?.continued ? undefined : (this.#left[0]?.index ?? this.to);
+    const [next] = this.#left;
+    return next?.continued || next?.follows ? undefined : (next?.index ?? this.to);
   }
 
   /** The next chunk. It stays the next until `take` is called. */

@@ -5,15 +5,17 @@ import { causeOf } from "../../errors.js";
 import { type Count, countOne, type EstimatedTokens, type ModelTokens, toModelTokens } from "../../history/tokens.js";
 import { encode } from "../../json/bytes.js";
 import type { JsonObject } from "../../json/values.js";
-import type { ModelLimits, Models } from "../../models/models.js";
+import { isGuessed, type ModelLimits, type Models } from "../../models/models.js";
 import type { ModelQuirks } from "../../models/quirks.js";
 import type { Metrics } from "../../telemetry/metrics.js";
 import type { UpstreamClient } from "../../upstream/client.js";
+import { overflowBehind } from "../../upstream/failure/blank.js";
 import type { Target } from "../../upstream/target.js";
 import type { CompactionRequest, JobContext } from "../request.js";
 import { adjustmentFor, quirksOn } from "./adjustments.js";
 import { retryDelay, shareAllowed } from "./rate-limits.js";
 import { asksToReason, reasoningOptions } from "./reasoning.js";
+import { muses } from "./relevance.js";
 import { routingFor } from "./routing.js";
 import type { Claimant, Scheduler } from "./scheduler.js";
 import { splitThinking } from "./thinking.js";
@@ -77,7 +79,8 @@ export class ModelCaller {
         return { kind: "failed", cause: causeOf(error) };
       }
       if (!answer) return RATE_LIMITED;
-      if (answer.reply?.blank === "window") return { kind: "overflow", explained: false };
+      const sent = { prompt: estimate * limits.ratio, window: limits.window, unsure: isGuessed(limits), silent: false };
+      if (answer.reply && overflowBehind(answer.reply, sent)) return { kind: "overflow", explained: false };
       if (answer.reply) {
         this.#learn(call, changes);
         return this.#read(call, quirks, answer.reply, estimate);
@@ -189,9 +192,11 @@ function shareOf(answer: WholeReply, { limits, cap }: ModelCall, estimate: Estim
   return shareAllowed(answer, toModelTokens(estimate, limits.ratio) + cap);
 }
 
-function wordsIn({ items }: Reply, dialect: Dialect) {
+function wordsIn({ items, cutOff }: Reply, dialect: Dialect) {
   const contents = items.flatMap((item) => dialect.content(item) ?? []);
-  const marked = splitThinking(contents.map(({ text }) => text).join(""));
+  const said = contents.map(({ text }) => text).join("");
+  // Where the chat template opened the thinking and the cap ended it, no mark shows.
+  const marked = cutOff && muses(said) ? { answer: "", thinking: said } : splitThinking(said);
   const thinking = [...items.map((item) => dialect.thinking?.(item) ?? ""), marked.thinking].join("\n").trim();
   return { text: marked.answer, thinking, callsTool: contents.some(({ calls }) => calls.length > 0) };
 }

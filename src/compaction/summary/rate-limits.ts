@@ -17,6 +17,9 @@ const UNIT_MS: Record<string, number> = {
 };
 const SPAN = /(\d[\d.]{0,20}) ?(ms|milliseconds?|s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:ours?)?)(?![a-z])/g;
 const ADVICE = new RegExp(`(?:try again|retry) (?:in|after) (?:${SPAN.source} ?){1,3}`);
+/** Google's `RetryInfo`. */
+const RETRY_INFO = /"retryDelay\\?" ?: ?\\?"([\d.]{1,20})s/;
+const QUOTA_HEADER = /ratelimit-(?:limit-tokens|(?:input-)?tokens-limit)/;
 const QUOTA = /(\d+) (?:\w+ )?(?:tokens? ?(?:per|\/)|tpm\b)|\blimit(?:ed)?(?: of| is| to|:)? (\d+)/;
 /** A smaller figure counts requests. */
 const SMALLEST_QUOTA = 500;
@@ -37,6 +40,7 @@ export function retryDelay({ headers, text }: Refusal): number | undefined {
     Number(header("retry-after-ms")),
     Number(after) * 1000,
     Date.parse(after ?? "") - now,
+    Number(RETRY_INFO.exec(text)?.[1]) * 1000,
     spans.length > 0 ? spans.reduce((sum, span) => sum + span) : Number.NaN,
   ].find(Number.isFinite);
   return delay === undefined ? undefined : Math.min(Math.max(delay, 0), LONGEST_DELAY_MS);
@@ -46,7 +50,8 @@ export function retryDelay({ headers, text }: Refusal): number | undefined {
 export function shareAllowed({ status, headers, text }: Refusal, size: ModelTokens): number | undefined {
   const prose = proseOf(text);
   const [, rate, limit] = (/token|tpm\b/.test(prose) && QUOTA.exec(prose)) || [];
-  const quota = Number(rate ?? limit ?? single(headers["x-ratelimit-limit-tokens"]));
+  const stated = Object.keys(headers).flatMap((name) => (QUOTA_HEADER.test(name) ? Number(single(headers[name])) : []));
+  const quota = Number(rate ?? limit ?? Math.min(...stated));
   const requested = Number(/\brequested:? ~?(\d+)/.exec(prose)?.[1] ?? size);
   if (quota >= SMALLEST_QUOTA && requested > quota) return (0.9 * quota) / Math.max(requested, size);
   return status === 413 || /too (?:large|big)/.test(prose) ? BLIND_SHARE : undefined;

@@ -20,8 +20,13 @@ const DECLINES = anyOf(
   raw`(?<!\p{L})(?:i(?: a|')m (?:\p{L}+ )?(?:sorry|afraid|unable|not (?:able|going|allowed|comfortable))|i (?:\p{L}+ )?(?:can ?not|can't|won't|will not|don't|do not|apologi[sz]e|decline|refuse)|tut mir leid|(?:ich kann|kann ich) [^.]{0,80}nicht|no puedo|je ne (?:peux|suis)|não posso|non posso|(?:ik kan|kan ik) [^.]{0,80}niet|nie mogę|не могу)(?!\p{L})`,
   "^.{0,6}(?:抱歉|对不起|對不起|申し訳|すみません|죄송)|我(?:无法|無法|不能)",
 );
-const MUSES =
-  /^(?:(?:ok(?:ay)?|hmm+|alright|so|well|first)\W{1,4}){0,2}(?:let(?: me|'s)|(?:i|we) (?:need to|should)|the user wants me)\b[^:]*$/i;
+const MUSES = anyOf(
+  "i",
+  raw`^(?:(?:ok(?:ay)?|hmm+|alright|so|well|first)\W{1,4}){0,2}(?:let(?: me|'s)|(?:i|we) (?:need to|should)|the user wants me)\b[^:]*$`,
+  raw`^\W*(?:thinking|thought|reasoning)(?: process)?\W*$`,
+);
+const QUOTED = /(?<=\S.*)["“„«][^"“”»]*["“”»]/g;
+const BULLET = /^\s*(?:[-*•]|\d+\.) /;
 /** English that reports: it speaks neither of itself nor to its reader, and tells of no failure. */
 const REPORTS =
   /^(?=.*\b(?:the|and|they)\b)(?!.*(?:\b(?:i|me|my|you|your|please|cannot|unable|not|no|policy|policies|guidelines|error|unavailable|blocked)\b|n't\b))/is;
@@ -44,11 +49,14 @@ const tellingTerms = (text: string) =>
 
 function firstSentences(text: string, count: number): string {
   const [line = ""] = text.slice(0, OPENING_LENGTH).replaceAll("’", "'").split("\n", 1);
-  return line.split(/(?<=[.!?] |[。！？])/, count).join("");
+  return line
+    .replace(QUOTED, "")
+    .split(/(?<=[.!?] |[。！？])/, count)
+    .join("");
 }
 
 /** A courtesy may come first. */
-export const declines = (text: string) => DECLINES.test(firstSentences(text, 2));
+const declines = (text: string) => DECLINES.test(firstSentences(text, 2));
 export const muses = (text: string) => MUSES.test(firstSentences(text, 2));
 export const isCall = (text: string) => CALL.test(text.slice(0, OPENING_LENGTH));
 
@@ -57,13 +65,28 @@ export function isReply(text: string): boolean {
   return isCall(text) || declines(text) || muses(text) || (text.length < OPENING_LENGTH && /[?？؟]$/.test(text));
 }
 
-/** Whether a text holds something of its `source`. Small models answer in English whatever they read, so that may pass unchecked. */
+/** The same for lines under headings. A rule may read like a refusal, but then more about the `source` follows. */
+export function isReplyInForm([first = "", ...rest]: readonly string[], source: string | undefined): boolean {
+  if (!BULLET.test(first) && isCall(first)) return true;
+  const more = rest.filter((line) => !declines(line)).join("\n");
+  return declines(first) && sharedTerms(more, source ?? more) < LEAST_REPORT;
+}
+
+function sharedTerms(text: string, source: string): number {
+  const known = termsOf(source);
+  return tellingTerms(text).filter((term) => known.has(term)).length;
+}
+
+/** Whether a text is made of the words of its `source`. */
+export function drawsOn(text: string, source: string): boolean {
+  const shared = sharedTerms(text, source);
+  return shared >= PLENTY || (shared > 0 && shared >= tellingTerms(text).length * LEAST_SHARE);
+}
+
+/** Whether prose holds something of its `source`. Small models answer in English whatever they read, so that may pass unchecked. */
 export function isAbout(text: string, source: string): boolean {
-  const [terms, known] = [tellingTerms(text), termsOf(source)];
-  const shared = terms.filter((term) => known.has(term)).length;
-  if (shared >= PLENTY) return true;
-  if (MARKUP.test(text.slice(0, OPENING_LENGTH))) return false;
-  return (shared > 0 && shared >= terms.length * LEAST_SHARE) || (terms.length >= LEAST_REPORT && REPORTS.test(text));
+  if (MARKUP.test(text.slice(0, OPENING_LENGTH))) return sharedTerms(text, source) >= PLENTY;
+  return drawsOn(text, source) || (tellingTerms(text).length >= LEAST_REPORT && REPORTS.test(text));
 }
 
 /** The `earlier` lines that a short update has lost. A long one is trusted to have dropped what is settled. */

@@ -28,7 +28,7 @@ type Deps = {
 };
 
 /** A model's answer for the next chunk. `take` moves past that chunk. */
-type Draft = { text: string; flaw: Flaw | undefined; take(): void };
+type Draft = { text: string; source: string; flaw: Flaw | undefined; take(): void };
 
 type Keep = (progress: Progress) => Promise<void>;
 
@@ -88,7 +88,7 @@ export class Summariser {
     }
     if (!usable) return undefined;
     usable.take();
-    const text = updated(summary, usable.text);
+    const text = updated(summary, usable.text, usable.source);
     return this.settings.mode === "safeguard" ? mend(text) : text;
   }
 
@@ -122,6 +122,6 @@ export class Summariser {
     const text = isSummary(answer, source) ? answer : draftIn(outcome.thinking) || answer;
     const [tokens = 0, previousTokens = 0] = await count([text, previous]);
     const flaw = flawOf(text, source, { cutOff, tokens, sourceTokens: chunk.tokens + previousTokens, cap: answerRoom });
-    return { text, flaw, take: chunk.take };
+    return { text, source, flaw, take: chunk.take };
   }
 }

@@ -55,10 +55,11 @@ function endOfThinking(text: string, opening: string) {
     const endsLine = /^ *(?:\n|$)/.test(after);
     const alone = endsLine && /(?:^|\n) *$/.test(before.slice(-8));
     const goesOn = /^(?: \p{Ll}|[`'",.;)])/u.test(after);
-    const inSummary = hasHeading(before);
+    const inSentence = /[\p{L}\p{N}:,] +$/u.test(before.slice(-8));
+    const inSummary = hasHeading(before) || (!opening && /^##? /.test(before));
     const likely = opening
       ? !goesOn && (endsSentence || !inSummary)
-      : (endsSentence || endsLine) && !inSummary && !goesOn;
+      : (endsSentence || (endsLine && !inSentence)) && !inSummary && !goesOn;
     return { mark, sure: opensSummary(after), likely: likely || (alone && after.trim() === "") };
   });
   return (marks.find(({ sure }) => sure) ?? marks.find(({ likely }) => likely))?.mark;

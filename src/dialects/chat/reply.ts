@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { asCount, asList, asObject, asText, isObject, type JsonObject, parseJson } from "../../json/values.js";
-import { blankCause } from "../blank.js";
+import { blankCause, generatedTokens, holdsNothing } from "../blank.js";
 import type { Fields, Reply, StreamReader } from "../dialect.js";
 import { takesNotice } from "../parts.js";
 import { sse } from "../sse.js";
@@ -8,21 +8,17 @@ import { StreamedMessage } from "./deltas.js";
 
 const CUT_OFF = new Set<unknown>("length model_length model_context_window_exceeded content_filter error".split(" "));
 
-const isEmpty = (value: unknown) => !value || (typeof value === "object" && Object.keys(value).length === 0);
-
-/** Whether a choice has text, thinking, a call, a refusal or anything else beside its role. */
+/** Whether a choice has text, thinking, a call, a refusal or anything else beside its speaker. */
 function speaks(choice: unknown): boolean {
   const { message, delta } = asObject(choice);
-  return Object.entries(asObject(message ?? delta)).some(([key, value]) => key !== "role" && !isEmpty(value));
+  const { role: _role, name: _name, ...said } = asObject(message ?? delta);
+  return !holdsNothing(said);
 }
 
 function replyOf(items: unknown[], finish: string, reported: unknown, spoke: boolean): Reply {
   const usage = asObject(reported);
   const [input, output] = [asCount(usage.prompt_tokens), asCount(usage.completion_tokens)];
-  // Some providers count thinking only in the total, or only in the details.
-  const beyondInput = input ? (asCount(usage.total_tokens) ?? input) - input : 0;
-  const generated = output ?? asCount(asObject(usage.completion_tokens_details).reasoning_tokens) ?? beyondInput;
-  const blank = spoke ? undefined : blankCause(finish, generated);
+  const blank = spoke ? undefined : blankCause(finish, generatedTokens(usage, input, "completion_tokens"));
   return { items, usage: { input, output }, cutOff: CUT_OFF.has(finish), blank };
 }
 
@@ -39,6 +35,8 @@ function firstChoice(body: JsonObject): JsonObject {
 export function chatReply(value: unknown): Reply | undefined {
   const body = asObject(value);
   const choice = firstChoice(body);
+  const billed = !body.error && asCount(asObject(body.usage).prompt_tokens);
+  if (billed && Array.isArray(body.choices) && body.choices.length === 0) return replyOf([], "", body.usage, false);
   if (!isObject(choice.message) || choice.error) return undefined;
   const items = [{ role: "assistant", ...choice.message }];
   return replyOf(items, finishOf(choice), body.usage, asList(body.choices).some(speaks));

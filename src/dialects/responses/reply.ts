@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import type { Content } from "../../history/message.js";
 import { asCount, asList, asObject, asText, type JsonObject, parseJson } from "../../json/values.js";
-import { blankCause } from "../blank.js";
+import { blankCause, generatedTokens, holdsNothing } from "../blank.js";
 import type { Fields, Reply, StreamReader } from "../dialect.js";
 import { errorIn } from "../openai.js";
 import { takesNotice } from "../parts.js";
@@ -13,16 +13,21 @@ const ERRORS = new Set(["error", "response.failed", "response.error"]);
 /** Any other output item means work at the provider, such as a search or a compaction. */
 const PLAIN_OUTPUTS = new Set<unknown>(["message", "reasoning", "function_call", "custom_tool_call"]);
 
-const isEmptyPart = (part: unknown) => !asObject(part).text && !asObject(part).refusal;
+const isEmptyPart = (part: unknown) => holdsNothing([asObject(part).text, asObject(part).refusal]);
 const isEmptyItem = (item: unknown) =>
   asObject(item).type === "message" && asList(asObject(item).content).every(isEmptyPart);
+/** In a stream such an item opens a long wait, which the client should see. So only a whole reply is judged by it. */
+function isEmptyThought(item: unknown): boolean {
+  const { type, summary, content, encrypted_content: encrypted } = asObject(item);
+  return type === "reasoning" && holdsNothing([summary, content, encrypted]);
+}
 
 /** Whether a frame only opens or closes a message that has no text so far, or a response that has none. */
 function isScaffolding(type: string, frame: JsonObject): boolean {
   if (ENDINGS.has(type)) return asList(asObject(frame.response).output).every(isEmptyItem);
   if (type.startsWith("response.output_item.")) return isEmptyItem(frame.item);
   if (type.startsWith("response.content_part.")) return isEmptyPart(frame.part);
-  return type.startsWith("response.output_text.") ? !frame.delta && !frame.text : PREAMBLES.has(type);
+  return type.startsWith("response.output_text.") ? holdsNothing([frame.delta, frame.text]) : PREAMBLES.has(type);
 }
 
 export function responsesReply(value: unknown): Reply | undefined {
@@ -35,8 +40,8 @@ export function responsesReply(value: unknown): Reply | undefined {
   const cutOff = body.status === "incomplete";
   // A response that is still queued or running has not said its last word.
   const reason = cutOff ? asText(asObject(body.incomplete_details).reason) || "length" : asText(body.status);
-  const blank = body.output.every(isEmptyItem)
-    ? blankCause(reason === "completed" ? "" : reason, output ?? 0)
+  const blank = body.output.every((item) => isEmptyItem(item) || isEmptyThought(item))
+    ? blankCause(reason === "completed" ? "" : reason, generatedTokens(usage, input, "output_tokens"))
     : undefined;
   return { items: body.output, usage: { input, output }, cutOff, blank };
 }

@@ -32,5 +32,7 @@ export function overflowBehind({ blank, usage: { input } }: Reply, sent: Sent): 
   // The count may be of a prompt that was cut, so it can only raise the estimate.
   const figures = input &&
     full && { ...(!unsure && { limit: window }), ...(input > prompt && { promptTokens: input }) };
-  return { kind: "overflow", unit: "tokens", countsOutput: false, inferred: blank !== "window", ...figures };
+  const inferred = blank !== "window";
+  const doubtful = inferred && !input && prompt < window;
+  return { kind: "overflow", unit: "tokens", countsOutput: false, inferred, doubtful, ...figures };
 }

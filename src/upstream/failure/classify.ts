@@ -20,6 +20,8 @@ export type Failure =
       countsOutput: boolean;
       /** No error said so: an empty reply looked like it. */
       inferred?: boolean;
+      /** Nor does any figure bear it out. It is worth a smaller try, but teaches no window. */
+      doubtful?: boolean;
     }
   /** Too many images for one request. `most` is the number allowed. */
   | { kind: "image-count"; most?: number }
