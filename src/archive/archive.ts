@@ -79,6 +79,11 @@ export class Archive {
     return this.#run(({ conversations }) => conversations.totals(of));
   }
 
+  /** How much `messages` would read. */
+  size(conversation: Conversation): Promise<{ messages: number; bytes: number }> {
+    return this.#run(({ transcripts }) => transcripts.size(conversation));
+  }
+
   /** Of every branch. Empty where transcripts are off. */
   async messages(conversation: Conversation): Promise<TranscriptMessage[]> {
     const messages: TranscriptMessage[] = [];

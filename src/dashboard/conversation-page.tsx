@@ -195,7 +195,8 @@ export function TranscriptPage({ visit, transcript, query, from }: Subject & { q
   );
 }
 
-export function DeletePage({ visit, conversation }: { visit: Visit; conversation: Conversation }) {
+export function DeletePage(props: { visit: Visit; conversation: Conversation; successors: Conversation[] }) {
+  const { visit, conversation, successors } = props;
   const path = pathOf(visit, conversation);
   return (
     <Notice visit={visit} title={`Delete ${conversation.id}?`}>
@@ -203,10 +204,21 @@ export function DeletePage({ visit, conversation }: { visit: Visit; conversation
         This erases its {counted(conversation.head.length, "message")}, its checkpoints and its memory files, and cannot
         be undone.
       </p>
+      {successors.length > 0 && (
+        <p>
+          After <code>/new</code> it went on as {successors.map(({ id }) => id).join(", ")}, which stays unless you
+          delete all.
+        </p>
+      )}
       <form class="row" method="post" action={`${path}/delete`}>
         <button type="submit" class="danger">
           Delete it
         </button>
+        {successors.length > 0 && (
+          <button type="submit" class="danger" formaction={`${path}/delete?successors=true`}>
+            Delete all {successors.length + 1}
+          </button>
+        )}
         <a class="button" href={path}>
           Keep it
         </a>

@@ -1,4 +1,11 @@
-import { type Content, type History, readingStart, type ToolCall } from "./message.js";
+import {
+  type Content,
+  type CountedHistory,
+  type History,
+  readingStart,
+  type ToolCall,
+  tokensBetween,
+} from "./message.js";
 
 /** The messages from `from` up to, but not including, `to`. */
 export type Range = { from: number; to: number };
@@ -54,18 +61,15 @@ export function within<T>(history: readonly T[], ranges: readonly Range[]): T[] 
   return ranges.flatMap(({ from, to }) => history.slice(from, to));
 }
 
-/** A longer run of assistant messages is a story that goes on by itself, and must stay foldable. */
-const LONGEST_PREFILL = 3;
-
-const speaks = (message: Content | undefined) =>
-  message?.role === "system" || (message?.role === "assistant" && message.calls.length === 0);
+/** With more than this before the last, an assistant's messages in a row are no prefill, and must stay foldable. */
+const LONGEST_LEAD_IN = 256;
 
 /** Where the assistant's words begin, if the history ends in them for the model to go on from. Else its length. */
-export function prefillStart(history: readonly Content[]): number {
-  const starts: number[] = [];
-  for (let index = history.length - 1; index > 0 && starts.length <= LONGEST_PREFILL; index--) {
-    if (!speaks(history[index])) break;
-    if (opensGroup(history[index], history[index - 1])) starts.push(index);
-  }
-  return starts.at(starts.length > LONGEST_PREFILL ? 0 : -1) ?? history.length;
+export function prefillStart(history: CountedHistory): number {
+  const speaks = ({ role, calls }: Content) => role === "system" || (role === "assistant" && calls.length === 0);
+  const opens = (message: Content, index: number) => opensGroup(message, history[index - 1]);
+  const [asked, last] = [history.findLastIndex((message) => !speaks(message)), history.findLastIndex(opens)];
+  if (last <= Math.max(asked, 0)) return history.length;
+  const first = history.findIndex((message, index) => index > Math.max(asked, 0) && opens(message, index));
+  return tokensBetween(history, first, last) <= LONGEST_LEAD_IN ? first : last;
 }

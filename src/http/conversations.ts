@@ -7,6 +7,7 @@ import { asObject, asText, parseJson } from "../json/values.js";
 import { tenantWritten } from "../tenants.js";
 import type { Identity } from "./access.js";
 import type { Deps, Env } from "./context.js";
+import { showing } from "./showing.js";
 
 const PAGE = 100;
 const LARGEST_PAGE = 1000;
@@ -46,7 +47,9 @@ export function conversationRoutes({ pipeline, access, archive, log }: Deps): Ho
     })
     .get("/:id/transcript", async (c) => {
       const { conversation } = await named(c);
-      const session = await archive.export(conversation, { at: c.req.query("at") });
+      const session = await showing(archive, conversation, () =>
+        archive.export(conversation, { at: c.req.query("at") }),
+      );
       return c.body(session, 200, { "content-type": "application/x-ndjson; charset=utf-8" });
     })
     .post("/:id/compact", bodyLimit({ maxSize: 16_384, onError: refuseLarge }), async (c) => {

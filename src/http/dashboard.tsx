@@ -13,6 +13,7 @@ import { asText } from "../json/values.js";
 import { accountOf } from "../tenants.js";
 import { asApiError, DASHBOARD, type Deps, type Env } from "./context.js";
 import { mountPathOf } from "./mount.js";
+import { showing } from "./showing.js";
 import { type Viewer, Viewers } from "./viewers.js";
 
 type Signed = Env & { Variables: { viewer: Viewer | undefined } };
@@ -51,6 +52,11 @@ export function dashboardRoutes(deps: Deps): Hono<Signed> {
   }
 
   const transcriptOf = async (c: Context<Signed>) => archive.transcript(await conversationOf(c));
+
+  async function lineageOf(conversation: Conversation) {
+    const { tenant, id } = conversation;
+    return (await archive.eraser.lineages(tenant, id))[0] ?? { tenant, id, conversation, successors: [] };
+  }
 
   const app = new Hono<Signed>();
   app.use(SECURE_HEADERS, async (c, next) => {
@@ -94,6 +100,9 @@ export function dashboardRoutes(deps: Deps): Hono<Signed> {
     return c.html(<ListPage visit={visit} rows={rows} page={page} more={found.length > PAGE_ROWS} />);
   });
 
+  for (const path of ["/c/:key", "/c/:key/transcript", "/c/:key/export"])
+    app.get(path, async (c, next) => showing(archive, await conversationOf(c), next));
+
   app.get("/c/:key", async (c) => {
     const transcript = await transcriptOf(c);
     const { conversation } = transcript;
@@ -130,12 +139,13 @@ export function dashboardRoutes(deps: Deps): Hono<Signed> {
     });
   });
 
-  app.get("/c/:key/delete", async (c) =>
-    c.html(<DeletePage visit={visitOf(c)} conversation={await conversationOf(c)} />),
-  );
-  app.post("/c/:key/delete", async (c) => {
+  app.get("/c/:key/delete", async (c) => {
     const conversation = await conversationOf(c);
-    await archive.eraser.erase(conversation);
+    const { successors } = await lineageOf(conversation);
+    return c.html(<DeletePage visit={visitOf(c)} conversation={conversation} successors={successors} />);
+  });
+  app.post("/c/:key/delete", async (c) => {
+    await archive.eraser.eraseLineage(await lineageOf(await conversationOf(c)), c.req.query("successors") === "true");
     return c.redirect(visitOf(c).home, 303);
   });
   app.get("*", (c) => c.redirect(visitOf(c).home));

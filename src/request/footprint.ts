@@ -70,6 +70,11 @@ export function footprintOfKnown(history: History): { held: number; passing: num
   return { held, passing: largest * 2 };
 }
 
+/** Showing or exporting them: as rows, as lines and as one text, all of which may be wide. */
+export const footprintOfShown = ({ messages, bytes }: { messages: number; bytes: number }) => ({
+  held: messages * PER_MESSAGE + bytes * 2 * TEXT_COPIES,
+});
+
 /** Reading stored messages: as rows of text that may be wide, and then as the Buffers that make a body. */
 export function footprintOfStored({ messages, bytes }: { messages: number; bytes: number }) {
   return { held: messages * PER_PIECE, passing: messages * PER_MESSAGE + bytes * 2, buffers: bytes * BODY_COPIES };

@@ -35,7 +35,7 @@ export class Memory {
   constructor(private readonly room: { heap: number; all: number }) {}
 
   /** Throws a 413 for a request that would not fit even alone. */
-  checkAlone({ held, passing, buffers }: Footprint): void {
+  checkAlone({ held, passing, buffers }: Footprint, advice?: string): void {
     const [heap, all] = [held + passing, held + passing + buffers];
     if (heap <= this.room.heap && all <= this.room.all) return;
     const [needed, room, cure] =
@@ -43,7 +43,7 @@ export class Memory {
         ? [all, this.room.all, "more memory"]
         : [heap, this.room.heap, "a larger heap with NODE_OPTIONS=--max-old-space-size"];
     const message = `This request would take at least ${inMb(needed)} of memory, and Pleat has ${inMb(room)} for all requests. Send less, or give Pleat ${cure}.`;
-    throw new ApiError(413, "request_too_large", message);
+    throw new ApiError(413, "request_too_large", advice ?? message);
   }
 
   /** Throws a 503 where a claim cannot grow like this beside the others. */
@@ -86,10 +86,10 @@ export class Claim {
     this.memory.checkAlone(plus(this.#size, more));
   }
 
-  /** Throws a 413, or a 503 where it does not fit now. */
-  grow(more: Partial<Footprint>): void {
+  /** Throws a 413, with the `advice` where sending less is no cure, or a 503 where it does not fit now. */
+  grow(more: Partial<Footprint>, advice?: string): void {
     const size = plus(this.#size, more);
-    this.memory.checkAlone(size);
+    this.memory.checkAlone(size, advice);
     this.memory.checkNow(this.#counted(this.#size), this.#counted(size));
     this.#resize(size);
   }

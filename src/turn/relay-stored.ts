@@ -10,7 +10,10 @@ const UNREADABLE = "The upstream answered with no reply that Pleat can read, so 
 export async function relayStored(answer: Answer, writer: ResponseWriter, options: RelayOptions): Promise<void> {
   if (answer.failure || answer.status >= 300) return relay(answer, writer, options);
   if (answer.form === "stream") return relayFrames(answer, writer, options).finally(answer.cancel);
-  if (!answer.reply) throw new ApiError(502, "unreadable_reply", UNREADABLE);
+  const { reply } = answer;
+  // A response that runs in the background has neither said anything nor ended.
+  if (!reply || (reply.items.length === 0 && !reply.blank && !reply.cutOff))
+    throw new ApiError(502, "unreadable_reply", UNREADABLE);
   return relay(answer, writer, options);
 }
 

@@ -208,6 +208,18 @@ test("the command erases successors too", async () => {
   expect(await listed(pleat)).toEqual(["chat~room"]);
 });
 
+test.each([false, true])("the dashboard names successors, and erases them on request: %s", async (all) => {
+  const { pleat } = await rig();
+  const [, ...successors] = await restartThrice(pleat, true);
+  const { text: list } = await pleat.get("/pleat/ui");
+  const [, page] = /href="([^"]+)"[^>]*>(?:<[^>]*>)*chat</.exec(list);
+  const { text } = await pleat.get(`${page}/delete`);
+  expect(text).toContain(successors.join(", "));
+  const [, action] = (all ? /formaction="([^"]+)"/ : / action="([^"]+\/delete)"/).exec(text);
+  expect((await pleat.request("POST", action)).status).toBe(303);
+  expect(await listed(pleat)).toEqual([...(all ? [] : successors), "chat~room"].sort());
+});
+
 test("a successor whose first turn is under way is erased too, and the next request starts it afresh", async () => {
   const { upstream, pleat } = await rig();
   const chat = pleat.conversation({ headers: named("chat") });

@@ -1,4 +1,6 @@
 // Requests are admitted by the memory that they will take. A Pleat that ran out of heap would be a dead process here.
+import { statSync } from "node:fs";
+import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { expect, test } from "vitest";
 import { MB, sharesOf } from "../../src/heap.js";
@@ -6,7 +8,7 @@ import { Claim, Memory } from "../../src/request/memory.js";
 import { eventually } from "../support/clock.js";
 import { oversized } from "../support/folding.js";
 import { assistant, filler, gate, user } from "../support/histories.js";
-import { configWith, rig, spawnPleat } from "../support/pleat.js";
+import { configWith, rig, runCli, spawnPleat, tempFolder } from "../support/pleat.js";
 import { sendJson, startUpstream, summaryOf } from "../support/upstream.js";
 
 const HI = [user("Hi")];
@@ -52,6 +54,27 @@ test("requests that fit only alone get a 503 until there is room, and small ones
   release.open();
   expect((await first).status).toBe(200);
   expect((await large("Second")).status).toBe(200);
+});
+
+test("a conversation too large for the heap to show gets a 413, and the command exports it", async () => {
+  const { pleat } = await underSmallHeap();
+  const headers = { "x-conversation-id": "large" };
+  const picture = (at) => ({
+    type: "image_url",
+    image_url: { url: `data:image/png;base64,${`A${at}`.repeat(1_000_000)}` },
+  });
+  const photo = (at) => [
+    user("Photos."),
+    assistant("Yes."),
+    user([{ type: "text", text: "Here’s one." }, picture(at)]),
+  ];
+  for (let at = 10; at < 22; at++) expect((await pleat.chat(photo(at), headers)).status).toBe(200);
+  const [page] = /\/pleat\/ui\/c\/[\w-]+/.exec((await pleat.get("/pleat/ui")).text);
+  for (const path of ["/pleat/conversations/large/transcript", page, `${page}/transcript`, `${page}/export`])
+    expect(await pleat.get(path)).toMatchObject({ status: 413, text: expect.stringContaining("conversations export") });
+  const file = join(tempFolder(), "large.jsonl");
+  await runCli(["conversations", "export", "large", "--data-dir", pleat.dataDir, "--output", file]);
+  expect(statSync(file).size).toBeGreaterThan(36_000_000);
 });
 
 test("a client that leaves while it waits for a summary gives its bytes back", async () => {

@@ -164,3 +164,37 @@ test("after a long first turn has failed, another opening is stored", async () =
   for (const text of ["One.", "Two."]) await pleat.chat([user(text)], STORED);
   expect(upstream.turns().at(-1).body.messages).toEqual([...FIRST, user("Two.")]);
 });
+
+test.each([
+  ["refusal", [{ refusal: "I will" }, { refusal: " not." }], "I will not."],
+  ["images", [{ images: [{ index: 0 }] }, { images: [{ index: 1 }] }], [{ index: 0 }, { index: 1 }]],
+])("a stream's %s is stored", async (field, deltas, whole) => {
+  const { upstream, pleat, history } = await storing();
+  upstream.script.intercept = (_, response) => inChunks(...deltas.map((delta) => frame(delta)), FINISH, DONE)(response);
+  await pleat.request("POST", "/v1/chat/completions", { ...CHAT, stream: true }, STORED);
+  upstream.script.intercept = () => false;
+  expect((await history()).at(-1)[field]).toEqual(whole);
+});
+
+test.each([
+  [
+    "a stream that finishes with an error",
+    "chat/completions",
+    { ...CHAT, stream: true },
+    inChunks(TEXT, frame({}, "error"), DONE),
+    200,
+  ],
+  [
+    "a response that is still queued",
+    "responses",
+    { model: "m", input: "Two.", background: true },
+    (response) => sendJson(response, 200, { status: "queued", output: [] }),
+    502,
+  ],
+])("%s leaves the history as it was", async (_, route, body, send, status) => {
+  const { upstream, pleat, history } = await storing();
+  upstream.script.intercept = (_, response) => send(response);
+  expect((await pleat.request("POST", `/v1/${route}`, body, STORED)).status).toBe(status);
+  upstream.script.intercept = () => false;
+  expect(await history()).toEqual(FIRST);
+});

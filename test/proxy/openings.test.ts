@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { expect, test, vi } from "vitest";
 import { Conversations } from "../../src/store/conversations.js";
 import { thread } from "../responses/client.js";
-import { assistant, exchanges, user } from "../support/histories.js";
+import { assistant, exchanges, filler, user } from "../support/histories.js";
 import { rig, runCli, tempFolder } from "../support/pleat.js";
 
 const PEOPLE = ["Ada", "Ben", "Cem"];
@@ -78,6 +78,41 @@ test.each([numbered, {}])("a chat's retries, regenerations and edits stay that c
   await send([...two, user("Three.")]);
   await send([...two, user("Three, edited.")]);
   await send([...one, user("Two, edited.")]);
+});
+
+test("a lone greeting that the examples also open with does not make one of those who follow", async () => {
+  const { pleat } = await rig();
+  const examples = exchanges(10, 20);
+  await pleat.chat(examples.slice(0, 1));
+  const chats = PEOPLE.map(() => pleat.conversation({ messages: [...examples] }));
+  for (const [at, [id]] of (await takeTurns(chats, [1, 2])).entries())
+    expect(await speakersIn(pleat, id)).toEqual([PEOPLE[at]]);
+});
+
+test.each([
+  ["a prefill", (question) => [user(question), assistant("Sure,")]],
+  ["a note", (question) => [user(question), { role: "system", content: `Be brief about: ${question}` }]],
+  ["retrieved text", (question) => [user(`<context>A page.</context>\n${question}`)]],
+])("where each request ends in %s that never comes back, each person keeps one id", async (_, ending) => {
+  const { pleat } = await rig({ script: { reply: ({ ordinal }) => `${ordinal}: ${filler(20)}` } });
+  const chats = PEOPLE.map(() => {
+    const messages = exchanges(10, 20);
+    return {
+      async say(question) {
+        const answer = await pleat.chat([...messages, ...ending(question)]);
+        messages.push(user(question), answer.message);
+        return answer;
+      },
+    };
+  });
+  const ids = [];
+  for (const [at, chat] of chats.entries()) {
+    const own = new Set();
+    for (const turn of [1, 2, 3, 4]) own.add((await chat.say(`${PEOPLE[at]} says ${turn}.`)).id);
+    ids.push([...own]);
+  }
+  expect(ids.map(({ length }) => length)).toEqual([1, 1, 1]);
+  expect(new Set(ids.flat()).size).toBe(3);
 });
 
 test("an imported chat does not take in others that open with its examples", async () => {

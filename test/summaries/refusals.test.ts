@@ -74,10 +74,10 @@ const cutOff = (response, content, usage) =>
 
 test("a summary call that overflows as an empty 200 is made again with less", async () => {
   const intercept = ({ purpose, raw }, response) =>
-    purpose && raw.length > 14_000 && cutOff(response, "", { prompt_tokens: 4000, completion_tokens: 0 });
+    purpose && raw.length > 8000 && cutOff(response, "", { prompt_tokens: 4000, completion_tokens: 0 });
   const { upstream, pleat } = await summarising({ intercept });
   expect((await pleat.chat(long())).action).toBe("compacted");
-  expect(upstream.summaries()[0].raw.length).toBeGreaterThan(14_000);
+  expect(upstream.summaries()[0].raw.length).toBeGreaterThan(8000);
 });
 
 describe("reasoning", () => {

@@ -3,13 +3,14 @@ import { readParts, thoughtIn } from "../parts.js";
 
 type StreamedCall = JsonObject & { function: { name: string; arguments: string } };
 
-const REASONING_FIELDS = ["reasoning_content", "reasoning"];
+const OTHER_TEXTS = ["reasoning_content", "reasoning", "refusal"];
 const DETAIL_TEXTS = new Set(["text", "summary", "thinking"]);
 
 /** Puts a streamed message together, with all that a provider wants to be sent back. */
 export class StreamedMessage {
   text = "";
-  readonly #reasoning: Record<string, string> = {};
+  readonly #otherTexts: Record<string, string> = {};
+  readonly #images: unknown[] = [];
   readonly #details: JsonObject[] = [];
   readonly #blocks: JsonObject[] = [];
   /** What came as thinking parts of the content. */
@@ -23,12 +24,13 @@ export class StreamedMessage {
       this.text += text;
       this.#thought += thinking.map(thoughtIn).join("");
     } else this.text += asText(delta.content);
-    for (const field of REASONING_FIELDS) {
+    for (const field of OTHER_TEXTS) {
       // An empty one is kept too: some providers refuse a message that lacks the field.
-      if (typeof delta[field] === "string") this.#reasoning[field] = (this.#reasoning[field] ?? "") + delta[field];
+      if (typeof delta[field] === "string") this.#otherTexts[field] = (this.#otherTexts[field] ?? "") + delta[field];
     }
     for (const detail of asList(delta.reasoning_details)) addPiece(this.#details, asObject(detail));
     for (const block of asList(delta.thinking_blocks)) addPiece(this.#blocks, asObject(block));
+    for (const image of asList(delta.images)) this.#images.push(image);
     for (const call of asList(delta.tool_calls)) this.#addCall(asObject(call));
   }
 
@@ -39,7 +41,8 @@ export class StreamedMessage {
     return {
       role: "assistant",
       content: parts || (this.text === "" && calls ? null : this.text),
-      ...this.#reasoning,
+      ...this.#otherTexts,
+      ...(this.#images.length > 0 && { images: this.#images }),
       ...(this.#details.length > 0 && { reasoning_details: this.#details }),
       ...(this.#blocks.length > 0 && { thinking_blocks: this.#blocks }),
       ...(calls && { tool_calls: this.#calls }),

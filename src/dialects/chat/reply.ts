@@ -6,7 +6,9 @@ import { takesNotice } from "../parts.js";
 import { sse } from "../sse.js";
 import { StreamedMessage } from "./deltas.js";
 
-const CUT_OFF = new Set<unknown>("length model_length model_context_window_exceeded content_filter error".split(" "));
+const CUT_OFF = new Set<unknown>("length model_length model_context_window_exceeded content_filter".split(" "));
+
+const hasFailed = (choice: JsonObject) => Boolean(choice.error) || choice.finish_reason === "error";
 
 /** Whether a choice has text, thinking, a call, a refusal or anything else beside its speaker. */
 function speaks(choice: unknown): boolean {
@@ -37,7 +39,7 @@ export function chatReply(value: unknown): Reply | undefined {
   const choice = firstChoice(body);
   const billed = !body.error && asCount(asObject(body.usage).prompt_tokens);
   if (billed && Array.isArray(body.choices) && body.choices.length === 0) return replyOf([], "", body.usage, false);
-  if (!isObject(choice.message) || choice.error) return undefined;
+  if (!isObject(choice.message) || hasFailed(choice)) return undefined;
   const items = [{ role: "assistant", ...choice.message }];
   return replyOf(items, finishOf(choice), body.usage, asList(body.choices).some(speaks));
 }
@@ -53,7 +55,7 @@ export function chatStream(): StreamReader {
       if (data === "[DONE]") closed = true;
       const frame = asObject(closed ? undefined : parseJson(data));
       const choice = firstChoice(frame);
-      if (event === "error" || frame.error || frame.object === "error" || choice.error) {
+      if (event === "error" || frame.error || frame.object === "error" || hasFailed(choice)) {
         failed = true;
         return "error";
       }
