@@ -55,10 +55,12 @@ describe("after a good summary", () => {
   });
 
   test.each([
-    ["No transcript was provided.", true],
+    ["This content violates our usage policies.", true],
     ["The river, the harbour and the castle.", false],
   ])("under the headings, %j leaves its lines standing: %s", async (line, stands) => {
-    const { view } = await foldTwice(summaryOf(line));
+    const { upstream, pleat } = await foldTwice(summaryOf(line));
+    await pleat.chat([...later(), assistant("Go on."), ...long(2)]);
+    const view = viewIn(upstream);
     expect([view.includes(line), view.includes("Canal Road")]).toEqual([true, stands]);
   });
 

@@ -77,7 +77,8 @@ test("a summary call that overflows as an empty 200 is made again with less", as
     purpose && raw.length > 8000 && cutOff(response, "", { prompt_tokens: 4000, completion_tokens: 0 });
   const { upstream, pleat } = await summarising({ intercept });
   expect((await pleat.chat(long())).action).toBe("compacted");
-  expect(upstream.summaries()[0].raw.length).toBeGreaterThan(8000);
+  const [first, second] = upstream.summaries();
+  expect([second.raw.length < first.raw.length, second.body.max_tokens <= first.body.max_tokens]).toEqual([true, true]);
 });
 
 describe("reasoning", () => {

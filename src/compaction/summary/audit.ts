@@ -89,7 +89,9 @@ export function withoutMusing(text: string): string {
  */
 export function updated(previous: string, update: string, source: string): string {
   if (!saysSomething(update)) return saysSomething(previous) ? previous : update;
-  const trusted = isStructured(update) && drawsOn(linesOf(update).join("\n"), source);
+  // A mistake that is repeated stands in the source by now.
+  const added = linesOf(update).filter((line) => !previous.includes(line));
+  const trusted = isStructured(update) && drawsOn(added.join("\n"), source);
   const lost = new Set(trusted ? [] : forgotten(linesOf(previous), update));
   if (lost.size === 0) return update;
   const kept = previous.split("\n").filter((line) => lost.has(line.trimEnd()) || headingIn(line).heading);
