@@ -35,6 +35,8 @@ export const SHAPES = {
   "Tiny Responses items": (bytes) => ({ input: talk((n) => `m${n}`)(bytes).messages }),
   "One text": alone((bytes) => `${filler(bytes / 6.4)}’`),
   "One text of short lines": alone((bytes) => "a\n".repeat(bytes / 3)),
+  "One text of quoted lines": alone((bytes) => ">\n".repeat(bytes / 3)),
+  "One text of code blocks": alone((bytes) => "``````a".repeat(bytes / 7)),
   "One image": alone((bytes) => [image(bytes)]),
   "One file": alone((bytes) => [{ type: "file", file: { file_data: image(bytes).image_url.url } }]),
   "Images of 200 KB": (bytes) => ({ messages: fill(bytes, (n) => (n % 2 ? assistant("Seen.") : user([image(2e5)]))) }),
@@ -45,6 +47,12 @@ export const SHAPES = {
   }),
   "Arguments of empty lists": (bytes) => ({
     messages: [user("Go."), { role: "assistant", tool_calls: [toolCall("c", "f", { a: fill(bytes, () => []) })] }],
+  }),
+  "Arguments of short lines": (bytes) => ({
+    messages: [user("Go."), { role: "assistant", tool_calls: [toolCall("c", "f", { a: "a\n".repeat(bytes / 4) })] }],
+  }),
+  "A shell's output of short words": (bytes) => ({
+    input: [user("Go."), { type: "shell_call_output", call_id: "c", output: "ab ".repeat(bytes / 3) }],
   }),
   "Tiny tools": beside((bytes) => ({ tools: fill(bytes, (n) => ({ type: "function", function: { name: `f${n}` } })) })),
   "Empty objects beside the messages": beside((bytes) => ({ metadata: fill(bytes, () => ({})) })),

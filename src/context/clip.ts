@@ -77,19 +77,29 @@ export function clipped(message: Message, { keep, keepsMedia }: Clip): Message {
   };
 }
 
+/** Where a JSON text has its strings. A pattern would run out of stack or memory on millions of escapes. */
+function stringsIn(json: string): { index: number; length: number }[] {
+  const found = [];
+  for (let index = json.indexOf('"'); index >= 0; ) {
+    let end = index + 1;
+    while (end < json.length && json[end] !== '"') end += json[end] === "\\" ? 2 : 1;
+    found.push({ index, length: end + 1 - index });
+    index = json.indexOf('"', end + 1);
+  }
+  return found;
+}
+
 /** Clips the long strings inside, so that keys, numbers and the JSON itself stay as they are. */
 function clipArguments(text: string, keep: number): string {
   if (text.length <= keep) return text;
   if (parseJson(text) === undefined) return clipText(text, keep);
-  // Escapes are masked first: a pattern that steps over them runs out of stack on millions.
-  const literals = [...text.replace(/\\./g, "__").matchAll(/"[^"]*"/g)];
-  const lengths = literals.map(([literal]) => literal.length);
+  const literals = stringsIn(text);
+  const lengths = literals.map(({ length }) => length);
   const structure = text.length - lengths.reduce((sum, length) => sum + length, 0);
   const cap = Math.max(64, fairCap(lengths, keep - structure));
   let result = "";
   let done = 0;
-  for (const match of literals.filter(([literal]) => literal.length > cap)) {
-    const [index, length] = [match.index, match[0].length];
+  for (const { index, length } of literals.filter(({ length }) => length > cap)) {
     const value = String(JSON.parse(text.slice(index, index + length)));
     result += text.slice(done, index) + JSON.stringify(clipText(value, (cap * value.length) / length));
     done = index + length;

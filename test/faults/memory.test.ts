@@ -7,7 +7,7 @@ import { MB, sharesOf } from "../../src/heap.js";
 import { Claim, Memory } from "../../src/request/memory.js";
 import { eventually } from "../support/clock.js";
 import { oversized } from "../support/folding.js";
-import { assistant, filler, gate, user } from "../support/histories.js";
+import { assistant, filler, gate, toolRound, user } from "../support/histories.js";
 import { configWith, rig, runCli, spawnPleat, tempFolder } from "../support/pleat.js";
 import { sendJson, startUpstream, summaryOf } from "../support/upstream.js";
 
@@ -54,6 +54,25 @@ test("requests that fit only alone get a 503 until there is room, and small ones
   release.open();
   expect((await first).status).toBe(200);
   expect((await large("Second")).status).toBe(200);
+});
+
+test("what is admitted is also folded and clipped, though it has millions of lines", async () => {
+  const upstream = await startUpstream({
+    intercept: ({ raw, purpose }, response) =>
+      raw.length > 500_000
+        ? sendJson(response, 400, { error: { code: "context_length_exceeded", message: "Too long." } })
+        : !purpose && sendJson(response, 200, REPLY),
+  });
+  const pleat = await spawnPleat({ upstream, window: 32_000, env: { NODE_OPTIONS: "--max-old-space-size=128" } });
+  const lines = (line) => line.repeat(2_000_000);
+  const histories = [
+    [user(lines("a\n"))],
+    [user(lines(">\n"))],
+    [...HI, ...toolRound("c", "f", { a: lines("a\n") }, "Done.")],
+  ];
+  for (const history of histories)
+    for (const more of [[], [assistant("Done."), user("And now?")]])
+      expect((await pleat.chat([...history, ...more])).status).toBe(200);
 });
 
 test("a conversation too large for the heap to show gets a 413, and the command exports it", async () => {

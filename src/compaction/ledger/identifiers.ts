@@ -62,8 +62,7 @@ function noteBefore(text: string, at: number): string {
   return detached(words.replace(/^\w*\W+(?=.{24})/u, "").replace(/[ :=#：]+$/, ""));
 }
 
-function collect(found: Map<string, Mention>, whole: string, weight: number): void {
-  const text = headAndEnd(whole, READ_CHARS);
+function collect(found: Map<string, Mention>, text: string, weight: number): void {
   for (const match of text.matchAll(RUNS)) {
     if (found.size >= MOST_PER_MESSAGE) return;
     if (match[0].length > 400) continue;
@@ -82,8 +81,9 @@ const mentionsIn = memoised(readMentions, bytesOf);
 
 function readMentions(message: Message): Mention[] {
   const found = new Map<string, Mention>();
-  for (const call of message.calls) collect(found, call.arguments.replace(/\\[nrt]/g, "  "), WEIGHTS.call);
-  collect(found, message.text, WEIGHTS[message.role]);
+  for (const call of message.calls)
+    collect(found, headAndEnd(call.arguments, READ_CHARS).replace(/\\[nrt]/g, "  "), WEIGHTS.call);
+  collect(found, headAndEnd(message.text, READ_CHARS), WEIGHTS[message.role]);
   // One name among hundreds in a listing says little.
   const crowd = Math.sqrt(Math.max(1, found.size / 12));
   return [...found.values()].map((mention) => ({ ...mention, weight: mention.weight / crowd }));

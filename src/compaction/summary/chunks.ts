@@ -1,7 +1,7 @@
 import { quotedTurn, SPEAKERS } from "../../context/markup.js";
 import { type CountedHistory, type CountedMessage, countedText, mediaTokens } from "../../history/message.js";
 import { type Origin, splitByOrigin } from "../../history/origins.js";
-import { clipText, sliceText } from "../../history/text.js";
+import { clipText, headAndEnd, sliceText } from "../../history/text.js";
 
 interface Passage {
   index: number;
@@ -19,6 +19,8 @@ const TOOL_TOKENS = 1500;
 const MOST_CHUNKS = 4;
 const LABEL_TOKENS = 6;
 const LONGEST_NAME = 64;
+/** Quoting takes many times a text's size in memory, so its cost in tokens is judged on this much. */
+const SAMPLE_CHARS = 100_000;
 
 /** Some agents send a tool's result in a user message, alone or amid other words. */
 function bySpeaker(message: CountedMessage): CountedMessage[] {
@@ -49,7 +51,8 @@ function passagesOf(message: CountedMessage, index: number, speechOnly: boolean)
     const text = (speechOnly ? (speaks ? [said] : []) : [said, ...extras]).filter(Boolean).join("\n");
     if (!text) continue;
     const speaker = SPEAKERS[role] + (name ? ` (${name})` : "");
-    const indents = Math.max(0, (quotedTurn("", text).length - text.length) / text.length);
+    const sample = headAndEnd(text, SAMPLE_CHARS);
+    const indents = Math.max(0, (quotedTurn("", sample).length - sample.length) / sample.length);
     const follows = passages.length > 0;
     passages.push({ index, speaker, text, tokensPerChar: tokensPerChar + indents, follows, continued: false });
   }

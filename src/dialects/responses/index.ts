@@ -56,6 +56,7 @@ export const responses: Dialect = {
 const NOTHING = { text: "", calls: [], media: [] };
 /** Encrypted reasoning costs its plain tokens, which are far fewer than its base64 would be. */
 const ENCRYPTED_CHARS_PER_TOKEN = 8;
+const BASE64_DATA = /(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{1000}[A-Za-z0-9+/]*/g;
 
 function fields(request: JsonObject): Fields | undefined {
   // With either of these the history lives at the provider.
@@ -131,7 +132,7 @@ function said(content: unknown) {
 function unknownItem(item: JsonObject, type: string, itemId: string): Content {
   const { status: _status, id: _id, type: _type, call_id: _callId, ...rest } = item;
   const json = JSON.stringify(rest);
-  const readable = json.replace(/[A-Za-z0-9+/]+/g, (run) => (run.length < 1000 ? run : ""));
+  const readable = json.replace(BASE64_DATA, "");
   const dataTokens = readable.length < json.length ? IMAGE_TOKENS : 0;
   const shared = { ...NOTHING, itemId, opaque: shortHash(type + json), unreadTokens: dataTokens };
   const callId = asText(item.call_id ?? item.approval_request_id);
