@@ -13,7 +13,8 @@ export const WINDOW = 4096;
 export const MODEL = "tiny";
 
 const WEIGHTS = fileURLToPath(new URL("../fixtures/tiny.gguf", import.meta.url));
-// The model babbles up to its cap, and Pleat takes no summary that was cut off. So both servers make it stop.
+// The model babbles up to its cap. A grammar makes it write a summary for llama-server, and Ollama only makes it stop.
+const GRAMMAR = String.raw`root ::= "## Decisions\n- The user asked one question after another.\n## Open TODOs\n- None"`;
 const STOPS = [..."abcdef"];
 const MODELFILE = `FROM ./tiny.gguf
 TEMPLATE """{{- range .Messages }}<{{ .Role }}>{{ .Content }}
@@ -52,11 +53,11 @@ async function startLlamaServer() {
   const origin = `http://127.0.0.1:${port}`;
   // More threads than free cores spin on each other, and this model needs only one.
   const flags = `--host 127.0.0.1 --port ${port} -c ${WINDOW} -np 1 -t 1 --chat-template chatml`.split(" ");
-  const stops = STOPS.flatMap((letter) => ["--reverse-prompt", letter]);
   const env = { PATH: process.env.PATH, HOME: tempFolder() };
   return {
     url: `${origin}/v1`,
-    log: await launch("llama-server", ["-m", WEIGHTS, ...flags, ...stops], env, `${origin}/health`),
+    summarises: true,
+    log: await launch("llama-server", ["-m", WEIGHTS, ...flags, "--grammar", GRAMMAR], env, `${origin}/health`),
   };
 }
 
@@ -76,7 +77,7 @@ async function startOllama() {
   copyFileSync(WEIGHTS, join(home, "tiny.gguf"));
   writeFileSync(join(home, "Modelfile"), MODELFILE);
   await promisify(execFile)("ollama", ["create", MODEL, "-f", "Modelfile"], { env, cwd: home });
-  return { url: `http://${host}/v1`, log };
+  return { url: `http://${host}/v1`, summarises: false, log };
 }
 
 export const SERVERS = { "llama-server": startLlamaServer, ollama: startOllama };
