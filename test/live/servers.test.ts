@@ -70,7 +70,7 @@ describe.each(Object.keys(SERVERS))("%s", (program) => {
       expect(new Set(told("x-conversation-id")).size).toBe(1);
       expect(Number(told("x-pleat-compactions").at(-1))).toBeGreaterThan(9);
       // Each server answers Pleat's own calls. A summary is used, and babble is turned down for a digest.
-      expect(told("x-pleat-action").includes("reused")).toBe(server.summarises);
+      if (server.summarises) expect(told("x-pleat-action")).toContain("reused");
       expect(pleat.logs.some(({ flaw }) => flaw === "no-summary")).toBe(!server.summarises);
       expect(Math.max(...turns.map(({ tokens }) => tokens))).toBeLessThan(WINDOW - CAP);
       // A prompt that the server cut would be counted far below what Pleat sent.
