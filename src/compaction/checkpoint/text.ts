@@ -7,6 +7,7 @@ import { type Count, countOne, type EstimatedTokens } from "../../history/tokens
 import type { Ledger } from "../ledger/ledger.js";
 import type { Statement } from "../ledger/statements.js";
 import { bytes, fillSections, identifierSection, listSection, proseSection, type Section } from "./sections.js";
+import { workingStateSections } from "./working-state.js";
 
 export interface CheckpointInput {
   history: CountedHistory;
@@ -72,8 +73,6 @@ function sectionsOf(input: CheckpointInput, requestAt: number): Section[] {
     statements
       .filter(({ index }) => index !== requestAt)
       .map(({ text, order, index }) => ({ text: inert(text), order, once: index === ledger.task }));
-  const plain = (lines: readonly string[]) => lines.map((text) => ({ text: inert(text) }));
-  const files = [...ledger.changed.map((path) => `changed ${path}`), ...ledger.read.map((path) => `read ${path}`)];
   const notes = input.notes.map((text, order) => ({ text: inert(text), order })).reverse();
   const recentFrom = turnsBack(history, requestAt < 0 ? cut : Math.min(cut, requestAt), input.recentTurns);
   const recent = extracts(history, recentFrom, cut, 600).slice(0, input.recentTurns * 2);
@@ -86,8 +85,7 @@ function sectionsOf(input: CheckpointInput, requestAt: number): Section[] {
     digestFrom < cut
       ? listSection(2.5, ["## Extracts from messages that have no summary"], unsummarised, MOST_FACT_BYTES / 2)
       : listSection(1, ["## Recent turns preserved verbatim"], recent),
-    listSection(1.5, ["## Files, newest first"], plain(files)),
-    listSection(0.7, ["## Tool failures (data)"], plain(ledger.failures)),
+    ...workingStateSections(ledger),
     identifierSection(14, "## Identifiers seen (data)", ledger.identifiers),
     listSection(7, [`${RULES_HEADING}\n<user-rules>`, "</user-rules>"], quoted(ledger.rules)),
   ];
