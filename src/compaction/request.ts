@@ -27,6 +27,9 @@ export interface CompactionRequest {
   claim: { keep(): () => void };
 }
 
+/** A request whose history and focus hold no credential, with the means to keep them out of what a model writes. */
+export type MaskedRequest = CompactionRequest & { mask(text: string): string };
+
 /** What the model calls of one job share. */
 export interface JobContext {
   /** Whose limit on calls at once they count against. */

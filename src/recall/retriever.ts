@@ -1,3 +1,4 @@
+import { Credentials, credentialsIn } from "../history/credentials.js";
 import { hasPrefix } from "../history/identity.js";
 import type { History, Message } from "../history/message.js";
 import { termsOf } from "../history/terms.js";
@@ -23,6 +24,7 @@ function searchedText(message: Message): string {
 export class RecallIndex {
   readonly #postings = new Map<string, number[]>();
   readonly #lengths: number[] = [];
+  readonly #credentials = new Credentials();
   #hash = "";
   #entries = 0;
 
@@ -34,7 +36,7 @@ export class RecallIndex {
   }
 
   get bytes(): number {
-    return 1 + this.#entries * 10 + this.#postings.size * 120;
+    return 1 + this.#entries * 10 + this.#postings.size * 120 + this.#credentials.bytes;
   }
 
   /** Whether all that it holds comes from this history. */
@@ -43,6 +45,7 @@ export class RecallIndex {
   }
 
   add(message: Message): void {
+    this.#credentials.learn(credentialsIn(message));
     const terms = termsOf(this.bytes < this.mostBytes ? searchedText(message) : "");
     for (const term of terms) {
       const postings = this.#postings.get(term);
@@ -72,8 +75,9 @@ export class RecallIndex {
       .slice(0, MOST_QUOTES + 2)
       .flatMap(({ index }) => {
         const message = history[index];
-        const passage = message && message.text !== question ? bestPassage(searchedText(message), weights) : undefined;
-        return message && passage && passage.score >= needed ? [{ index, role: message.role, text: passage.text }] : [];
+        if (!message || message.text === question) return [];
+        const passage = bestPassage(searchedText(this.#credentials.quotable(message)), weights);
+        return passage.score >= needed ? [{ index, role: message.role, text: passage.text }] : [];
       })
       .slice(0, MOST_QUOTES);
   }

@@ -34,6 +34,20 @@ const withProvider = (summarize, compaction = {}) =>
     compaction: { provider: "p", ...compaction },
   });
 
+test("a compaction provider is handed no credential, and none that it writes is kept", async () => {
+  const password = "n0tARealPassw0rd";
+  let given = "";
+  const { upstream, pleat } = await withProvider(({ messages }) => {
+    given += JSON.stringify(messages);
+    return `The user tried ${password} on the database.`;
+  });
+  const read = toolRound("a", "read", { path: ".env" }, `DB_PASSWORD=${password}`);
+  await pleat.chat([user("Log in."), ...read, ...toolRound("b", "login", { as: password }, "No."), ...oversized()]);
+  expect(given).toContain('"arguments":{"as":"[redacted]"}');
+  expect(viewIn(upstream)).toContain("tried [redacted]");
+  expect(given + viewIn(upstream)).not.toContain(password);
+});
+
 const withEngine = (make, options = {}) =>
   withPlugin(
     (api, sdk) =>

@@ -4,12 +4,13 @@ import { splitTurnStart } from "../../context/cut.js";
 import { type Checkpoint, checkpointId } from "../../history/checkpoint.js";
 import { readingStart, tokensBetween } from "../../history/message.js";
 import type { Count } from "../../history/tokens.js";
-import { ledgerOf } from "../ledger/ledger.js";
+import { type Ledger, ledgerOf } from "../ledger/ledger.js";
 import type { CompactionRequest, JobContext, Progress } from "../request.js";
 import { saysSomething } from "../summary/audit.js";
 import type { MemoryFlush } from "../summary/memory-flush.js";
 import type { Summariser } from "../summary/summariser.js";
 import type { CheckpointCache } from "./cache.js";
+import { type Masking, maskingOf } from "./masking.js";
 import { checkpointText } from "./text.js";
 
 type Deps = { summariser: Summariser; flush: MemoryFlush | undefined; checkpoints: CheckpointCache; count: Count };
@@ -32,14 +33,17 @@ export class CheckpointMaker {
    */
   async summarise(request: CompactionRequest, known: readonly Checkpoint[], context: JobContext, stored: boolean) {
     const { summariser, flush } = this.deps;
-    const earlier = furthest(request, known);
+    const masking = await maskingOf(request.history);
+    const { masked, mask } = masking;
+    const forModels = { ...request, history: masked, focus: request.focus && mask(request.focus), mask };
+    const earlier = furthest(request, known, masking);
     const keep = async (progress: Progress) =>
       void (await this.#keep(request, this.#draft(request, { ...earlier, ...progress }, progress.summarised), stored));
     const late = new AbortController();
     const flushing = flush
-      ?.take(request, earlier.notes, context, AbortSignal.any([context.signal, late.signal]))
+      ?.take(forModels, earlier.notes, context, AbortSignal.any([context.signal, late.signal]))
       .catch(() => ({ notes: [], failed: true }));
-    const progress = await summariser.summarise(request, earlier, context, keep);
+    const progress = await summariser.summarise(forModels, earlier, context, keep);
     const finished = progress.summarised >= request.cut;
     // Notes are of no use without a summary, and not worth losing a finished one to the deadline.
     const timer = setTimeout(() => late.abort(), finished ? this.settings.compaction.timeoutMs / 4 : 0);
@@ -48,7 +52,7 @@ export class CheckpointMaker {
     if (!finished) return undefined;
 
     const notes = [...earlier.notes, ...(flushed?.notes ?? [])].slice(-MOST_NOTES);
-    const rendered = await this.#render(request, { ...earlier, ...progress, notes });
+    const rendered = await this.#render(request, { ...earlier, ...progress, notes }, masking);
     const checkpoint = { ...rendered, flushFailed: flushed?.failed ?? false };
     if ((await this.#keep(request, checkpoint, stored)) && flushed?.notes.length)
       await flush?.save(request.conversation, flushed.notes);
@@ -57,7 +61,9 @@ export class CheckpointMaker {
 
   /** A checkpoint that needs no model. A `fleeting` one is not expected to be used again, and is not stored. */
   async digest(request: CompactionRequest, known: readonly Checkpoint[], stored: boolean | "fleeting") {
-    const checkpoint = { ...(await this.#render(request, furthest(request, known))), fleeting: stored === "fleeting" };
+    const masking = await maskingOf(request.history);
+    const rendered = await this.#render(request, furthest(request, known, masking), masking);
+    const checkpoint = { ...rendered, fleeting: stored === "fleeting" };
     if (stored === "fleeting") this.deps.checkpoints.hold(request.conversation, checkpoint, false);
     else await this.#keep(request, checkpoint, stored);
     return checkpoint;
@@ -70,9 +76,9 @@ export class CheckpointMaker {
     return true;
   }
 
-  async #render(request: CompactionRequest, earlier: Earlier): Promise<Checkpoint> {
-    const { history, cut, budget } = request;
-    const { compaction, features } = this.settings;
+  async #render(request: CompactionRequest, earlier: Earlier, masking: Masking): Promise<Checkpoint> {
+    const [{ cut, budget }, history] = [request, masking.quotable];
+    const { compaction } = this.settings;
     const requestAllowance = budget.room * 0.6;
     const carried = Math.min(requestAllowance, history[splitTurnStart(history, cut)]?.tokens ?? 0);
     const worthwhile = Math.max(tokensBetween(history, 0, cut) / 2, SMALL_ALLOWANCE);
@@ -83,7 +89,7 @@ export class CheckpointMaker {
       notes: earlier.notes,
       digestFrom: saysSomething(earlier.summary) ? earlier.summarised : readingStart(history),
       recentTurns: compaction.mode === "safeguard" ? compaction.recentTurnsPreserve : 0,
-      ledger: await ledgerOf(history, cut, features.ledger),
+      ledger: await this.#ledger(masking, cut),
       allowance: Math.min(budget.checkpoint, budget.room * 0.75 - carried, worthwhile),
       requestAllowance,
     };
@@ -98,6 +104,14 @@ export class CheckpointMaker {
       parts,
       successor: compaction.truncateAfterCompaction ? randomUUID() : undefined,
     };
+  }
+
+  /** A credential that the person gave stays in their own words, and is not listed as an identifier too. */
+  async #ledger({ masked, quotable }: Masking, cut: number): Promise<Ledger> {
+    const parts = this.settings.features.ledger;
+    const ledger = await ledgerOf(quotable, cut, parts);
+    if (quotable.every(({ text }, at) => text === masked[at]?.text)) return ledger;
+    return { ...ledger, identifiers: (await ledgerOf(masked, cut, parts)).identifiers };
   }
 
   /** All of a checkpoint but its text. */
@@ -131,10 +145,11 @@ export class CheckpointMaker {
 }
 
 /** The summary that reaches furthest towards the cut, so that no stretch is read twice. */
-function furthest({ history, cut, base }: CompactionRequest, known: readonly Checkpoint[]): Earlier {
+function furthest({ history, cut, base }: CompactionRequest, known: readonly Checkpoint[], { mask }: Masking): Earlier {
   // A manual checkpoint's focus outranks an automatic summary that went past it.
   const candidates = known.filter((checkpoint) => checkpoint.cut <= cut && (!base?.boundTo || checkpoint.boundTo));
   const best = candidates.reduce((a, b) => (b.summarised > (a?.summarised ?? 0) ? b : a), base);
   const summarised = Math.min(cut, Math.max(best?.summarised ?? 0, readingStart(history)));
-  return { summary: best?.summary ?? "", summarised, notes: best?.notes ?? [], boundTo: best?.boundTo };
+  // It may have been written before a credential in it was recognised.
+  return { summary: mask(best?.summary ?? ""), summarised, notes: best?.notes.map(mask) ?? [], boundTo: best?.boundTo };
 }

@@ -8,7 +8,7 @@ import { oneLine } from "../../history/text.js";
 import type { Count } from "../../history/tokens.js";
 import type { Models } from "../../models/models.js";
 import type { MemoryFiles } from "../../store/memory-files.js";
-import type { CompactionRequest, JobContext } from "../request.js";
+import type { JobContext, MaskedRequest } from "../request.js";
 import { ChunkSizer } from "./chunk-sizer.js";
 import { TranscriptChunker } from "./chunks.js";
 import type { ModelCaller } from "./model-caller.js";
@@ -35,7 +35,7 @@ export class MemoryFlush {
 
   /** Takes notes on the messages that the request newly folds, and gives those that are not `known` yet. */
   async take(
-    request: CompactionRequest,
+    request: MaskedRequest,
     known: readonly string[],
     context: JobContext,
     signal: AbortSignal,
@@ -50,7 +50,7 @@ export class MemoryFlush {
       const outcome = await sizer.ask(chunker, async () => (transcript) => flushRequest(transcript, task));
       if (outcome.kind === "answer") {
         const { text, cutOff, chunk } = outcome;
-        for (const note of grounded(notesIn(text, cutOff, chunk.text), chunk.text)) notes.add(note);
+        for (const note of grounded(notesIn(request.mask(text), cutOff, chunk.text), chunk.text)) notes.add(note);
         chunk.take();
       } else failures += FINAL_CAUSE.test(outcome.cause) ? TRIES : 1;
     }

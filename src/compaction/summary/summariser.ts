@@ -4,7 +4,7 @@ import { clipText } from "../../history/text.js";
 import { type Count, countOne } from "../../history/tokens.js";
 import type { Models } from "../../models/models.js";
 import type { Target } from "../../upstream/target.js";
-import type { CompactionRequest, JobContext, Progress } from "../request.js";
+import type { CompactionRequest, JobContext, MaskedRequest, Progress } from "../request.js";
 import { draftIn, type Flaw, flawOf, isSummary, mend, saysSomething, updated, withoutMusing } from "./audit.js";
 import { type ChunkPrompt, ChunkSizer } from "./chunk-sizer.js";
 import { TranscriptChunker } from "./chunks.js";
@@ -43,14 +43,14 @@ export class Summariser {
   ) {}
 
   /** Gets as far as it can. `keep` is told of each finished chunk but the last. */
-  async summarise(request: CompactionRequest, start: Progress, context: JobContext, keep: Keep): Promise<Progress> {
+  async summarise(request: MaskedRequest, start: Progress, context: JobContext, keep: Keep): Promise<Progress> {
     if (start.summarised >= request.cut) return start;
     const provided = await this.deps.plugin?.(request, start, context.signal);
-    if (provided) return { summary: provided, summarised: request.cut };
+    if (provided) return { summary: request.mask(provided), summarised: request.cut };
     return this.deps.modelCaller.summarising(context, () => this.#askModels(request, start, context, keep));
   }
 
-  async #askModels(request: CompactionRequest, start: Progress, context: JobContext, keep: Keep): Promise<Progress> {
+  async #askModels(request: MaskedRequest, start: Progress, context: JobContext, keep: Keep): Promise<Progress> {
     // The operator chose the first for summaries. A fallback only stands in, and so is held to the request's limits.
     const targets = request.summarisers.filter((target, at) => at === 0 || keepsLimits(request, target));
     let progress = start;
@@ -62,6 +62,7 @@ export class Summariser {
       while (!chunker.done && summary !== undefined) {
         const previous: string = summary;
         summary = await this.#extend(target, previous, (flaw) => this.#draft(request, sizer, chunker, previous, flaw));
+        summary &&= request.mask(summary);
         if (summary === undefined || chunker.position === undefined) continue;
         progress = { summary, summarised: chunker.position };
         if (!chunker.done) await keep(progress);
