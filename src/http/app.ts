@@ -8,11 +8,12 @@ import { dashboardRoutes } from "./dashboard.js";
 import { proxyRoots } from "./locate.js";
 import { guardOrigins } from "./origins.js";
 import { proxy } from "./proxy.js";
+import { refuseWebSockets } from "./websockets.js";
 
 export function createApp(deps: Deps): Hono<Env> {
   const { settings, archive, metrics } = deps;
   const app = new Hono<Env>();
-  const [relay, origins] = [proxy(deps), guardOrigins(settings)];
+  const [relay, origins, noWebSockets] = [proxy(deps), guardOrigins(settings), refuseWebSockets()];
 
   // Probes come by any host name, and tell nothing about anyone.
   app.get("/healthz", (c) => c.json({ status: "ok" }));
@@ -27,7 +28,7 @@ export function createApp(deps: Deps): Hono<Env> {
     return c.body(text, 200, { "content-type": type });
   });
 
-  for (const root of proxyRoots()) app.all(`/${root}/*`, origins, relay);
+  for (const root of proxyRoots()) app.all(`/${root}/*`, origins, noWebSockets, relay);
   app.use("/pleat/*", origins);
   app.route("/pleat/conversations", conversationRoutes(deps));
   app.route(DASHBOARD, dashboardRoutes(deps));
