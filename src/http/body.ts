@@ -4,7 +4,9 @@ import type { Limits } from "../config/settings.js";
 import { ApiError } from "../errors.js";
 import { BODY_COPIES } from "../request/footprint.js";
 import type { Claim } from "../request/memory.js";
-import { codingOf, readAll } from "../upstream/encoding.js";
+import { codingName, codingOf, readAll } from "../upstream/encoding.js";
+import { decodeZstd } from "./zstd/decode.js";
+import { ZstdError } from "./zstd/frames.js";
 
 const BOM = Buffer.from([0xef, 0xbb, 0xbf]);
 const TOO_MANY_BYTES = "Pleat holds as many request bytes as pleat.limits.inFlightBytes allows. Try again shortly.";
@@ -55,6 +57,7 @@ export class Bodies {
     this.check(incoming);
     upload.claim.check({ buffers: Number(incoming.headers["content-length"] ?? 0) * BODY_COPIES });
     const raw = await this.#collect(incoming, upload);
+    if (codingName(incoming.headers) === "zstd") return { raw, body: await this.#fromZstd(raw, upload) };
     const coding = codingOf(incoming.headers);
     if (!coding) return { raw, body: undefined };
     if (coding === "identity")
@@ -72,6 +75,21 @@ export class Bodies {
   tooLarge(): ApiError {
     const message = `The request body is over Pleat's limit of ${this.limits.bodyBytes.toLocaleString("en")} bytes, which pleat.limits.bodyBytes sets.`;
     return new ApiError(413, "request_too_large", message);
+  }
+
+  async #fromZstd(raw: Buffer, upload: Upload): Promise<Buffer> {
+    const check = (least: number) => {
+      // This throws once the client has left.
+      upload.add(0);
+      upload.claim.check({ buffers: least * BODY_COPIES });
+    };
+    const body = await decodeZstd(raw, this.limits.bodyBytes, check).catch((error: unknown) => {
+      if (!(error instanceof ZstdError)) throw error;
+      throw new ApiError(400, "invalid_encoding", `The request body cannot be read as zstd: it ${error.message}.`);
+    });
+    if (!body) throw this.tooLarge();
+    upload.add(body.length);
+    return body;
   }
 
   /** Bytes are counted as they come, so that a client which only announces them holds nothing. */

@@ -18,9 +18,12 @@ const CODINGS = new Map<string, Coding>([
 
 export const LARGEST_REPLY = 128 * 1024 * 1024;
 
-/** The message's coding: `identity` for none, and `undefined` for one that Pleat cannot read. */
+export const codingName = (headers: HeaderMap) =>
+  single(headers["content-encoding"])?.trim().toLowerCase() || "identity";
+
+/** The message's coding: `identity` for none, and `undefined` for one that Pleat cannot read as a stream. */
 export function codingOf(headers: HeaderMap): Coding | "identity" | undefined {
-  const name = single(headers["content-encoding"])?.trim().toLowerCase() || "identity";
+  const name = codingName(headers);
   return name === "identity" ? name : CODINGS.get(name);
 }
 
