@@ -9,7 +9,7 @@ const unit = {
   test: {
     name: "unit",
     include: ["test/**/*.test.ts"],
-    exclude: ["**/node_modules/**", "test/{corpus,live,clients,browser,postgres}/**"],
+    exclude: ["**/node_modules/**", "test/{corpus,live,clients,agents,browser,postgres}/**"],
     testTimeout: 120_000,
     hookTimeout: 120_000,
     maxWorkers: "100%",
@@ -26,6 +26,7 @@ export default defineConfig({
       unit,
       suite("corpus", 300_000),
       suite("clients", 120_000),
+      suite("agents", 600_000),
       suite("browser", 120_000),
       suite("postgres", 300_000),
       suite("live", 300_000),
