@@ -17,6 +17,7 @@ import type { Settings } from "./config/settings.js";
 import { BuiltInEngine } from "./engine/built-in.js";
 import { PluginEngine, startContextEngine } from "./engine/plugin.js";
 import { cacheScale } from "./heap.js";
+import { FrameReader } from "./history/frames.js";
 import { Access } from "./http/access.js";
 import { createApp } from "./http/app.js";
 import { Models } from "./models/models.js";
@@ -57,6 +58,7 @@ export async function assemble(settings: Settings, log: Logger) {
   metrics.watchLog(standardOutput);
   const guard = new StoreGuard(store, log, metrics);
   const leaser = new Leaser(store.leases, guard);
+  const frames = new FrameReader(settings.frames);
   const files = new MemoryFiles(settings.dataDir, settings.timeZone);
   const archive = new Archive(store, files, guard, caches);
   const access = new Access(settings, archive);
@@ -87,7 +89,7 @@ export async function assemble(settings: Settings, log: Logger) {
     ? observeOnly(engineDeps, sender)
     : compacting(engine, new Recovery({ engine, sender, models, metrics }), settings);
 
-  const reader = new RequestReader(caches, count, referenceResolver(guard), mode.commands);
+  const reader = new RequestReader(caches, count, referenceResolver(guard), mode.commands, frames);
   const storedHistory = new StoredHistory(guard, leaser, storage.transcripts);
   const identifier = new TurnIdentifier(guard, caches, settings);
   const commands = new Commands(mode.engine, recorder, compaction);

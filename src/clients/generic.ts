@@ -1,12 +1,19 @@
-import type { Client } from "./client.js";
+import { type Client, tags } from "./client.js";
 
-/** Pleat's own header, and conventions that many apps share. */
+/** Pleat's own header and record, and conventions that many apps share. */
 export const generic: Client = {
   idHeaders: ["x-conversation-id", "x-session-id", "x-thread-id"],
-  // biome-ignore format: a list of fields reads better in rows
-  frames: {
-    tool_response: "tool", tool_result: "tool", tool_output: "tool", function_result: "tool", function_results: "tool",
-    context: "quotation", source: "quotation", document: "quotation", documents: "quotation", file_content: "quotation",
-  },
-  toolResult: /^\s*(?:OBSERVATION:|Tool (?:result|output|response)\b)/i,
+  frames: [
+    { origin: "scaffolding", opens: "system-reminder", use: "several" },
+    ...tags("tool", "tool_response tool_result tool_output function_result function_results"),
+    ...tags("quotation", "source document documents file_content"),
+    { origin: "tool", opens: /^(?:OBSERVATION:|Tool (?:result|output|response)\b)/i },
+    // A conversation that was exported at a checkpoint goes on from that record.
+    {
+      origin: "assistant",
+      opens: /^<conversation-record>/,
+      closes: /<\/conversation-record>/,
+      words: /^(?:[^<]*<user-task>([^<]*))?(?:[\s\S]*<user-rules>([^<]*))?/,
+    },
+  ],
 };

@@ -5,6 +5,7 @@ import { isObject } from "../json/values.js";
 import { compactionSettings, pruningSettings } from "./compaction.js";
 import { ConfigError, type Reporter } from "./error.js";
 import { readJson5 } from "./file.js";
+import { framesOf } from "./frames.js";
 import { resolveIncludes } from "./includes.js";
 import { neededIn } from "./needs.js";
 import { type Flags, type Overrides, readOverrides } from "./overrides.js";
@@ -67,6 +68,7 @@ export function loadSettings(options: Options = {}): Settings {
     pruning: pruningSettings(defaults.contextPruning, written, report),
     plugins: pluginSettings(config, (plugin) => pathFrom(folder, plugin)),
     features: features(config),
+    frames: framesOf(config.pleat.frames),
     access: {
       adminToken: given.adminToken?.value,
       tenantHeader: pleat.tenantHeader,

@@ -1,4 +1,5 @@
 import type { Provider } from "../../providers/provider.js";
+import type { Frame } from "../clients/client.js";
 import type { ModelTokens } from "../history/tokens.js";
 import type { Config } from "./schema/index.js";
 
@@ -25,6 +26,8 @@ export interface Settings {
   pruning: PruningSettings | undefined;
   plugins: PluginSettings;
   features: Features;
+  /** Those that `pleat.frames` names. */
+  frames: readonly Frame[];
   access: AccessSettings;
   limits: Limits;
   storage: { transcripts: boolean; retentionMs: number | undefined };

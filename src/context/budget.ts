@@ -33,6 +33,8 @@ export interface Budget extends Pick<BudgetInput, "window" | "ratio" | "fixed" |
   tail: EstimatedTokens;
   checkpoint: EstimatedTokens;
   recall: EstimatedTokens;
+  /** For instructions, attachments and scaffolding from the folded part. */
+  carry: EstimatedTokens;
   /** System text and tools leave no room for a conversation. */
   noRoom: boolean;
 }
@@ -53,6 +55,15 @@ function outputAllowance(cap: EstimatedTokens, window: EstimatedTokens): Estimat
   return Math.min(cap, Math.max(window / 4, window - cap * 1.5));
 }
 
+function sharesOf(fixed: EstimatedTokens, room: EstimatedTokens) {
+  return { fixed, room, target: fixed + room * 0.6, checkpoint: Math.min(room * 0.3, LARGEST_CHECKPOINT) };
+}
+
+/** The budget for a compaction, for which what is `carried` past the cut is as fixed as the system text. */
+export function budgetBeside(budget: Budget, carried: EstimatedTokens): Budget {
+  return { ...budget, ...sharesOf(budget.fixed + carried, Math.max(0, budget.room - carried)) };
+}
+
 export function budgetFor(input: BudgetInput): Budget {
   const { ratio, fixed, silent } = input;
   const window = Math.min(toEstimated(input.window, ratio), input.ceiling ?? Number.POSITIVE_INFINITY);
@@ -65,16 +76,14 @@ export function budgetFor(input: BudgetInput): Budget {
   return {
     window: input.window,
     ratio,
-    fixed,
     silent,
     ahead: trigger - Math.min(window * 0.1, room * 0.2),
     trigger,
     wait: silent ? trigger : Math.max(trigger, Math.min(limit, window - Math.max(reserve / 2, output))),
     limit,
-    target: fixed + room * 0.6,
-    room,
+    ...sharesOf(fixed, room),
     tail: Math.min(toEstimated(input.keepRecentTokens, ratio), window * (input.maxHistoryShare ?? 1)),
-    checkpoint: Math.min(room * 0.3, LARGEST_CHECKPOINT),
+    carry: room / 2,
     recall: Math.min(room * 0.05, LARGEST_RECALL),
     noRoom: (limit - fixed) * ratio < SMALLEST_ROOM,
   };

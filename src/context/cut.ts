@@ -1,5 +1,8 @@
 import { groupStarts, prefillStart } from "../history/groups.js";
-import { type CountedHistory, type History, lastUserIndex, tokensBetween } from "../history/message.js";
+import { type CountedHistory, mediaTokens, tokensBetween } from "../history/message.js";
+import { wordsOf } from "../history/origins.js";
+import type { EstimatedTokens } from "../history/tokens.js";
+import { requestAt } from "../history/turns.js";
 
 /**
  * Where to cut so that the tail takes at most `keep` tokens, never before `floor`. The newest group stays
@@ -22,7 +25,11 @@ export function findCut(history: CountedHistory, floor: number, keep: number): n
   return atUser && atUser.tokens * 2 >= longest.tokens ? atUser.start : longest.start;
 }
 
-/** The user message that started the turn which `cut` splits, or -1 where it splits none. */
-export function splitTurnStart(history: History, cut: number): number {
-  return cut < history.length && history[cut]?.role !== "user" ? lastUserIndex(history, cut) : -1;
+/** The size of the person's words in the turn that `cut` splits. */
+export function requestTokens(history: CountedHistory, cut: number): EstimatedTokens {
+  return requestAt(history, cut).reduce((sum, at) => {
+    const message = history[at];
+    if (!message) return sum;
+    return sum + ((message.tokens - mediaTokens(message)) * wordsOf(message).length) / Math.max(1, message.text.length);
+  }, 0);
 }

@@ -1,9 +1,12 @@
 import type { Checkpoint, Trigger } from "../history/checkpoint.js";
+import type { ViewMark } from "../history/conversation.js";
 import { pinnedBefore, prefillStart, within } from "../history/groups.js";
-import { type CountedHistory, lastUserIndex, readingStart, tokensBetween } from "../history/message.js";
+import { type CountedHistory, type History, readingStart, tokensBetween } from "../history/message.js";
+import { lastPersonIndex } from "../history/origins.js";
 import type { EstimatedTokens } from "../history/tokens.js";
-import type { Budget } from "./budget.js";
-import { findCut, splitTurnStart } from "./cut.js";
+import { type Budget, budgetBeside } from "./budget.js";
+import { type Carried, carriedPast } from "./carried.js";
+import { findCut, requestTokens } from "./cut.js";
 
 export interface PlanInput {
   history: CountedHistory;
@@ -12,6 +15,7 @@ export interface PlanInput {
   budget: Budget;
   /** The compactions that the conversation's last view had behind it. */
   generation: number;
+  lastView?: ViewMark | undefined;
   /** `refused`: the upstream refused the last view. `idle`: threshold compaction is off. */
   mode: "ahead" | "blocking" | "refused" | "idle";
   maxActiveBytes: number | undefined;
@@ -35,29 +39,60 @@ export interface Plan {
 /** A checkpoint's frame costs about this much, so folding less gains nothing. */
 const SMALLEST_FOLD = 150;
 
-export function viewSize(history: CountedHistory, checkpoint: Checkpoint | undefined, budget: Budget): EstimatedTokens {
+type Sizing = Pick<PlanInput, "history" | "budget" | "lastView">;
+
+/** The length that the history had when the view moved to this checkpoint. */
+export function lengthAtSwitch(
+  history: History,
+  checkpoint: string | undefined,
+  lastView: ViewMark | undefined,
+): number {
+  return lastView && lastView.checkpoint === checkpoint ? Math.min(lastView.since, history.length) : history.length;
+}
+
+export function carriedBy({ history, budget, lastView }: Sizing, { id, cut, carryRoom }: Checkpoint): Carried {
+  // A room that has shrunk by more than the ratio drifts is another model's, or a retry's.
+  const room = carryRoom !== undefined && carryRoom <= budget.carry * 1.25 ? carryRoom : budget.carry;
+  return carriedPast(history, cut, lengthAtSwitch(history, id, lastView), room);
+}
+
+/** The budget for a new checkpoint at `cut`. */
+export function budgetAt(history: CountedHistory, cut: number, budget: Budget): Budget {
+  return budgetBeside(budget, carriedPast(history, cut, history.length, budget.carry).tokens);
+}
+
+export function viewSize(input: Sizing, checkpoint: Checkpoint | undefined): EstimatedTokens {
+  const { history, budget } = input;
   const [cut, start] = [checkpoint?.cut ?? 0, readingStart(history)];
   if (!checkpoint || cut <= start) return budget.fixed + tokensBetween(history, start);
   const pinned = within(history, pinnedBefore(history, cut));
-  return budget.fixed + checkpoint.tokens + tokensBetween(pinned, readingStart(pinned)) + tokensBetween(history, cut);
+  const kept = tokensBetween(pinned, readingStart(pinned)) + tokensBetween(history, cut);
+  return budget.fixed + checkpoint.tokens + carriedBy(input, checkpoint).tokens + kept;
 }
 
 /** Which checkpoint the view uses, and whether to make another. */
 export function plan(input: PlanInput): Plan {
-  const { checkpoint, prepared } = choose(input);
-  const size = viewSize(input.history, checkpoint, input.budget);
+  const sizes = new Map<Checkpoint | undefined, EstimatedTokens>();
+  const sizeWith = (checkpoint?: Checkpoint) => {
+    const size = sizes.get(checkpoint) ?? viewSize(input, checkpoint);
+    sizes.set(checkpoint, size);
+    return size;
+  };
+  const { checkpoint, prepared } = choose(input, sizeWith);
+  const size = sizeWith(checkpoint);
   return { checkpoint, size, fold: prepared ? undefined : foldFor(input, checkpoint, size) };
 }
 
 /** `prepared` says that a newer checkpoint is ready, and will be used once the view passes the trigger. */
-function choose({ history, checkpoints, budget, generation, mode, maxActiveBytes, pending }: PlanInput) {
-  const fits = (checkpoint?: Checkpoint) => viewSize(history, checkpoint, budget) <= budget.trigger;
+function choose(input: PlanInput, sizeWith: (checkpoint?: Checkpoint) => EstimatedTokens) {
+  const { history, checkpoints, budget, generation, mode, maxActiveBytes, pending } = input;
+  const fits = (checkpoint?: Checkpoint) => sizeWith(checkpoint) <= budget.trigger;
   const [wholeFits, end] = [fits(), prefillStart(history)];
   const usable = checkpoints.filter(({ kind, cut, window, boundTo, trigger }) => {
     if (kind === "draft" || history[cut]?.role === "tool" || (cut >= end && !pending)) return false;
     return !wholeFits || window >= budget.window || boundTo !== undefined || trigger === "bytes";
   });
-  const smallest = (a: Checkpoint, b: Checkpoint) => viewSize(history, a, budget) - viewSize(history, b, budget);
+  const smallest = (a: Checkpoint, b: Checkpoint) => sizeWith(a) - sizeWith(b);
   const newest = usable.find(fits) ?? usable.toSorted(smallest)[0];
   if (newest?.trigger === "ahead" && newest.generation > generation && mode !== "refused") {
     // Switching breaks the provider's prompt cache, so it is put off for as long as the old view serves.
@@ -85,13 +120,15 @@ function foldFor(input: PlanInput, base: Checkpoint | undefined, size: number): 
   const floor = Math.max(base?.cut ?? 0, readingStart(history));
   const active = tokensBetween(history, floor);
   // Half of the byte limit stays free, so that the guard does not fire again on the next turn.
-  const keep = byBytes
-    ? Math.min(tailRoom(budget), (active * (maxActiveBytes ?? 0)) / 2 / bytesFrom(history, floor))
-    : tailRoom(budget) - Math.max(0, budget.trigger - size);
-  const cut = cutKeeping(history, floor, Math.min(keep, budget.tail), budget);
+  const keep = (room: number) =>
+    byBytes
+      ? Math.min(room, (active * (maxActiveBytes ?? 0)) / 2 / bytesFrom(history, floor))
+      : room - Math.max(0, budget.trigger - size);
+  const cut = cutKeeping(history, floor, budget, keep);
   const unfolded = history.slice(floor);
   const pinned = within(unfolded, pinnedBefore(unfolded, cut - floor));
-  const folded = tokensBetween(history, floor, cut) - tokensBetween(pinned, 0);
+  const newlyCarried = budgetAt(history, cut, budget).fixed - budget.fixed - (base ? carriedBy(input, base).tokens : 0);
+  const folded = tokensBetween(history, floor, cut) - tokensBetween(pinned, 0) - newlyCarried;
 
   const worthIt = folded > (pressing || byBytes ? SMALLEST_FOLD / budget.ratio : budget.room * 0.15);
   const oversized = base !== undefined && pressing && base.allowance > budget.checkpoint * 1.25;
@@ -104,12 +141,13 @@ function tailRoom(budget: Budget): number {
   return budget.target - budget.fixed - budget.checkpoint;
 }
 
-/** A split turn's user message is carried in the checkpoint, at the tail's expense. */
-function cutKeeping(history: CountedHistory, floor: number, keep: number, budget: Budget): number {
-  const cut = findCut(history, floor, keep);
-  const carried = history[splitTurnStart(history, cut)]?.tokens ?? 0;
-  const spare = tailRoom(budget) - keep;
-  return carried > spare ? findCut(history, floor, keep - (carried - spare)) : cut;
+/** What is carried past the cut leaves less room, and a split turn's request stands in the checkpoint at the tail's expense. */
+function cutKeeping(history: CountedHistory, floor: number, budget: Budget, keep = (room: number) => room): number {
+  const first = Math.min(keep(tailRoom(budget)), budget.tail);
+  const cut = findCut(history, floor, first);
+  const room = tailRoom(budgetAt(history, cut, budget));
+  const left = Math.min(keep(room), room - requestTokens(history, cut));
+  return left < first ? findCut(history, floor, left) : cut;
 }
 
 /** The cut for a compaction that the user asked for. `undefined` where there is nothing to fold. */
@@ -120,9 +158,9 @@ export function manualCut(
   keep: "nothing" | "turn" | "tail",
 ) {
   const floor = Math.max(base?.cut ?? 0, readingStart(history));
-  const tail = () => cutKeeping(history, floor, Math.min(budget.tail, tailRoom(budget)), budget);
+  const tail = () => cutKeeping(history, floor, budget);
   const liveTurn = () =>
-    Math.max(findCut(history, floor, tokensBetween(history, Math.max(0, lastUserIndex(history)))), tail());
+    Math.max(findCut(history, floor, tokensBetween(history, Math.max(0, lastPersonIndex(history)))), tail());
   // Calls whose results are still to come must stay where those results can follow them.
   const settled = history.at(-1)?.calls.length ? findCut(history, floor, 0) : history.length;
   const cut = keep === "nothing" ? settled : keep === "turn" ? liveTurn() : tail();

@@ -33,7 +33,7 @@ function prunable(history: CountedHistory, { tools }: PruningSettings): number[]
   const firstUser = history.findIndex(({ role }) => role === "user");
   const permits = (name: string) => !denied(name) && (tools.allow.length === 0 || allowed(name));
   return [...pairResults(history)].flatMap(([index, { call }]) =>
-    index > firstUser && !history[index]?.opaque && permits(call.name) ? [index] : [],
+    index > firstUser && !history[index]?.opaque && !history[index]?.spans?.length && permits(call.name) ? [index] : [],
   );
 }
 

@@ -1,7 +1,10 @@
 import type { Checkpoint } from "../history/checkpoint.js";
 import { pinnedBefore, type Range } from "../history/groups.js";
 import type { Content, History } from "../history/message.js";
+import { clipText } from "../history/text.js";
+import type { Carried } from "./carried.js";
 import { type Clip, clipped } from "./clip.js";
+import { skillText, withRequestAs } from "./markup.js";
 import { type Prune, pruned } from "./prune.js";
 
 /** A run of the history, or a message that a context engine wrote. */
@@ -17,6 +20,8 @@ export interface View {
   /** The checkpoint's id, or in its place a context engine's own summary. */
   checkpoint?: string | undefined;
   summary?: string | undefined;
+  /** What goes with the checkpoint from the folded messages. */
+  carried?: Pick<Carried, "excerpts" | "attachments" | "finished"> | undefined;
   tail: readonly Segment[];
   /** To the messages that are kept, in order. */
   edits: readonly Edit[];
@@ -38,10 +43,33 @@ export function foldedView(
   checkpoint: Checkpoint | undefined,
   edits: readonly Edit[],
   quotes?: View["quotes"],
+  carried?: Carried,
 ): View {
   const from = checkpoint?.cut ?? 0;
   const tail = [{ kind: "kept", from, to: history.length } as const];
-  return viewOf({ pinned: pinnedBefore(history, from), checkpoint: checkpoint?.id, tail, edits, quotes });
+  const unfoldable = pinnedBefore(history, from);
+  const { messages = [], excerpts = [], attachments = [], finished = false } = carried ?? {};
+  const own = messages.filter(({ at }) => !unfoldable.some((range) => holds(range, at)));
+  const clips = own.flatMap(({ at, keep }): Clip[] => (keep ? [{ kind: "clipped", at, keep, keepsMedia: true }] : []));
+  return viewOf({
+    pinned: [...unfoldable, ...own.map(({ at }) => ({ from: at, to: at + 1 }))].sort((a, b) => a.from - b.from),
+    checkpoint: checkpoint?.id,
+    ...((excerpts.length + attachments.length > 0 || finished) && { carried: { excerpts, attachments, finished } }),
+    tail,
+    edits: [...clips, ...edits],
+    quotes,
+  });
+}
+
+/** What stands in place of the folded messages: the frames carried from them, and the checkpoint. */
+export function openingOf({ carried }: View, history: History, checkpoint: Pick<Checkpoint, "text">): string {
+  if (!carried) return checkpoint.text;
+  const frames = carried.excerpts.map(({ at, from, to, keep }) => {
+    const whole = history[at]?.text.slice(from, to).trim() ?? "";
+    const text = keep === undefined ? whole : clipText(whole, keep);
+    return history[at]?.role === "tool" ? skillText(text) : text;
+  });
+  return [...frames, withRequestAs(checkpoint.text, carried.finished, carried.attachments.length > 0)].join("\n\n");
 }
 
 export const holds = ({ from, to }: Range, index: number) => from <= index && index < to;

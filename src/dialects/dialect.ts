@@ -108,6 +108,8 @@ export interface Dialect {
   edit(item: Buffer, content: Content): Buffer;
   /** The user item with `text` in front, and a message's `cacheMark` at the end of that text. */
   prepend(item: Buffer, text: string, cacheMark?: JsonObject): Buffer;
+  /** The user item with the images and files of other user items in front. */
+  attach(item: Buffer, sources: readonly Buffer[]): Buffer;
   /** Puts `text` before the system text: in the leading `messages`, or in `members` to set on the `request`. */
   prependSystem(
     text: string,

@@ -6,20 +6,23 @@ import { mediaOf } from "./media.js";
 
 const TEXT_TYPES = new Set<unknown>(["text", "input_text", "output_text"]);
 const THINKING_TYPES = new Set<unknown>(["thinking", "redacted_thinking"]);
+const MOST_SEAMS = 32;
 const MARKS = ["cache_control", "prompt_cache_breakpoint"];
 
 export function readParts(content: unknown) {
   const read = { text: asText(content), media: [] as Media[], thinking: [] as JsonObject[] };
   let cacheMark: JsonObject | undefined;
+  const seams: number[] = [];
   for (const value of asList(content)) {
     const part = asObject(value);
     cacheMark = cacheMarkOn(part) ?? cacheMark;
+    if (read.text.length > (seams.at(-1) ?? 0) && seams.length < MOST_SEAMS) seams.push(read.text.length);
     if (typeof value === "string") read.text += value;
     else if (TEXT_TYPES.has(part.type)) read.text += asText(part.text);
     else if (THINKING_TYPES.has(part.type)) read.thinking.push(part);
     else if (part.type !== "refusal") read.media.push(mediaOf(part));
   }
-  return { cacheMark, ...read };
+  return { cacheMark, seams: seams.length > 0 ? seams : undefined, ...read };
 }
 
 export function cacheMarkOn(holder: JsonObject): JsonObject | undefined {
@@ -44,6 +47,20 @@ export function thoughtIn({ thinking, text }: JsonObject): string {
 const partIn = (bytes: Buffer) => asObject(parseBytes(bytes));
 const typeOf = (part: Buffer) => partIn(part).type;
 
+function isMedia(part: Buffer): boolean {
+  const type = typeOf(part);
+  return type !== undefined && !TEXT_TYPES.has(type) && !THINKING_TYPES.has(type);
+}
+
+/** Content that is no list of parts, as text. */
+function ownText(item: Buffer): string {
+  const member = memberBytes(item, "content");
+  const value = member && parseBytes(member);
+  return asText(value) || oddContent(value);
+}
+
+const textParts = (text: string, type: string) => (text ? [encode({ type, text })] : []);
+
 /** Replaces the text under `key`, and unsigned thinking with it. Media stays unless `content` has none left. */
 export function editParts(item: Buffer, key: string, content: Content, textType: string): Buffer {
   const parts = listBytes(item, key);
@@ -53,10 +70,7 @@ export function editParts(item: Buffer, key: string, content: Content, textType:
     parts.filter((part) => THINKING_TYPES.has(typeOf(part))),
     content.reasoning ?? "",
   );
-  const media = parts.filter((part) => {
-    const type = typeOf(part);
-    return content.media.length > 0 && type !== undefined && !TEXT_TYPES.has(type) && !THINKING_TYPES.has(type);
-  });
+  const media = content.media.length > 0 ? parts.filter(isMedia) : [];
   // A mark on a part that goes moves to the text.
   const mark = media.some((part) => cacheMarkOn(partIn(part)))
     ? {}
@@ -78,13 +92,19 @@ function editThinking(parts: Buffer[], thought: string): Buffer[] {
 /** A `cacheMark` needs a part to stand on, so it turns a string into parts. */
 export function prependText(item: Buffer, text: string, textType: string, cacheMark?: JsonObject): Buffer {
   const given = listBytes(item, "content");
-  const member = given ? undefined : memberBytes(item, "content");
-  const value = member && parseBytes(member);
-  const own = asText(value) || oddContent(value);
+  const own = given ? "" : ownText(item);
   if (!given && !cacheMark) return withMembers(item, { content: [text, own].filter(Boolean).join("\n\n") });
-  const parts = given ?? (own ? [encode({ type: textType, text: own })] : []);
+  const parts = given ?? textParts(own, textType);
   const opening = encode({ type: textType, text: parts.length > 0 ? `${text}\n\n` : text, ...cacheMark });
   return withMembers(item, { content: joinList([opening, ...parts]) });
+}
+
+/** The user item with the attachments of `sources` in front. Their cache marks stay behind, as providers take few. */
+export function attachMedia(item: Buffer, sources: readonly Buffer[], textType: string): Buffer {
+  const unmarked = Object.fromEntries(MARKS.map((mark) => [mark, undefined]));
+  const media = sources.flatMap((source) => listBytes(source, "content")?.filter(isMedia) ?? []);
+  const parts = listBytes(item, "content") ?? textParts(ownText(item), textType);
+  return withMembers(item, { content: joinList([...media.map((part) => withMembers(part, unmarked)), ...parts]) });
 }
 
 /** The list under `key` without the entries that `drop` picks, or `undefined` where none is left. */

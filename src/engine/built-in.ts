@@ -5,8 +5,8 @@ import type { CompactionRequest } from "../compaction/request.js";
 import type { Settings } from "../config/settings.js";
 import { budgetFor } from "../context/budget.js";
 import { clipToFit } from "../context/clip.js";
-import { dropImages } from "../context/images.js";
-import { type Fold, manualCut, type PlanInput, viewSize } from "../context/plan.js";
+import { dropImages, imagesIn, liveImages } from "../context/images.js";
+import { budgetAt, carriedBy, type Fold, manualCut, type PlanInput, viewSize } from "../context/plan.js";
 import { planPruned, pruningOf } from "../context/prune.js";
 import { foldedView, type View } from "../context/view.js";
 import type { Checkpoint } from "../history/checkpoint.js";
@@ -119,8 +119,13 @@ export class BuiltInEngine implements Engine {
       // The request goes out first.
       await setImmediate();
       const history = withMediaCosts(await turn.request.counted(), turn.target.model, limits.ratio);
-      const quoted = prepared.size - size;
-      return { ...prepared, history, shown: history, size: viewSize(history, checkpoint, budget) + quoted };
+      const [quoted, { lastView }] = [prepared.size - size, turn.conversation];
+      return {
+        ...prepared,
+        history,
+        shown: history,
+        size: viewSize({ history, budget, lastView }, checkpoint) + quoted,
+      };
     };
     return { recount, ...prepared };
   }
@@ -138,6 +143,7 @@ export class BuiltInEngine implements Engine {
       checkpoints: known,
       budget,
       generation: conversation.generation,
+      lastView: conversation.lastView,
       mode: retry ? "refused" : !compaction.enabled ? "idle" : features.compactAhead ? "ahead" : "blocking",
       pending: Boolean(request.command),
       maxActiveBytes: compaction.maxActiveTranscriptBytes,
@@ -150,7 +156,8 @@ export class BuiltInEngine implements Engine {
 
   #request(turn: Turn, planned: Planned, { cut, trigger }: Omit<Fold, "urgent">, focus?: string): CompactionRequest {
     const { conversation, target, request, call } = turn;
-    const { history, checkpoint: base, known, budget } = planned;
+    const { history, checkpoint: base, known } = planned;
+    const budget = budgetAt(history, cut, planned.budget);
     const { dialect, fields } = request;
     const targets = { target, dialect, fields, ...compactionTargets(this.deps.settings, call.caller, target) };
     return { conversation, history, base, known, cut, trigger, focus, budget, claim: call.claim, ...targets };
@@ -168,8 +175,13 @@ export class BuiltInEngine implements Engine {
     const { checkpoint, budget, limits, pruning, history } = planned;
     let { shown, size, edits }: Pick<Planned, "shown" | "size"> & Pick<View, "edits"> = planned;
     const from = Math.max(checkpoint?.cut ?? 0, readingStart(shown));
+    const folds = checkpoint && checkpoint.cut > readingStart(history);
+    let carried = folds ? carriedBy({ history, budget, lastView: turn.conversation.lastView }, checkpoint) : undefined;
     if (limits.mostImages !== undefined) {
-      const fewer = dropImages(shown, from, limits.mostImages);
+      const attached = imagesIn(carried?.attachments.flatMap((at) => history[at] ?? []) ?? []);
+      const fits = attached + liveImages(history.slice(from)) <= limits.mostImages;
+      if (carried && !fits) carried = { ...carried, attachments: [] };
+      const fewer = dropImages(shown, from, limits.mostImages - (fits ? attached : 0));
       size += tokensBetween(fewer.shown, from) - tokensBetween(shown, from);
       [shown, edits] = [fewer.shown, [...edits, ...fewer.edits]];
     }
@@ -181,15 +193,35 @@ export class BuiltInEngine implements Engine {
     const degradations = [
       ...(checkpoint?.kind === "digest" ? (["digest"] as const) : []),
       ...(size < planned.size ? (["clipped"] as const) : []),
+      ...(carried?.outgrown ? (["instructions"] as const) : []),
     ];
 
     const wanted = checkpoint && settings.features.recall && !turn.request.command;
     const found = wanted ? await quotes.find(turn.conversation, history, checkpoint, budget) : undefined;
     const quoted = found && size + found.tokens <= budget.limit ? found : undefined;
-    const folded = foldedView(history, checkpoint, edits, quoted && { text: quoted.text, before: quoted.before });
+    const folded = foldedView(
+      history,
+      checkpoint,
+      edits,
+      quoted && { text: quoted.text, before: quoted.before },
+      carried,
+    );
     const view = withValidThinking(turn, folded, state);
     const generation = checkpoint?.generation ?? 0;
     size += quoted?.tokens ?? 0;
-    return { view, size, history, shown, budget, limits, checkpoint, generation, pruning, degradations, state };
+    return {
+      view,
+      size,
+      history,
+      shown,
+      budget,
+      limits,
+      checkpoint,
+      carried,
+      generation,
+      pruning,
+      degradations,
+      state,
+    };
   }
 }

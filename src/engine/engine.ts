@@ -1,4 +1,5 @@
 import type { Budget } from "../context/budget.js";
+import type { Carried } from "../context/carried.js";
 import type { View } from "../context/view.js";
 import type { ReplyMessage } from "../dialects/index.js";
 import type { Checkpoint } from "../history/checkpoint.js";
@@ -45,7 +46,9 @@ export interface Prepared {
   /** Compactions behind the view. */
   generation: number;
   pruning: Pruning;
-  degradations: readonly ("digest" | "clipped" | "engine")[];
+  degradations: readonly ("digest" | "clipped" | "instructions" | "engine")[];
+  /** What the view holds of the folded messages beside the checkpoint. */
+  carried: Carried | undefined;
   changedByPlugin?: boolean;
   state: TurnState;
   /** Set where the view was planned on the `overcounted` history. Gives the same view with its true sizes. */

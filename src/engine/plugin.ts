@@ -4,7 +4,8 @@ import type { CompactionSettings, Settings } from "../config/settings.js";
 import type { ReplyMessage } from "../dialects/index.js";
 import { causeOf, messageIn } from "../errors.js";
 import { shortHash } from "../history/identity.js";
-import { countedText, lastUserIndex, sizeOf, textContent, tokensBetween } from "../history/message.js";
+import { countedText, sizeOf, textContent, tokensBetween } from "../history/message.js";
+import { lastPersonIndex } from "../history/origins.js";
 import type { Count } from "../history/tokens.js";
 import type { CompactParams, CompactResult, ContextEngine, ContextEngineFactory, Session } from "../plugins/api.js";
 import { assemblyOf } from "../plugins/assembly.js";
@@ -92,7 +93,7 @@ export class PluginEngine implements Engine {
     const { result, state } = await this.#call(turn, base.state, "assemble", async (session) => {
       await this.#feed.tell(session, turn);
       const { messages, viewFrom } = assemblyOf(request, base.view, base.shown, base.checkpoint);
-      const [prompt, { model }] = [request.history[lastUserIndex(request.history)]?.text ?? "", request.fields];
+      const [prompt, { model }] = [request.history[lastPersonIndex(request.history)]?.text ?? "", request.fields];
       const answer = await this.engine.assemble({ ...session, messages, tokenBudget: roomOf(base), model, prompt });
       return viewFrom(answer.messages, answer.systemPromptAddition || undefined);
     });

@@ -1,6 +1,7 @@
 // Claude takes a signed thinking block back only after the very prompt that it was made for. So blocks stay for as
 // long as the view only grows. Once anything before one has changed, all go: a gap or a block put back is refused too.
 import { createHash } from "node:crypto";
+import { lengthAtSwitch } from "../context/plan.js";
 import type { View } from "../context/view.js";
 import { UNCHANGED, type ViewMark } from "../history/conversation.js";
 import { hasPrefix } from "../history/identity.js";
@@ -23,18 +24,21 @@ export function withValidThinking({ request, conversation }: Turn, view: View, s
   return { ...view, thinkingFrom: valid ? made.thinkingFrom : end };
 }
 
-export function markOf(request: ParsedRequest, view: View): ViewMark {
-  return { changes: changesBefore(request, view, request.history.length), thinkingFrom: view.thinkingFrom };
+export function markOf({ request, conversation }: Turn, view: View): ViewMark {
+  const { history } = request;
+  const { thinkingFrom, checkpoint = "" } = view;
+  const since = checkpoint ? lengthAtSwitch(history, checkpoint, conversation.lastView) : 0;
+  return { changes: changesBefore(request, view, history.length), thinkingFrom, checkpoint, since };
 }
 
 /** A hash of what the view changes up to the message at `end`, and of the system text and tools that it came after. */
 function changesBefore({ history, systemMessages, fields }: ParsedRequest, view: View, end: number): string {
-  const { systemAddition, checkpoint, summary, pinned, quotes } = view;
+  const { systemAddition, checkpoint, summary, pinned, quotes, carried } = view;
   // Where the tail ends is growth, and no change.
   const tail = view.tail.map((part) => (part.kind === "kept" && part.to === history.length ? part.from : part));
   const edits = view.edits.filter(({ at }) => at < end);
   const quoted = quotes && quotes.before < end && quotes;
-  const changes = [systemAddition, checkpoint, summary, ...pinned, ...tail, ...edits, quoted].filter(Boolean);
+  const changes = [systemAddition, checkpoint, summary, ...pinned, ...tail, ...edits, quoted, carried].filter(Boolean);
   if (changes.length === 0) return "";
   const sum = createHash("sha256").update(JSON.stringify(changes)).update(fields.instructions).update(fields.tools);
   for (const message of systemMessages) sum.update(message);

@@ -13,6 +13,8 @@ export interface Checkpoint {
   /** How many messages it replaces, and the chain hash of the last. */
   cut: number;
   hash: string;
+  /** The core of those messages, by which it fits other scaffolding too. Unset, its text may hold some of its own. */
+  core?: string | undefined;
   /** A `digest` has messages that no model has summarised. A `draft` only saves finished chunks. */
   kind: "summary" | "digest" | "draft";
   trigger: Trigger;
@@ -23,6 +25,8 @@ export interface Checkpoint {
   /** The model's prose, and how many messages that covers. */
   summary: string;
   summarised: number;
+  /** The core of those, for the same purpose. */
+  summarisedCore?: string | undefined;
   notes: readonly string[];
   /** What the model gets in place of the messages. */
   text: string;
@@ -32,6 +36,8 @@ export interface Checkpoint {
   /** The model's window, and the tokens set aside for the text, when it was made. */
   window: ModelTokens;
   allowance: EstimatedTokens;
+  /** The room for what is carried past it, which stays the same while the token ratio drifts. */
+  carryRoom?: EstimatedTokens | undefined;
   /** The length and tokens of the history that it was made from. */
   historyLength: number;
   tokensBefore: EstimatedTokens;

@@ -28,9 +28,12 @@ export interface ViewMark {
   changes: string;
   /** Signed thinking was left out of the messages before this one. */
   thinkingFrom: number;
+  /** Its checkpoint's id, or empty, and the length that the history had when the view moved to that. */
+  checkpoint: string;
+  since: number;
 }
 
-export const UNCHANGED: ViewMark = { changes: "", thinkingFrom: 0 };
+export const UNCHANGED: ViewMark = { changes: "", thinkingFrom: 0, checkpoint: "", since: 0 };
 
 /** Where the transcript has a history whose client dropped messages from it. */
 export interface Slide {
@@ -59,7 +62,9 @@ export interface Conversation {
   lastRequest: Prefix;
   /** Set with `head`, where that is not stored under its own hashes. */
   slide: Slide | null;
-  /** Of the newest reply in the latest request without an id. It finds a client that slides. */
+  /** The core of the latest request without an id, where that is not its hash. It finds one whose scaffolding changes. */
+  requestCore: string | null;
+  /** Of the newest reply in that request, or else of the first reply. It finds a client that slides, or wraps its question. */
   replyMark: string | null;
   /** Compactions behind the latest view. */
   generation: number;
@@ -114,7 +119,7 @@ export function blankConversation(tenant: string, id: string, now = Date.now()):
   return {
     key: conversationKey(tenant, id), tenant, id, dialect: "chat", model: "", seed: "",
     firstMessageHash: "", firstRequestLength: 0, head: prefixOf([]), lastRequest: prefixOf([]),
-    slide: null, replyMark: null,
+    slide: null, requestCore: null, replyMark: null,
     generation: 0, revision: 0, received: 0, sent: 0, window: 0, spent: { input: 0, output: 0 },
     pruning: UNPRUNED, lastView: UNCHANGED, systemHash: "", routing: "{}", restartedAs: null, branchedFrom: null,
     lacksText: false, epoch: 0, createdAt: now, updatedAt: now,

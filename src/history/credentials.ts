@@ -1,7 +1,7 @@
 import { KnownValues } from "./known-values.js";
 import type { Content } from "./message.js";
 import { namedCredentials, type Span } from "./named-credentials.js";
-import { type Origin, splitByOrigin } from "./origins.js";
+import { type Origin, withSpans } from "./origins.js";
 import { shapedCredentials } from "./shaped-credentials.js";
 import { detached } from "./text.js";
 
@@ -68,19 +68,19 @@ export class Credentials {
 
   /** The message with no credential in it. One that has none is given back as it is. */
   masked<T extends Content>(message: T): T {
-    const text = this.mask(message.text);
+    const { text, spans } = withSpans(message, (own) => this.mask(own));
     const calls = message.calls.map((call) => ({ ...call, arguments: this.mask(call.arguments) }));
     const reasoning = message.reasoning && this.mask(message.reasoning);
     const sameCalls = calls.every((call, at) => call.arguments === message.calls[at]?.arguments);
     const same = sameCalls && text === message.text && reasoning === message.reasoning;
-    return same ? message : { ...message, text, calls, reasoning };
+    return same ? message : { ...message, text, spans, calls, reasoning };
   }
 
   /** The same, but the person's own words and the instructions stay whole. It is for the turn's own upstream alone. */
   quotable<T extends Content>(message: T): T {
     const masked = this.masked(message);
     if (masked.text === message.text) return masked;
-    const parts = splitByOrigin(message).map(({ origin, text }) => (GIVEN.includes(origin) ? text : this.mask(text)));
-    return { ...masked, text: parts.join("") };
+    const { text, spans } = withSpans(message, (own, { origin }) => (GIVEN.includes(origin) ? own : this.mask(own)));
+    return { ...masked, text, spans };
   }
 }

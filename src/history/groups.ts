@@ -6,6 +6,7 @@ import {
   type ToolCall,
   tokensBetween,
 } from "./message.js";
+import { isFromApp, isResult } from "./origins.js";
 
 /** The messages from `from` up to, but not including, `to`. */
 export type Range = { from: number; to: number };
@@ -34,10 +35,15 @@ export function groupStarts(history: readonly Content[]): number[] {
   return [0, ...starts.reverse()];
 }
 
-/** A system note stays with what precedes it, since strict templates take none after the checkpoint. */
-function opensGroup(message: Content | undefined, previous: Content | undefined): boolean {
-  if (message?.role === "assistant") return !(message.fragment && previous?.fragment);
-  return message?.role === "user";
+/**
+ * A system note stays with what precedes it, since strict templates take none after the checkpoint. So does a result
+ * in a user message. What an app puts right before the person's words, such as the files to edit, stays with those.
+ */
+export function opensGroup(message: Content | undefined, previous: Content | undefined): boolean {
+  if (message?.role === "assistant") return !(message.fragment && previous?.fragment) && !isFromApp(message);
+  if (message?.role !== "user" || isResult(message)) return false;
+  if (isFromApp(message)) return previous?.role === "assistant";
+  return !previous || previous.role === "system" || !isFromApp(previous);
 }
 
 /** What must stay in the view of the messages before the cut. */

@@ -1,3 +1,4 @@
+import type { Frame, Origin } from "../clients/client.js";
 import type { EstimatedTokens } from "./tokens.js";
 
 export interface ToolCall {
@@ -16,12 +17,37 @@ export interface Media {
   pages?: number;
 }
 
+/** A stretch of a message's text that has one origin. */
+export interface Span {
+  origin: Origin;
+  from: number;
+  to: number;
+  /** It is no part of the history's core, so no checkpoint may hold its text. */
+  apart?: boolean | undefined;
+  /** After a fold, the newest span of each kind stays in the view. */
+  kind?: string | undefined;
+  use?: Frame["use"];
+  /** It is apart on a guess, until more spans with this doubt show that they stay. */
+  doubt?: string | undefined;
+}
+
+/** What follows for a message from the history up to it. */
+export interface Traced {
+  /** Empty where all of it is its role's. */
+  spans: readonly Span[];
+  /** Like `hash`, but without what is apart. The two are equal for as long as nothing is. */
+  core: string;
+}
+
 /** What one message says, whichever dialect carried it. */
 export interface Content {
   role: "system" | "user" | "assistant" | "tool";
   text: string;
   calls: readonly ToolCall[];
   media: readonly Media[];
+  /** Where in `text` each content part but the first starts. */
+  seams?: readonly number[];
+  spans?: Traced["spans"];
   /** The call that a tool result answers. */
   callId?: string;
   /** The speaker, in a chat of several. */
@@ -50,7 +76,7 @@ export interface Content {
   resolved?: string;
 }
 
-export interface Message extends Content {
+export interface Message extends Content, Pick<Traced, "core"> {
   /** Of this message's normal form alone. */
   fingerprint: string;
   /** Of this message and all before it. */
@@ -72,14 +98,19 @@ export type History = readonly Message[];
 export type CountedHistory = readonly CountedMessage[];
 
 /** Spelt out, since objects made by spreading share no shape, and a loop over those is a hundred times slower. */
-export function messageOf(content: Content, place: Omit<Message, keyof Content>, tokens: number): CountedMessage {
+export function messageOf(
+  content: Content,
+  place: Omit<Message, keyof Content>,
+  tokens: number,
+  spans = content.spans,
+): CountedMessage {
   const { role, text, calls, media, callId, name, reasoning, bound, fragment, opaque } = content;
-  const { unreadTokens, pin, sets, cacheMark, itemId, reference, resolved } = content;
-  const { fingerprint, hash, ordinal, from, to, piece, pieces, edited } = place;
+  const { unreadTokens, pin, sets, cacheMark, itemId, reference, resolved, seams } = content;
+  const { fingerprint, hash, core, ordinal, from, to, piece, pieces, edited } = place;
   // biome-ignore format: a list of fields reads better in rows
   return {
     role, text, calls, media, callId, name, reasoning, bound, fragment, opaque, unreadTokens, pin, itemId, reference,
-    sets, cacheMark, resolved, fingerprint, hash, tokens, ordinal, from, to, piece, pieces, edited,
+    sets, cacheMark, resolved, seams, spans, fingerprint, hash, core, tokens, ordinal, from, to, piece, pieces, edited,
   } satisfies Record<keyof CountedMessage, unknown>;
 }
 

@@ -1,44 +1,116 @@
-import { clients } from "../clients/index.js";
-import type { Content } from "./message.js";
+// A role names no author, since apps add to user messages. This is what each piece of a message is.
+import type { Frame, Origin } from "../clients/client.js";
+import { FrameReader } from "./frames.js";
+import type { Content, History, Span } from "./message.js";
 
-/** Who a text is from. A `quotation` is code or a document that the person sent, but not their own words. */
-export type Origin = "person" | "quotation" | "instruction" | "scaffolding" | "tool" | "assistant";
+export type { Origin };
 
-const FRAMES = new Map(clients.flatMap(({ frames = {} }) => Object.entries(frames)));
-const CODE = /```[\s\S]*?(?:```|$)/g;
-const FRAMED = new RegExp(`^>.*$|<(${[...FRAMES.keys()].join("|")})\\b[\\s\\S]*?(?:</\\1>|$(?![\\s\\S]))`, "gm");
+const QUOTED = /```[\s\S]*?(?:```|$(?![\s\S]))|^>.*$/gm;
+/** Each match takes memory. Quotations past this many are not looked for. */
+const MOST_QUOTED = 20_000;
+/** An app's examples stand at the very start. */
+export const MOST_EXAMPLES = 24;
 
-/** Each match takes memory. Frames past this many are not looked for. */
-const MOST_MATCHES = 20_000;
+const builtInFrames = new FrameReader();
 
-function matchesIn(text: string, pattern: RegExp): RegExpExecArray[] {
-  const matches: RegExpExecArray[] = [];
-  for (const match of text.matchAll(pattern)) if (matches.push(match) === MOST_MATCHES) break;
-  return matches;
+/** A message's spans. One that has no frames is all its role's. */
+export function spansOf(content: Content): readonly Span[] {
+  const { role, text, spans = role === "user" ? builtInFrames.read(content) : [] } = content;
+  if (spans.length > 0) return spans;
+  return [{ origin: role === "user" ? "person" : role === "system" ? "instruction" : role, from: 0, to: text.length }];
 }
 
-/** A message's text, split by origin. A role names no author, since clients add to user messages. */
-export function splitByOrigin({ role, text }: Content): { origin: Origin; text: string }[] {
-  if (role !== "user") return [{ origin: role === "system" ? "instruction" : role, text }];
-  if (clients.some(({ toolResult }) => toolResult?.test(text))) return [{ origin: "tool", text }];
-  // A tag inside code opens no frame.
-  const code = matchesIn(text, CODE);
-  const gap = (at: number) => text.slice((code[at - 1]?.index ?? 0) + (code[at - 1]?.[0].length ?? 0), code[at]?.index);
-  const outsideCode = code.map((block, at) => gap(at) + "\n".repeat(block[0].length)).join("") + gap(code.length);
-  const parts: ReturnType<typeof splitByOrigin> = [];
+/** A message's text, split by origin, with what the person quotes told from their own words. */
+export function splitByOrigin(content: Content): { origin: Origin; text: string }[] {
+  return spansOf(content).flatMap(({ origin, from, to }) => {
+    const text = content.text.slice(from, to);
+    return origin === "person" ? splitQuotations(text) : [{ origin, text }];
+  });
+}
+
+function splitQuotations(text: string) {
+  const parts: { origin: Origin; text: string }[] = [];
   let done = 0;
-  const take = (origin: Origin, end: number) => {
-    if (end > done) parts.push({ origin, text: text.slice(done, end) });
-    done = Math.max(done, end);
-  };
-  for (const match of [...code, ...matchesIn(outsideCode, FRAMED)].sort((a, b) => a.index - b.index)) {
-    take("person", match.index);
-    const origin = FRAMES.get(match[1] ?? "") ?? "quotation";
-    // A result may hold its own closing tag, so only the last one ends it.
-    const closing = `</${match[1]}>`;
-    const last = origin === "tool" && match.index >= done ? text.lastIndexOf(closing) + closing.length : 0;
-    take(origin, Math.max(last, match.index + match[0].length));
+  for (const { 0: quoted, index } of text.matchAll(QUOTED)) {
+    parts.push({ origin: "person", text: text.slice(done, index) }, { origin: "quotation", text: quoted });
+    done = index + quoted.length;
+    if (parts.length >= MOST_QUOTED) break;
   }
-  take("person", text.length);
-  return parts;
+  parts.push({ origin: "person", text: text.slice(done) });
+  return parts.filter((part) => part.text !== "");
+}
+
+/** The message with each span's text replaced by what `change` makes of it. */
+export function withSpans<T extends Content>(message: T, change: (text: string, span: Span) => string): T {
+  let text = "";
+  const spans = spansOf(message).map((span) => {
+    const from = text.length;
+    text += change(message.text.slice(span.from, span.to), span);
+    return { ...span, from, to: text.length };
+  });
+  return { ...message, text, spans: message.spans?.length === 0 ? message.spans : spans };
+}
+
+const VOICES: Record<Origin, Content["role"]> = {
+  person: "user",
+  quotation: "user",
+  instruction: "system",
+  scaffolding: "system",
+  tool: "tool",
+  assistant: "assistant",
+};
+
+/** A message's text under the roles that its authors would have. */
+export function bySpeaker(content: Content): Pick<Content, "role" | "text">[] {
+  const said: Pick<Content, "role" | "text">[] = [];
+  for (const { origin, from, to } of spansOf(content)) {
+    const [last, role, text] = [said.at(-1), VOICES[origin], content.text.slice(from, to)];
+    if (last?.role === role) last.text += text;
+    else if (text !== "") said.push({ role, text });
+  }
+  return said;
+}
+
+const isSent = ({ origin }: Span) => origin === "person" || origin === "quotation";
+export const has = ({ spans }: Content, origin: Origin) => spans?.some((span) => span.origin === origin) ?? false;
+export const isUsedAs = ({ spans }: Content, use: Frame["use"]) => spans?.some((span) => span.use === use) ?? false;
+
+/** Whether the person typed or attached any of it. */
+export function isFromPerson(content: Content): boolean {
+  const { role, spans, media } = content;
+  if (!spans?.length) return role === "user";
+  return spans.some(isSent) || (role === "user" && media.length > 0 && !has(content, "tool"));
+}
+
+/** What the person typed and pasted. */
+export function wordsOf(content: Content): string {
+  const { text, spans } = content;
+  if (!spans?.length) return content.role === "user" ? text : "";
+  const pieces = spans.filter(isSent).map(({ from, to }) => text.slice(from, to).trim());
+  return pieces.filter(Boolean).join("\n");
+}
+
+/** Whether it is a tool's result and nothing of the person's, whatever its role. */
+export const isResult = (content: Content) =>
+  (content.role === "tool" || has(content, "tool")) && !isFromPerson(content);
+
+/** Whether the app wrote all of it: instructions, scaffolding, or a reply that it made up. */
+export function isFromApp(content: Content): boolean {
+  const { role, spans = [] } = content;
+  const byApp = ({ origin }: Span) => origin === "instruction" || origin === "scaffolding";
+  return role === "system" || (role !== "tool" && spans.length > 0 && spans.every(byApp) && !isFromPerson(content));
+}
+
+/** The index of the newest message of the person's before `end`, or -1. */
+export function lastPersonIndex(history: History, end = history.length): number {
+  for (let index = end - 1; index >= 0; index--) {
+    const message = history[index];
+    if (message && isFromPerson(message)) return index;
+  }
+  return -1;
+}
+
+/** How many of the first messages are examples, with the line that dismisses them. */
+export function examplesEnd(history: readonly Content[]): number {
+  return history.slice(0, MOST_EXAMPLES).findLastIndex((message) => isUsedAs(message, "dismissal")) + 1;
 }

@@ -1,7 +1,7 @@
 // Carries a view to a context engine in OpenClaw's shape, and the engine's answer back.
 
 import { isDeepStrictEqual } from "node:util";
-import { type Segment, tailOf, type View, viewOf } from "../context/view.js";
+import { openingOf, type Segment, tailOf, type View, viewOf } from "../context/view.js";
 import { chat } from "../dialects/chat/index.js";
 import type { Checkpoint } from "../history/checkpoint.js";
 import { pairResults, within } from "../history/groups.js";
@@ -28,7 +28,7 @@ const keyOf = (message: unknown) => JSON.stringify(chatItemOf(message));
 /** One view on its way through an engine. `shown` is the history with the view's edits made. */
 export function assemblyOf(request: ParsedRequest, view: View, shown: History, checkpoint: Checkpoint | undefined) {
   const places = new Map<Content, number>(shown.map((message, at) => [message, at]));
-  const opening = checkpoint ? [textContent("user", checkpoint.text)] : [];
+  const opening = checkpoint ? [textContent("user", openingOf(view, request.history, checkpoint))] : [];
   const given = [...within(shown, view.pinned), ...opening, ...tailOf(view, shown)];
   const messages = agentMessagesOf(request, given, (content) => shown[places.get(content) ?? -1]);
   // Taken before the engine runs, since it may edit what it is given.

@@ -4,7 +4,8 @@ import { recallText, SPEAKERS } from "../context/markup.js";
 import { scaled, shares } from "../heap.js";
 import type { Checkpoint } from "../history/checkpoint.js";
 import type { Conversation } from "../history/conversation.js";
-import { type History, lastUserIndex, readingStart } from "../history/message.js";
+import { type History, readingStart } from "../history/message.js";
+import { lastPersonIndex, wordsOf } from "../history/origins.js";
 import { limited, paced } from "../pace.js";
 import { RecallIndex } from "./retriever.js";
 
@@ -28,16 +29,16 @@ export class QuoteFinder {
   }
 
   async find(conversation: Conversation, history: History, checkpoint: Checkpoint, budget: Budget) {
-    const at = lastUserIndex(history);
+    const at = lastPersonIndex(history);
     const message = history[at];
-    if (!message || message.reference || at < readingStart(history)) return undefined;
+    if (message?.role !== "user" || message.reference || at < readingStart(history)) return undefined;
     const key = tenantKey(conversation.tenant, `${message.hash}${budget.window}`);
     let recalled = this.#turns.get(key);
     if (!recalled) {
       // A turn that is older than the first checkpoint had no quotes, and gets none halfway through.
       const cut = checkpoint.generation === 1 && checkpoint.historyLength > at + 1 ? 0 : Math.min(checkpoint.cut, at);
       const index = await this.#index(conversation, history, cut);
-      recalled = quote(index, history, cut, message.text, budget.recall);
+      recalled = quote(index, history, cut, wordsOf(message), budget.recall);
       this.#turns.set(key, recalled, conversation);
     }
     return recalled.text === "" ? undefined : { ...recalled, before: at };

@@ -1,6 +1,7 @@
 import { Credentials, credentialsIn } from "../history/credentials.js";
 import { hasPrefix } from "../history/identity.js";
 import type { History, Message } from "../history/message.js";
+import { bySpeaker, isFromPerson, withSpans, wordsOf } from "../history/origins.js";
 import { termsOf } from "../history/terms.js";
 import { detached, headAndEnd, sentencesOf, sliceText } from "../history/text.js";
 
@@ -16,8 +17,20 @@ export interface Quote {
   text: string;
 }
 
-function searchedText(message: Message): string {
-  return sliceText([message.text, ...message.calls.map((call) => call.arguments)].join("\n"), 0, INDEXED_CHARS);
+/** A message's text by speaker. A frame is left out, unless it was only guessed to be one. */
+function searchedIn(message: Message): Pick<Message, "role" | "text">[] {
+  const framed = message.spans?.some(({ apart }) => apart);
+  const said = bySpeaker(
+    framed ? withSpans(message, (text, { apart, doubt }) => (apart && !doubt ? "" : text)) : message,
+  );
+  const calls = message.calls.map((call) => call.arguments);
+  const parts = calls.length > 0 ? [{ role: message.role, text: [message.text, ...calls].join("\n") }] : said;
+  let left = INDEXED_CHARS;
+  return parts.map(({ role, text }) => {
+    const searched = sliceText(text, 0, left);
+    left -= searched.length;
+    return { role, text: searched };
+  });
 }
 
 /** Which messages hold each term. It grows with its conversation, so each message is read once. */
@@ -46,7 +59,7 @@ export class RecallIndex {
 
   add(message: Message): void {
     this.#credentials.learn(credentialsIn(message));
-    const terms = termsOf(this.bytes < this.mostBytes ? searchedText(message) : "");
+    const terms = termsOf((this.bytes < this.mostBytes ? searchedIn(message) : []).map(({ text }) => text).join("\n"));
     for (const term of terms) {
       const postings = this.#postings.get(term);
       if (postings) postings.push(this.length);
@@ -67,7 +80,7 @@ export class RecallIndex {
     }
     // A long message matches by chance more often, and the user's own words are the likeliest source.
     const rank = (index: number, score: number) =>
-      (score * (history[index]?.role === "user" ? 1.3 : 1)) / Math.log(50 + (this.#lengths[index] ?? 0));
+      (score * (history[index] && isFromPerson(history[index]) ? 1.3 : 1)) / Math.log(50 + (this.#lengths[index] ?? 0));
     return [...scores]
       .filter(([, score]) => score >= needed)
       .map(([index, score]) => ({ index, rank: rank(index, score) }))
@@ -75,9 +88,11 @@ export class RecallIndex {
       .slice(0, MOST_QUOTES + 2)
       .flatMap(({ index }) => {
         const message = history[index];
-        if (!message || message.text === question) return [];
-        const passage = bestPassage(searchedText(this.#credentials.quotable(message)), weights);
-        return passage.score >= needed ? [{ index, role: message.role, text: passage.text }] : [];
+        if (!message || wordsOf(message) === question) return [];
+        const [best] = searchedIn(this.#credentials.quotable(message))
+          .map(({ role, text }) => ({ role, ...bestPassage(text, weights) }))
+          .sort((a, b) => b.score - a.score);
+        return best && best.score >= needed ? [{ index, role: best.role, text: best.text }] : [];
       })
       .slice(0, MOST_QUOTES);
   }

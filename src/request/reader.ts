@@ -1,10 +1,12 @@
 import type { Caches } from "../caches.js";
 import type { Dialect, Fields } from "../dialects/dialect.js";
 import { type Command, commandIn, restarts } from "../history/commands.js";
+import { FrameReader } from "../history/frames.js";
 import { chain, fingerprintOf } from "../history/identity.js";
 import { type CountedHistory, countedText, messageOf, sizeOf, textContent } from "../history/message.js";
 import { withoutNotices } from "../history/notices.js";
 import type { Count } from "../history/tokens.js";
+import { Tracer } from "../history/tracer.js";
 import * as json from "../json/bytes.js";
 import { asObject, parseJson } from "../json/values.js";
 import { paced } from "../pace.js";
@@ -14,6 +16,7 @@ import { TokenCounts } from "./counts.js";
 import { footprintOf, footprintOfKnown, toDecode, toParse } from "./footprint.js";
 import { type Placed, readItems, readSystemMessages } from "./items.js";
 import { Claim } from "./memory.js";
+import { MovingNotes } from "./moving-notes.js";
 import type { ParsedRequest, Unread } from "./request.js";
 
 /** Gives the items that this tenant has received under these ids. */
@@ -26,12 +29,14 @@ const LONGEST_MODEL = 1000;
 export class RequestReader {
   readonly #bodies: BodyCache;
   readonly #counts: TokenCounts;
+  readonly #moving = new MovingNotes();
 
   constructor(
     caches: Caches,
     count: Count,
     private readonly resolve: Resolve,
     private readonly commands: boolean,
+    private readonly frames = new FrameReader(),
   ) {
     this.#bodies = new BodyCache(caches);
     this.#counts = new TokenCounts(count);
@@ -77,7 +82,10 @@ export class RequestReader {
     if (start === undefined) return "no-messages";
 
     await this.#resolveReferences(tenant, dialect, placed, claim);
-    const { history, seed, command, uncounted } = await this.#extend(dialect, known, placed);
+    let extended = await this.#extend(tenant, dialect, known, placed);
+    if (this.#moving.learn(tenant, extended.history, extended.seed))
+      extended = await this.#extend(tenant, dialect, known, placed);
+    const { history, seed, command, uncounted } = extended;
     const systemText = [fields.instructions, ...system.map(({ content }) => content.text)].join("\n").trim();
     const systemTokens = system.reduce(
       (sum, { content }) => sum + sizeOf(content, 0),
@@ -117,9 +125,10 @@ export class RequestReader {
   }
 
   /** Chains new messages on, leaving out the exchanges that were with Pleat. */
-  async #extend(dialect: Dialect, known: Omit<CachedBody, "bytes">, placed: Placed[]) {
+  async #extend(tenant: string, dialect: Dialect, known: Omit<CachedBody, "bytes">, placed: Placed[]) {
     let [history, seed, uncounted] = [[...known.history], known.seed, [] as number[]];
     const before = history.at(-1)?.ordinal ?? -1;
+    let tracer = new Tracer(this.frames, history, seed);
     let command = undefined as Command | undefined;
     await paced(placed.entries(), ([at, { content: sent, from, to, piece, pieces }]) => {
       // Some clients add system messages after the last user message. After a command, they are left out with it.
@@ -128,16 +137,32 @@ export class RequestReader {
       const answersCommand = command && sent.role === "assistant" && sent.calls.length === 0 && !sent.opaque;
       command = this.commands ? commandIn(sent) : undefined;
       const previous = history.at(-1)?.hash ?? seed;
-      if (command && restarts(command)) [seed, history, uncounted] = [chain(previous, "restart"), [], []];
+      if (command && restarts(command)) {
+        [seed, history, uncounted] = [chain(previous, "restart"), [], []];
+        tracer = new Tracer(this.frames, history, seed);
+      }
       if (command || answersCommand || dialect.isOwnReply?.(sent)) return;
       const text = sent.role === "assistant" ? withoutNotices(sent.text) : sent.text;
       const content = text === sent.text ? sent : { ...sent, text };
       const fingerprint = fingerprintOf(content);
       const hash = chain(previous, fingerprint);
-      const place = { from, to, piece, pieces, fingerprint, hash, ordinal: before + 1 + at, edited: content !== sent };
+      const { spans, core } = tracer.trace(content, fingerprint, hash, this.#moving.has(tenant, fingerprint));
+      const place = {
+        from,
+        to,
+        piece,
+        pieces,
+        fingerprint,
+        hash,
+        core,
+        ordinal: before + 1 + at,
+        edited: content !== sent,
+      };
       const tokens = this.#counts.known(fingerprint, content);
       if (tokens === undefined) uncounted.push(history.length);
-      history.push(messageOf(content, place, tokens ?? sizeOf(content, Buffer.byteLength(countedText(content)))));
+      history.push(
+        messageOf(content, place, tokens ?? sizeOf(content, Buffer.byteLength(countedText(content))), spans),
+      );
     });
     return { history, seed, command, uncounted };
   }

@@ -1,4 +1,4 @@
-import { holds, isWhole, tailOf, type View, withEdits } from "../context/view.js";
+import { holds, isWhole, openingOf, tailOf, type View, withEdits } from "../context/view.js";
 import { packed } from "../dialects/index.js";
 import type { Checkpoint } from "../history/checkpoint.js";
 import type { Range } from "../history/groups.js";
@@ -17,7 +17,10 @@ export function renderView(request: ParsedRequest, view: View, checkpoint?: Pick
   const shown = withEdits(history, view.edits);
   const quoted =
     quotes && tail.some((part) => part.kind === "kept" && holds(part, quotes.before)) && shown[quotes.before];
-  const opening = paragraphs(view.checkpoint ? checkpoint?.text : view.summary, !quoted && quotes?.text);
+  const opening = paragraphs(
+    view.checkpoint ? checkpoint && openingOf(view, history, checkpoint) : view.summary,
+    !quoted && quotes?.text,
+  );
   // Strict templates demand alternation, so the checkpoint joins a user message that follows it.
   const first = tailOf(view, shown).find(({ role }) => role !== "system");
   const joined = first?.role === "user" && !first.reference ? first : undefined;
@@ -29,9 +32,13 @@ export function renderView(request: ParsedRequest, view: View, checkpoint?: Pick
     (own, at) => own.cacheMark && !view.pinned.some((range) => holds(range, at)),
   )?.cacheMark;
 
+  const attached = (view.carried?.attachments ?? []).flatMap((at) =>
+    history[at] ? wholeItem(request, history[at]) : [],
+  );
   const prefixed = (message: Content, item: Buffer) => {
     const own = quotes && message === quoted ? dialect.prepend(item, quotes.text) : item;
-    return opening && message === opener ? dialect.prepend(own, opening, cacheMark) : own;
+    if (!opening || message !== opener) return own;
+    return dialect.prepend(attached.length > 0 ? dialect.attach(own, attached) : own, opening, cacheMark);
   };
   const written = (content: Content) => dialect.items(content).map((item) => prefixed(content, encode(item)));
   const unbound = new Set(shown.filter(({ bound }, at) => bound && at < view.thinkingFrom));

@@ -1,6 +1,6 @@
 import type { Checkpoint } from "../history/checkpoint.js";
 import type { Conversation } from "../history/conversation.js";
-import { hashesFromEnd } from "./batches.js";
+import { fromEnd } from "./batches.js";
 import { decodeCheckpoint, encodeCheckpoint } from "./codec.js";
 import { lastErasure } from "./erasures.js";
 import type { Database } from "./schema.js";
@@ -19,30 +19,36 @@ export class Checkpoints {
     this.#lastErasure = lastErasure(db);
   }
 
-  /** The deepest checkpoints on a chain that are open to this conversation. */
-  async matching({ tenant, id }: Conversation, chain: readonly { hash: string }[]): Promise<Checkpoint[]> {
-    const found: Checkpoint[] = [];
-    for (const hashes of hashesFromEnd(chain)) {
+  /** The deepest checkpoints on a chain, by its hashes or its cores, that are open to this conversation. */
+  async matching(
+    { tenant, id }: Conversation,
+    chain: readonly { hash: string; core?: string }[],
+  ): Promise<Checkpoint[]> {
+    const found = new Map<string, Checkpoint>();
+    for (const links of fromEnd(chain)) {
+      const hashes = [...new Set(links.flatMap(({ hash, core }) => (core ? [hash, core] : [hash])))];
       const rows = await this.db
         .selectFrom("checkpoints")
         .select("body")
-        .where("hash", "in", hashes)
+        .where((where) => where.or([where("hash", "in", hashes), where("core", "in", hashes)]))
         .where("tenant", "=", tenant)
         .where((where) => where.or([where("boundTo", "is", null), where("boundTo", "=", id)]))
         .orderBy("cut", "desc")
         .execute();
       for (const row of rows) {
-        found.push(decodeCheckpoint(row));
-        if (found.length >= NEWEST && found.filter(({ kind }) => kind !== "draft").length >= NEWEST / 2) return found;
+        const checkpoint = decodeCheckpoint(row);
+        const all = [...found.set(checkpoint.id, checkpoint).values()];
+        if (all.length >= NEWEST && all.filter(({ kind }) => kind !== "draft").length >= NEWEST / 2) return all;
       }
     }
-    return found;
+    return [...found.values()];
   }
 
   /** Says whether it is stored: it is not where the conversation was erased, or lacks the messages that it replaces. */
   save(conversation: Conversation, checkpoint: Checkpoint): Promise<boolean> {
     const { key, tenant, epoch } = conversation;
     const { id, hash, cut, boundTo } = checkpoint;
+    const core = checkpoint.core === hash ? null : (checkpoint.core ?? null);
     return this.transact(tenant, "adding", async (db) => {
       if ((await this.#lastErasure(db, conversation)) > epoch) return false;
       await db
@@ -59,7 +65,7 @@ export class Checkpoints {
       if (!original) return false;
       await db
         .insertInto("checkpoints")
-        .values({ id, tenant, hash, cut, boundTo: boundTo ?? null, body: encodeCheckpoint(checkpoint) })
+        .values({ id, tenant, hash, core, cut, boundTo: boundTo ?? null, body: encodeCheckpoint(checkpoint) })
         .onConflict((conflict) => conflict.doNothing())
         .execute();
       return true;

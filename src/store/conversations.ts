@@ -35,6 +35,9 @@ export class Conversations {
   readonly #marked = compiled(({ tenant, mark }: { tenant: string; mark: string }) =>
     this.#newest(tenant, MOST_MARKED).where("mark", "=", mark),
   );
+  readonly #askedWith = compiled(({ tenant, core }: { tenant: string; core: string }) =>
+    this.#newest(tenant, MOST_HOLDERS).where("core", "=", core),
+  );
   readonly #holding = compiled(({ tenant, hash }: { tenant: string; hash: string }) => {
     const newest = this.db
       .selectFrom("entries")
@@ -99,6 +102,13 @@ export class Conversations {
   async marked(tenant: string, marks: readonly string[]): Promise<Conversation[]> {
     const rows = [];
     for (const mark of marks) rows.push(...(await this.#marked(this.db, { tenant, mark })).rows);
+    return rows.map(decodeConversation);
+  }
+
+  /** The few most recently active conversations whose latest request had one of these for its `requestCore`. */
+  async askedWith(tenant: string, cores: readonly string[]): Promise<Conversation[]> {
+    const rows = [];
+    for (const core of cores) rows.push(...(await this.#askedWith(this.db, { tenant, core })).rows);
     return rows.map(decodeConversation);
   }
 

@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { EventEmitter, once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { tenantKey } from "../caches.js";
+import { reaches } from "../history/core.js";
 import { hasPrefix } from "../history/identity.js";
 import type { History } from "../history/message.js";
 import type { Database, Tables } from "./schema.js";
@@ -75,8 +76,10 @@ export class Leaser {
   /** Waits until no other process is summarising any prefix of this history. With the store down, each goes ahead. */
   leaseStretch(tenant: string, history: History, cut: number, signal: AbortSignal): Promise<Release> {
     const { leases, guard } = this;
-    const blocks = (other: Lease) => other.holder !== this.#holder && hasPrefix(history, other.cut, other.name);
-    return this.#lease({ tenant, name: history[cut - 1]?.hash ?? "", cut }, signal, async (lease) => {
+    const blocks = (other: Lease) =>
+      other.holder !== this.#holder && (hasPrefix(history, other.cut, other.name) || reaches(history, other.name));
+    const last = history[cut - 1];
+    return this.#lease({ tenant, name: last?.core || (last?.hash ?? ""), cut }, signal, async (lease) => {
       const taken = await guard.attempt(async () => !(await leases.live(tenant)).some(blocks) && leases.take(lease()));
       return taken?.value ?? true;
     });

@@ -1,7 +1,7 @@
 import type { Conversation } from "../history/conversation.js";
 import { hasPrefix } from "../history/identity.js";
 import { type Fingerprinted, LEAST_OVERLAP, type Overlap, overlapOf } from "../history/slide.js";
-import { hashesFromEnd } from "./batches.js";
+import { fromEnd } from "./batches.js";
 import type { Database } from "./schema.js";
 
 type Chain = readonly { hash: string }[];
@@ -16,7 +16,8 @@ export class Placement {
   /** How much of the chain the conversation has already. */
   async storedLength({ key, head, slide }: Conversation, chain: Chain): Promise<number> {
     if (!slide && hasPrefix(chain, head.length, head.hash)) return head.length;
-    for (const hashes of hashesFromEnd(chain)) {
+    for (const links of fromEnd(chain)) {
+      const hashes = links.map(({ hash }) => hash);
       const rows = await this.db
         .selectFrom("entries")
         .select("position")

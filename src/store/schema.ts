@@ -2,12 +2,12 @@ import type { Kysely } from "kysely";
 
 /** `codec.ts` says which field of a conversation each column holds. */
 export type ConversationRow = Record<"key" | "tenant" | "id" | "dialect" | "model" | "seed" | "lead", string> &
-  Record<"root" | "head" | "asked" | "prunedAt" | "viewChanges" | "routing", string> &
-  Record<"thinkingFrom", number> &
+  Record<"root" | "head" | "asked" | "prunedAt" | "viewChanges" | "viewCheckpoint" | "routing", string> &
+  Record<"thinkingFrom" | "viewSince", number> &
   Record<"opening" | "length" | "askedLength" | "generation" | "revision" | "received" | "sent" | "window", number> &
   Record<"spentInput" | "spentOutput" | "trimmed" | "cleared" | "textless" | "createdAt" | "updatedAt", number> &
   Record<"epoch", number> &
-  Record<"restartedAs" | "branchedFrom" | "slide" | "mark", string | null>;
+  Record<"restartedAs" | "branchedFrom" | "slide" | "mark" | "core", string | null>;
 
 /** A message's place in a conversation. */
 export interface Entry {
@@ -46,7 +46,10 @@ export interface Tables {
   leads: { conversation: string; dialect: string; body: string };
   /** Provider item ids in replies, which clients may send in place of the item. */
   items: { tenant: string; id: string; conversation: string; content: string | null };
-  checkpoints: { id: string; tenant: string; hash: string; cut: number; boundTo: string | null; body: string };
+  checkpoints: { id: string; tenant: string; hash: string; cut: number; body: string } & Record<
+    "boundTo" | "core",
+    string | null
+  >;
   turns: Record<"conversation" | "action", string> &
     Record<"at" | "length" | "generation" | "received" | "sent" | "window", number> &
     Record<"cacheable" | "cacheableUnchanged", number>;

@@ -19,6 +19,13 @@ export class Transcripts {
       .execute();
   }
 
+  message({ key }: Conversation, hash: string): Promise<Pick<StoredMessage, "dialect" | "body"> | undefined> {
+    return this.#entriesOf(key)
+      .select(["contents.dialect", "contents.body"])
+      .where("hash", "=", hash)
+      .executeTakeFirst();
+  }
+
   /** How much `messages` would read. */
   async size({ key }: Conversation): Promise<{ messages: number; bytes: number }> {
     const { messages, bytes } = await this.#entriesOf(key)

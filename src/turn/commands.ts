@@ -65,7 +65,7 @@ function compactionText(result: ManualResult): string {
 function textFor({ name }: Command, { request, conversation }: Turn, prepared: Prepared): string {
   if (name === "new") return "✅ New session started.";
   if (name === "reset") return "✅ Session reset.";
-  const { size, budget, limits, checkpoint, generation, view, history, shown } = prepared;
+  const { size, budget, limits, checkpoint, generation, view, history, shown, carried } = prepared;
   const tokens = (estimate: EstimatedTokens) => short(estimate * budget.ratio);
   const context = `📚 Context: ${fill(size * budget.ratio, budget.window)}`;
   if (name === "status")
@@ -77,7 +77,17 @@ function textFor({ name }: Command, { request, conversation }: Turn, prepared: P
     ...(checkpoint
       ? [`- Checkpoint (${checkpoint.kind} of ${checkpoint.cut} messages): ${tokens(checkpoint.tokens)}`]
       : []),
-    `- Messages in view (${tailOf(view, shown).length}): ${tokens(size - budget.fixed - (checkpoint?.tokens ?? 0))}`,
+    ...(carried?.tokens || carried?.outgrown
+      ? [
+          `- Instructions and attachments kept past the fold: ${tokens(carried.tokens)} of at most ${tokens(budget.carry)}`,
+        ]
+      : []),
+    ...(carried?.outgrown
+      ? [
+          `- ⚠️ The instructions have outgrown their share of the room: ${carried.outgrown} cut short or left out. Shorten them, or use a larger window.`,
+        ]
+      : []),
+    `- Messages in view (${tailOf(view, shown).length}): ${tokens(size - budget.fixed - (checkpoint?.tokens ?? 0) - (carried?.tokens ?? 0))}`,
     `- Whole history (${history.length} messages): ${tokens(tokensBetween(history, 0))}`,
     `- Compacts at ${tokens(budget.trigger)}. The window's source: ${limits.source}.`,
   ].join("\n");

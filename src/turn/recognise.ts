@@ -1,17 +1,25 @@
 // Which stored conversation a request continues, where its client gives no id.
 import { randomBytes } from "node:crypto";
+import { storedContent } from "../dialects/index.js";
 import { blankConversation, type Conversation } from "../history/conversation.js";
 import { chain, hasPrefix, shortHash } from "../history/identity.js";
-import type { History } from "../history/message.js";
+import type { History, Message } from "../history/message.js";
+import { examplesEnd, isFromApp } from "../history/origins.js";
 import { replyMarks } from "../history/slide.js";
 import type { ParsedRequest } from "../request/request.js";
 import type { Store } from "../store/store.js";
 
 /** A shorter reply may be another chat's by chance. */
 const TELLING_REPLY = 40;
+/** Less around a question may be another person's way of asking it. */
+const SHORTEST_WRAPPING = 16;
+/** How many of a history's earlier requests may be the latest that Pleat saw, and how many items a reply may have. */
+const RECENT_REQUESTS = 4;
+const LONGEST_REPLY = 64;
 
 export const hasReply = (history: History, end = history.length) =>
   history.some(({ role }, index) => role === "assistant" && index < end);
+const isRealReply = (message: Message) => message.role === "assistant" && !isFromApp(message);
 export const tag = (text: string) => Buffer.from(shortHash(text), "base64url").toString("hex", 0, 8);
 const randomId = () => `chat-${randomBytes(8).toString("hex")}`;
 
@@ -19,8 +27,10 @@ export async function recognise(store: Store, tenant: string, { history, seed }:
   const lastReply = history.findLast(({ role }) => role === "assistant");
   const continued =
     (lastReply && (await store.conversations.endingAt(tenant, lastReply.hash))) ??
+    (await reframed(store, tenant, history)) ??
     (await slidFrom(store, tenant, history)) ??
-    (await branchedFrom(store, tenant, history));
+    (await branchedFrom(store, tenant, history)) ??
+    (await unwrapped(store, tenant, history));
   if (continued) return continued;
 
   // An id that follows from the history is the same for requests that arrive together.
@@ -28,6 +38,52 @@ export async function recognise(store: Store, tenant: string, { history, seed }:
   const derived = basis ? await store.conversations.getOrBlank(tenant, `chat-${tag(basis)}`) : undefined;
   const free = derived && (derived.firstMessageHash === "" || derived.lastRequest.hash === basis);
   return free ? derived : blankConversation(tenant, randomId());
+}
+
+/** The conversation whose latest request this one repeats or goes on from, with other scaffolding. */
+async function reframed(store: Store, tenant: string, history: History): Promise<Conversation | undefined> {
+  const [examples, replied] = [examplesEnd(history), history.findLastIndex(isRealReply)];
+  if (replied < examples) return undefined;
+  // An app may add a reply of its own, so the one that Pleat relayed need not be the last.
+  const ends = history.flatMap((message, at) => {
+    const next = history[at + 1];
+    return at >= examples && (!next || (isRealReply(next) && !isRealReply(message))) ? [at + 1] : [];
+  });
+  for (const end of ends.slice(-RECENT_REQUESTS).reverse()) {
+    const { core = "", hash } = history[end - 1] ?? {};
+    const others = await store.conversations.askedWith(tenant, [core]);
+    const reply = history.slice(end, end + LONGEST_REPLY);
+    const plain =
+      core === hash ? undefined : await store.conversations.endingAt(tenant, reply.findLast(isRealReply)?.core ?? "");
+    // Many people open with the same words, so an opening counts only with its reply.
+    const isOpening = !history.slice(examples, end).some(isRealReply);
+    const other = others.find((one) => answeredWith(one, reply)) ?? plain ?? (isOpening ? undefined : others[0]);
+    if (other) return other;
+  }
+  return undefined;
+}
+
+/** Whether these messages open with the reply to the conversation's latest request. */
+function answeredWith({ lastRequest, head }: Conversation, messages: History): boolean {
+  const reply = messages.slice(0, head.length - lastRequest.length);
+  return (
+    reply.length > 0 &&
+    reply.reduce((hash, { fingerprint }) => chain(hash, fingerprint), lastRequest.hash) === head.hash
+  );
+}
+
+/** The conversation of one exchange, whose question was wrapped in retrieved text and now comes back bare. */
+async function unwrapped(store: Store, tenant: string, [asked, reply]: History): Promise<Conversation | undefined> {
+  if (!asked || reply?.role !== "assistant") return undefined;
+  for (const other of await store.conversations.marked(tenant, [reply.fingerprint]))
+    if (await wasWrapped(store, other, asked)) return other;
+  return undefined;
+}
+
+async function wasWrapped(store: Store, other: Conversation, { text }: Message): Promise<boolean> {
+  const stored = await store.transcripts.message(other, other.lastRequest.hash);
+  const sent = (stored && storedContent(stored)?.text) ?? "";
+  return text.trim() !== "" && sent.length >= text.length + SHORTEST_WRAPPING && sent.includes(text.trim());
 }
 
 /** The conversation whose newest messages the history repeats, without older ones. */
@@ -50,7 +106,7 @@ async function branchedFrom(store: Store, tenant: string, history: History): Pro
   if (!near) return undefined;
   const { conversation: other, shared, alone } = near;
   const { firstRequestLength: opening, lastRequest } = other;
-  if (shared < opening) return lacksOnlyEnding(other, history, shared) ? other : undefined;
+  if (shared < opening) return (await lacksOnlyEnding(store, other, history, shared)) ? other : undefined;
   if (history.slice(opening, shared).some(({ role }) => role !== "assistant")) return other;
 
   const atOpening = hasPrefix(history, opening, lastRequest.hash);
@@ -69,11 +125,8 @@ async function branchedFrom(store: Store, tenant: string, history: History): Pro
 }
 
 /** Whether the history goes on from the other's only request, of which the end was for that one turn. */
-function lacksOnlyEnding(
-  { firstRequestLength: opening, lastRequest, head }: Conversation,
-  history: History,
-  shared: number,
-) {
+async function lacksOnlyEnding(store: Store, other: Conversation, history: History, shared: number) {
+  const { firstRequestLength: opening, lastRequest } = other;
   const [next, reply] = history.slice(shared);
   if (lastRequest.length !== opening) return false;
   if (next?.role === "assistant") {
@@ -82,6 +135,6 @@ function lacksOnlyEnding(
     return history[shared - 1]?.role !== "assistant" && asked > shared && opening - shared === history.length - asked;
   }
   // The question was wrapped in retrieved text, so only its reply comes back as it was.
-  const isTelling = reply !== undefined && reply.text.length >= TELLING_REPLY;
-  return opening - shared === 1 && isTelling && chain(lastRequest.hash, reply.fingerprint) === head.hash;
+  if (!next || !reply || opening - shared !== 1 || !answeredWith(other, history.slice(shared + 1))) return false;
+  return reply.text.length >= TELLING_REPLY || wasWrapped(store, other, next);
 }

@@ -5,7 +5,7 @@ import type { Prepared } from "../engine/engine.js";
 import { markOf } from "../engine/thinking.js";
 import { type Conversation, prefixOf } from "../history/conversation.js";
 import { chain, fingerprintOf, hasPrefix, shortHash } from "../history/identity.js";
-import { tokensBetween } from "../history/message.js";
+import { type History, tokensBetween } from "../history/message.js";
 import { replyMarks } from "../history/slide.js";
 import { toModelTokens } from "../history/tokens.js";
 import { joinList } from "../json/bytes.js";
@@ -54,7 +54,7 @@ export class TurnRecorder {
     const row = { at: Date.now(), action, length: history.length, ...figures, ...cached };
     const changes = {
       pruning: prepared.pruning,
-      lastView: markOf(turn.request, prepared.view),
+      lastView: markOf(turn, prepared.view),
       ...placeOf(turn, links),
       ...figures,
     };
@@ -98,6 +98,7 @@ export class TurnRecorder {
 
 function placeOf({ call, conversation, request }: Turn, links: readonly Link[]): Partial<Conversation> {
   const { history, dialect, fields } = request;
+  const last = history.at(-1);
   return {
     dialect: dialect.name,
     model: fields.model,
@@ -107,9 +108,13 @@ function placeOf({ call, conversation, request }: Turn, links: readonly Link[]):
     head: prefixOf(links),
     lastRequest: prefixOf(history),
     slide: null,
-    replyMark: call.label === undefined ? (replyMarks(history)[0] ?? null) : null,
+    requestCore: call.label === undefined && last?.core && last.core !== last.hash ? last.core : null,
+    replyMark: call.label === undefined ? (replyMarks(history)[0] ?? firstReplyMark(history, links)) : null,
   };
 }
+
+const firstReplyMark = (history: History, links: readonly Link[]) =>
+  (history.length === 1 && links[1]?.fingerprint) || null;
 
 /** How much of this turn's prompt a provider's cache could serve: as sent, and had Pleat changed nothing. */
 function cacheable(before: Conversation, { history, budget, pruning }: Prepared, report: Report) {

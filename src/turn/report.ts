@@ -15,7 +15,7 @@ export interface Report extends Pick<Conversation, "generation" | "received" | "
   switched: boolean;
 }
 
-const DEGRADATIONS = ["digest", "clipped", "store", "engine"] as const;
+const DEGRADATIONS = ["digest", "clipped", "instructions", "store", "engine"] as const;
 
 export function reportOf({ conversation }: Turn, prepared: Prepared, state: TurnState): Report {
   const { checkpoint, generation, budget, history } = prepared;

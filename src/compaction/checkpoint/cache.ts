@@ -1,7 +1,7 @@
 import { type Caches, type OwnedCache, tenantKey } from "../../caches.js";
 import type { Checkpoint } from "../../history/checkpoint.js";
 import type { Conversation } from "../../history/conversation.js";
-import { hasPrefix } from "../../history/identity.js";
+import { fittedTo } from "../../history/core.js";
 import type { History } from "../../history/message.js";
 import type { StoreGuard } from "../../store/guard.js";
 
@@ -27,7 +27,7 @@ function newestFirst(a: Checkpoint, b: Checkpoint): number {
 export class CheckpointCache {
   /** By conversation. The store raises a conversation's revision with each new checkpoint. */
   readonly #listings: OwnedCache<Listing>;
-  /** By chain hash: those that the store has, and those that it does not. */
+  /** By chain hash and by core: those that the store has, and those that it does not. */
   readonly #stored: ByHash;
   readonly #unstored: ByHash;
   /** Those of a turn whose conversation has been erased. It is still to be answered, and they end with it. */
@@ -60,12 +60,12 @@ export class CheckpointCache {
   /** The newest checkpoints whose prefix the history contains, newest first. `fresh` asks the store whatever is cached. */
   async find(conversation: Conversation, history: History, fresh = false): Promise<Checkpoint[]> {
     const { tenant, id, key, revision } = conversation;
-    const applies = (checkpoint: Checkpoint) =>
-      hasPrefix(history, checkpoint.cut, checkpoint.hash) && (checkpoint.boundTo ?? id) === id;
+    const applied = (checkpoint: Checkpoint) =>
+      (checkpoint.boundTo ?? id) === id ? fittedTo(history, checkpoint) : undefined;
     let listing = this.#listings.get(key);
     // A cached listing serves this history and its next turn, but not another branch.
     const tips = latestReplies(history);
-    if (fresh || listing?.revision !== revision || !tips.includes(listing.tip) || !listing.checkpoints.every(applies)) {
+    if (fresh || listing?.revision !== revision || !tips.includes(listing.tip) || !listing.checkpoints.every(applied)) {
       const read = await this.guard.attempt((store) => store.checkpoints.matching(conversation, history));
       listing = { revision, tip: undefined, checkpoints: read?.value ?? inMemory(this.#stored, tenant, history) };
       if (read) this.#listings.set(key, listing, conversation);
@@ -73,11 +73,11 @@ export class CheckpointCache {
     }
     listing.tip = tips[0];
     if (this.#unstored.size > 0) this.#adopt(conversation, history);
-    const unstored = this.#unstored.size > 0 ? inMemory(this.#unstored, tenant, history).filter(applies) : [];
+    const unstored = this.#unstored.size > 0 ? inMemory(this.#unstored, tenant, history).filter(applied) : [];
     for (const checkpoint of unstored)
       if (this.#toSave.delete(checkpoint)) await this.#saveHeld(conversation, checkpoint);
     const own = this.#ofErased.get(conversation) ?? [];
-    return [...[...listing.checkpoints, ...own].filter(applies), ...unstored].sort(newestFirst);
+    return [...listing.checkpoints, ...own, ...unstored].flatMap((one) => applied(one) ?? []).sort(newestFirst);
   }
 
   /** Stores it, or holds it while the store is down. Gives false where its conversation has been erased. */
@@ -101,7 +101,7 @@ export class CheckpointCache {
     const former = this.formerName(conversation.tenant);
     if (former === undefined) return;
     for (const checkpoint of inMemory(this.#unstored, former, history)) {
-      this.#unstored.delete(tenantKey(former, checkpoint.hash));
+      for (const key of keysOf(former, checkpoint)) this.#unstored.delete(key);
       this.hold(conversation, checkpoint, !checkpoint.fleeting);
     }
   }
@@ -140,18 +140,23 @@ function latestReplies(history: History): (string | undefined)[] {
   return [ends[0] ?? history[0]?.hash, ends[1] ?? history[0]?.hash];
 }
 
+function keysOf(tenant: string, { hash, core }: { hash: string; core?: string | undefined }): string[] {
+  return (core && core !== hash ? [hash, core] : [hash]).map((one) => tenantKey(tenant, one));
+}
+
 function inMemory(cache: ByHash, tenant: string, history: History): Checkpoint[] {
-  return history.flatMap(({ hash }) => cache.get(tenantKey(tenant, hash)) ?? []);
+  return [...new Set(history.flatMap((message) => keysOf(tenant, message).flatMap((key) => cache.get(key) ?? [])))];
 }
 
 function remember(cache: ByHash, owner: Conversation, checkpoint: Checkpoint): void {
-  const key = tenantKey(owner.tenant, checkpoint.hash);
-  cache.set(key, [checkpoint, ...(cache.get(key) ?? []).filter(({ id }) => id !== checkpoint.id)], owner);
+  for (const key of keysOf(owner.tenant, checkpoint))
+    cache.set(key, [checkpoint, ...(cache.get(key) ?? []).filter(({ id }) => id !== checkpoint.id)], owner);
 }
 
 function forget(cache: ByHash, owner: Conversation, checkpoint: Checkpoint): void {
-  const key = tenantKey(owner.tenant, checkpoint.hash);
-  const others = cache.get(key)?.filter(({ id }) => id !== checkpoint.id);
-  if (others?.length) cache.set(key, others, owner);
-  else cache.delete(key);
+  for (const key of keysOf(owner.tenant, checkpoint)) {
+    const others = cache.get(key)?.filter(({ id }) => id !== checkpoint.id);
+    if (others?.length) cache.set(key, others, owner);
+    else cache.delete(key);
+  }
 }

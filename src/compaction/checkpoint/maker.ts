@@ -1,7 +1,8 @@
 import { randomUUID } from "node:crypto";
 import type { Settings } from "../../config/settings.js";
-import { splitTurnStart } from "../../context/cut.js";
+import { requestTokens } from "../../context/cut.js";
 import { type Checkpoint, checkpointId } from "../../history/checkpoint.js";
+import { settledBefore } from "../../history/core.js";
 import { readingStart, tokensBetween } from "../../history/message.js";
 import type { Count } from "../../history/tokens.js";
 import { type Ledger, ledgerOf } from "../ledger/ledger.js";
@@ -14,7 +15,8 @@ import { type Masking, maskingOf } from "./masking.js";
 import { checkpointText } from "./text.js";
 
 type Deps = { summariser: Summariser; flush: MemoryFlush | undefined; checkpoints: CheckpointCache; count: Count };
-type Earlier = Progress & Pick<Checkpoint, "notes" | "boundTo">;
+/** `exact` says that the summary may have read scaffolding, and so serves only the very same history. */
+type Earlier = Progress & Pick<Checkpoint, "notes" | "boundTo"> & { exact: boolean };
 
 const MOST_NOTES = 200;
 /** What a checkpoint of a short stretch may take, even where that is more than half of the stretch. */
@@ -33,7 +35,7 @@ export class CheckpointMaker {
    */
   async summarise(request: CompactionRequest, known: readonly Checkpoint[], context: JobContext, stored: boolean) {
     const { summariser, flush } = this.deps;
-    const masking = await maskingOf(request.history);
+    const masking = await maskingOf(request.history, request.cut);
     const { masked, mask } = masking;
     const forModels = { ...request, history: masked, focus: request.focus && mask(request.focus), mask };
     const earlier = furthest(request, known, masking);
@@ -61,7 +63,7 @@ export class CheckpointMaker {
 
   /** A checkpoint that needs no model. A `fleeting` one is not expected to be used again, and is not stored. */
   async digest(request: CompactionRequest, known: readonly Checkpoint[], stored: boolean | "fleeting") {
-    const masking = await maskingOf(request.history);
+    const masking = await maskingOf(request.history, request.cut);
     const rendered = await this.#render(request, furthest(request, known, masking), masking);
     const checkpoint = { ...rendered, fleeting: stored === "fleeting" };
     if (stored === "fleeting") this.deps.checkpoints.hold(request.conversation, checkpoint, false);
@@ -80,7 +82,7 @@ export class CheckpointMaker {
     const [{ cut, budget }, history] = [request, masking.quotable];
     const { compaction } = this.settings;
     const requestAllowance = budget.room * 0.6;
-    const carried = Math.min(requestAllowance, history[splitTurnStart(history, cut)]?.tokens ?? 0);
+    const asked = Math.min(requestAllowance, requestTokens(history, cut));
     const worthwhile = Math.max(tokensBetween(history, 0, cut) / 2, SMALL_ALLOWANCE);
     const input = {
       history,
@@ -90,7 +92,7 @@ export class CheckpointMaker {
       digestFrom: saysSomething(earlier.summary) ? earlier.summarised : readingStart(history),
       recentTurns: compaction.mode === "safeguard" ? compaction.recentTurnsPreserve : 0,
       ledger: await this.#ledger(masking, cut),
-      allowance: Math.min(budget.checkpoint, budget.room * 0.75 - carried, worthwhile),
+      allowance: Math.min(budget.checkpoint, budget.room * 0.75 - asked, worthwhile),
       requestAllowance,
     };
     const { text, tokens, parts } = await checkpointText(input, this.deps.count);
@@ -115,25 +117,30 @@ export class CheckpointMaker {
   }
 
   /** All of a checkpoint but its text. */
-  #draft(request: CompactionRequest, { summary, summarised, notes, boundTo }: Earlier, cut: number): Checkpoint {
+  #draft(request: CompactionRequest, { summary, summarised, notes, boundTo, exact }: Earlier, cut: number): Checkpoint {
     const { conversation, history, base, budget, trigger } = request;
     const hash = history[cut - 1]?.hash ?? "";
     const binding = trigger === "manual" ? conversation.id : (base?.boundTo ?? boundTo);
+    // A draft has read what only the messages after it made part of the core.
+    const portable = !exact && settledBefore(history, cut).size === settledBefore(history, request.cut).size;
     return {
       id: checkpointId(JSON.stringify([conversation.tenant, hash, binding, budget.window, summary])),
       kind: "draft",
       cut,
       hash,
+      core: portable ? history[cut - 1]?.core || undefined : undefined,
       trigger,
       boundTo: binding,
       generation: (base?.generation ?? 0) + (base?.cut === cut ? 0 : 1),
       summary,
       summarised,
+      summarisedCore: history[summarised - 1]?.core,
       notes,
       text: "",
       tokens: 0,
       window: budget.window,
       allowance: budget.checkpoint,
+      carryRoom: budget.carry,
       historyLength: history.length,
       tokensBefore: budget.fixed + (base?.tokens ?? 0) + tokensBetween(history, base?.cut ?? 0),
       flushFailed: false,
@@ -150,6 +157,13 @@ function furthest({ history, cut, base }: CompactionRequest, known: readonly Che
   const candidates = known.filter((checkpoint) => checkpoint.cut <= cut && (!base?.boundTo || checkpoint.boundTo));
   const best = candidates.reduce((a, b) => (b.summarised > (a?.summarised ?? 0) ? b : a), base);
   const summarised = Math.min(cut, Math.max(best?.summarised ?? 0, readingStart(history)));
+  const exact = best !== undefined && best.summarised > 0 && (best.core ?? best.hash) !== history[best.cut - 1]?.core;
   // It may have been written before a credential in it was recognised.
-  return { summary: mask(best?.summary ?? ""), summarised, notes: best?.notes.map(mask) ?? [], boundTo: best?.boundTo };
+  return {
+    summary: mask(best?.summary ?? ""),
+    summarised,
+    notes: best?.notes.map(mask) ?? [],
+    boundTo: best?.boundTo,
+    exact,
+  };
 }

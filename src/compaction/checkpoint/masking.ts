@@ -1,3 +1,4 @@
+import { coreText } from "../../history/core.js";
 import { Credentials, credentialsIn } from "../../history/credentials.js";
 import type { CountedHistory, CountedMessage } from "../../history/message.js";
 import { paced } from "../../pace.js";
@@ -14,12 +15,13 @@ export interface Masking {
 
 const shownIn = memoised(credentialsIn, (value) => 40 + value.length);
 
-export async function maskingOf(history: CountedHistory): Promise<Masking> {
+/** Only the text that a checkpoint at `cut` may hold is given back, but all of it may give a credential away. */
+export async function maskingOf(history: CountedHistory, cut: number): Promise<Masking> {
   const credentials = new Credentials();
   await paced(history, (message) => credentials.learn(shownIn(message)));
   const masked: CountedMessage[] = [];
   const quotable: CountedMessage[] = [];
-  await paced(history, (message) => {
+  await paced(coreText(history, cut), (message) => {
     const mayHold = credentials.bytes > 0 || message.reasoning || shownIn(message).length > 0;
     const hidden = mayHold ? credentials.masked(message) : message;
     masked.push(hidden);

@@ -1,11 +1,13 @@
-import { splitTurnStart } from "../../context/cut.js";
 import { inert, recordText, SPEAKERS } from "../../context/markup.js";
 import type { Checkpoint, CheckpointPart } from "../../history/checkpoint.js";
 import type { CountedHistory, History } from "../../history/message.js";
+import { bySpeaker, isFromPerson, wordsOf } from "../../history/origins.js";
 import { clipText, oneLine } from "../../history/text.js";
 import { type Count, countOne, type EstimatedTokens } from "../../history/tokens.js";
+import { requestAt } from "../../history/turns.js";
 import type { Ledger } from "../ledger/ledger.js";
 import type { Statement } from "../ledger/statements.js";
+import { openRequest, repeatedFrame } from "./asked.js";
 import { bytes, fillSections, identifierSection, listSection, proseSection, type Section } from "./sections.js";
 import { workingStateSections } from "./working-state.js";
 
@@ -34,9 +36,9 @@ export async function checkpointText(
   input: CheckpointInput,
   count: Count,
 ): Promise<Pick<Checkpoint, "text" | "tokens" | "parts">> {
-  const requestAt = splitTurnStart(input.history, input.cut);
-  const request = splitTurnRequest(input, requestAt);
-  const sections = sectionsOf(input, requestAt);
+  const asked = requestAt(input.history, input.cut);
+  const request = openRequest(input.history, asked, input.requestAllowance);
+  const sections = sectionsOf(input, asked);
   const render = async (room: number) => {
     const filled = fillSections(sections, room - bytes(recordText([])));
     const text = recordText(filled.map((part) => part.text));
@@ -57,28 +59,28 @@ export async function checkpointText(
   return { text, tokens: record.tokens + (await countOne(count, request)), parts };
 }
 
-function splitTurnRequest({ history, requestAllowance }: CheckpointInput, index: number): string {
-  const message = history[index];
-  if (!message) return "";
-  const share = requestAllowance / message.tokens;
-  const text = share < 1 ? clipText(message.text, message.text.length * share) : message.text;
-  const attachments = message.media.map(({ kind }) => `\n[${kind} not shown]`).join("");
-  return `The messages after this one work on this request of the user's:\n<user-request>\n${inert(text)}${attachments}\n</user-request>`;
-}
-
-function sectionsOf(input: CheckpointInput, requestAt: number): Section[] {
+function sectionsOf(input: CheckpointInput, asked: readonly number[]): Section[] {
   const { history, cut, ledger, digestFrom } = input;
-  const task = ledger.task === requestAt ? "" : (history[ledger.task]?.text ?? "");
+  const [opening, repeated] = [history[ledger.task], repeatedFrame(history, cut)];
+  const task =
+    opening && !asked.includes(ledger.task)
+      ? repeated.reduce((words, frame) => words.replace(frame, ""), wordsOf(opening))
+      : "";
   const quoted = (statements: Statement[]) =>
     statements
-      .filter(({ index }) => index !== requestAt)
+      .filter(({ index, text }) => !asked.includes(index) && !repeated.some((frame) => frame.includes(text)))
       .map(({ text, order, index }) => ({ text: inert(text), order, once: index === ledger.task }));
   const notes = input.notes.map((text, order) => ({ text: inert(text), order })).reverse();
-  const recentFrom = turnsBack(history, requestAt < 0 ? cut : Math.min(cut, requestAt), input.recentTurns);
-  const recent = extracts(history, recentFrom, cut, 600).slice(0, input.recentTurns * 2);
-  const unsummarised = extracts(history, digestFrom, cut, 200);
+  const recentFrom = turnsBack(history, asked[0] ?? cut, input.recentTurns);
+  const recent = extracts(history, recentFrom, cut, asked, 600).slice(0, input.recentTurns * 2);
+  const unsummarised = extracts(history, digestFrom, cut, asked, 200);
   return [
-    taskSection(4, task),
+    taskSection(4, repeated.length > 0 ? task.trim() : task),
+    listSection(
+      1,
+      ["## Text that came with every user message"],
+      repeated.map((text) => ({ text: inert(text) })),
+    ),
     { ...proseSection(8, inert(input.summary)), kind: "summary" },
     { ...listSection(2, [NOTES_HEADING], notes), kind: "notes" },
     listSection(5, ["## Other things that the user said"], quoted(ledger.facts), MOST_FACT_BYTES),
@@ -92,7 +94,8 @@ function sectionsOf(input: CheckpointInput, requestAt: number): Section[] {
 }
 
 function taskSection(weight: number, task: string): Section {
-  const frame = (text: string) => `The user's opening message:\n<user-task>\n${inert(text)}\n</user-task>`;
+  const frame = (text: string) =>
+    `The user's opening message, which later ones may have finished or replaced:\n<user-task>\n${inert(text)}\n</user-task>`;
   return {
     weight,
     fill(room) {
@@ -104,20 +107,27 @@ function taskSection(weight: number, task: string): Section {
 }
 
 function turnsBack(history: History, end: number, turns: number): number {
-  const starts = history.slice(0, end).flatMap((message, index) => (message.role === "user" ? [index] : []));
+  const starts = history.slice(0, end).flatMap((message, index) => (isFromPerson(message) ? [index] : []));
   return starts.at(-turns) ?? 0;
 }
 
 const MOST_EXTRACTS = 24;
 
 /** The opening of what the user and the assistant said, newest first. Tool output is left to the ledger. */
-function extracts(history: History, from: number, to: number, length: number): { text: string; order: number }[] {
+function extracts(
+  history: History,
+  from: number,
+  to: number,
+  asked: readonly number[],
+  length: number,
+): { text: string; order: number }[] {
   const lines: { text: string; order: number }[] = [];
   for (let order = to - 1; order >= from && lines.length < MOST_EXTRACTS; order--) {
     const message = history[order];
-    if (!message || message.role === "tool" || message.text.trim() === "" || order === splitTurnStart(history, to))
-      continue;
-    lines.push({ text: `${SPEAKERS[message.role]}: ${inert(oneLine(message.text, length))}`, order });
+    if (!message || asked.includes(order)) continue;
+    const said = isFromPerson(message) ? { role: "user" as const, text: wordsOf(message) } : bySpeaker(message)[0];
+    if (!said || said.role === "tool" || said.text.trim() === "") continue;
+    lines.push({ text: `${SPEAKERS[said.role]}: ${inert(oneLine(said.text, length))}`, order });
   }
   return lines;
 }

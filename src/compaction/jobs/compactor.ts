@@ -6,6 +6,7 @@ import type { Settings } from "../../config/settings.js";
 import { causeOf } from "../../errors.js";
 import type { Checkpoint } from "../../history/checkpoint.js";
 import type { Conversation } from "../../history/conversation.js";
+import { reaches } from "../../history/core.js";
 import { hasPrefix } from "../../history/identity.js";
 import type { History } from "../../history/message.js";
 import type { Models } from "../../models/models.js";
@@ -150,10 +151,11 @@ export class Compactor {
     return [...this.#jobs].find(({ request, stop }) => {
       if (stop.signal.aborted) return false;
       const shared = request.trigger !== "manual" && !request.base?.boundTo;
-      const reaches = shared
+      const isOpen = shared
         ? request.conversation.tenant === conversation.tenant
         : request.conversation.key === conversation.key;
-      return reaches && hasPrefix(history, request.cut, request.history[request.cut - 1]?.hash ?? "");
+      const last = request.history[request.cut - 1];
+      return isOpen && (hasPrefix(history, request.cut, last?.hash ?? "") || reaches(history, last?.core));
     });
   }
 

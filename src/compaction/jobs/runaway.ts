@@ -1,10 +1,11 @@
 import { type Caches, type OwnedCache, type Owner, tenantKey } from "../../caches.js";
 import type { History } from "../../history/message.js";
+import { isFromApp } from "../../history/origins.js";
 import type { CompactionRequest } from "../request.js";
 
 interface PastFold {
-  /** The chain hash where the fold ended. */
-  hash: string;
+  /** The core where the fold ended. */
+  core: string;
   /** The mark of the newest messages of the request that asked for it. */
   tip: string;
   /** How many times in a row this stretch has come back under another prefix. */
@@ -18,8 +19,8 @@ const LOOK_BACK = 64;
 
 /** Names each user or assistant message by its fingerprint and the two before, which outlast a change to the prefix. */
 function marksOf(history: History): { index: number; mark: string }[] {
-  const spoken = history.flatMap(({ role, fingerprint }, index) =>
-    role === "user" || role === "assistant" ? [{ index, fingerprint }] : [],
+  const spoken = history.flatMap((message, index) =>
+    message.role === "tool" || isFromApp(message) ? [] : [{ index, fingerprint: message.fingerprint }],
   );
   return spoken.map(({ index, fingerprint }, at) => ({
     index,
@@ -49,14 +50,14 @@ export class RunawayGuard {
     let strikes = 0;
     for (const { index, mark } of marks) {
       const earlier = index >= (base?.cut ?? 0) ? this.#folds.get(keyOf(mark)) : undefined;
-      if (earlier && earlier.hash !== history[index]?.hash && passed.has(earlier.tip))
+      if (earlier && earlier.core !== history[index]?.core && passed.has(earlier.tip))
         strikes = Math.max(strikes, earlier.strikes + 1);
     }
     const end = marks.findLast(({ index }) => index < cut);
     const own = end && this.#folds.get(keyOf(end.mark));
-    const hash = history[end?.index ?? 0]?.hash ?? "";
-    if (own?.hash === hash) strikes = Math.max(strikes, own.strikes);
-    const fold = end && { key: keyOf(end.mark), hash, tip: settled.at(-1)?.mark ?? "", strikes };
+    const core = history[end?.index ?? 0]?.core ?? "";
+    if (own?.core === core) strikes = Math.max(strikes, own.strikes);
+    const fold = end && { key: keyOf(end.mark), core, tip: settled.at(-1)?.mark ?? "", strikes };
     return { wasteful: strikes >= 2, fold };
   }
 

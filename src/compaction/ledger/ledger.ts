@@ -1,6 +1,7 @@
 import type { Features } from "../../config/settings.js";
 import { shares } from "../../heap.js";
 import type { History } from "../../history/message.js";
+import { isFromPerson } from "../../history/origins.js";
 import { limited } from "../../pace.js";
 import { type Identifier, rankIdentifiers } from "./identifiers.js";
 import { rankStatements, type Statement } from "./statements.js";
@@ -27,7 +28,7 @@ async function build(history: History, cut: number, parts: Features["ledger"]): 
   const folded = history.slice(0, cut);
   const { rules, facts } = await rankStatements(parts.rules || parts.facts ? folded : []);
   return {
-    task: parts.rules ? folded.findIndex((message) => message.role === "user") : -1,
+    task: parts.rules ? folded.findIndex(isFromPerson) : -1,
     rules: parts.rules ? rules : [],
     facts: parts.facts ? facts : [],
     identifiers: parts.identifiers ? await rankIdentifiers(history, cut) : [],

@@ -1,5 +1,5 @@
 import type { History, Message } from "../../history/message.js";
-import { splitByOrigin } from "../../history/origins.js";
+import { isFromPerson, splitByOrigin, wordsOf } from "../../history/origins.js";
 import { termsOf } from "../../history/terms.js";
 import { headAndEnd, sentencesOf } from "../../history/text.js";
 import { paced } from "../../pace.js";
@@ -58,14 +58,15 @@ function mayCount(sentence: string): boolean {
 
 function readCandidates(message: Message): Candidate[] {
   const sentences = ownSentences(message).filter(mayCount);
+  const said = wordsOf(message);
   let listed = false;
   let rated = sentences.map((text, at) => {
     listed = (listed && LIST_ITEM.test(text)) || RULE_LIST.test(sentences[at - 1] ?? "");
-    const pasted = message.text.length > PASTED_CHARS && at > 2 && at < sentences.length - 3 ? 0.5 : 1;
+    const pasted = said.length > PASTED_CHARS && at > 2 && at < sentences.length - 3 ? 0.5 : 1;
     return { text, rule: listed ? 2 : ruleStrength(text) * pasted, fact: factStrength(text) * pasted };
   });
   const rule = Math.max(0, ...rated.map((sentence) => sentence.rule));
-  const whole = message.text.trim();
+  const whole = said.trim();
   if (rule >= 2 && whole.length <= SHORT_MESSAGE && !/[\n<>`]/.test(whole)) rated = [{ text: whole, rule, fact: 0 }];
   return rated.map((sentence) => ({
     ...sentence,
@@ -86,7 +87,7 @@ export async function rankStatements(history: History): Promise<{ rules: Stateme
   const said = new Shortlist<Rated>(bytesOf, worthOf);
   let order = 0;
   await paced(history.entries(), ([index, message]) => {
-    if (message.role !== "user") return;
+    if (!isFromPerson(message)) return;
     for (const candidate of candidatesIn(message)) {
       for (const term of candidate.terms) {
         const before = holders.get(term) ?? 0;
@@ -107,7 +108,8 @@ export async function rankStatements(history: History): Promise<{ rules: Stateme
   const placed = ({ index }: Statement) => (index < OPENING_MESSAGES ? 1.3 : (0.5 * index) / history.length);
   // A plain order counts where it is one of the first things said, and not one step in a long request.
   const isRule = ({ rule, index }: Rated) =>
-    rule >= (index < OPENING_MESSAGES && (history[index]?.text.length ?? 0) <= SHORT_MESSAGE ? 0.5 : 1);
+    rule >=
+    (index < OPENING_MESSAGES && (history[index] ? wordsOf(history[index]).length : 0) <= SHORT_MESSAGE ? 0.5 : 1);
   const best = (list: Rated[], scoreOf: (statement: Rated) => number) => {
     for (const statement of list) statement.score = scoreOf(statement);
     return list.sort((a, b) => b.score - a.score).slice(0, MOST);

@@ -1,6 +1,12 @@
 import { quotedTurn, SPEAKERS } from "../../context/markup.js";
-import { type CountedHistory, type CountedMessage, countedText, mediaTokens } from "../../history/message.js";
-import { type Origin, splitByOrigin } from "../../history/origins.js";
+import {
+  type Content,
+  type CountedHistory,
+  type CountedMessage,
+  countedText,
+  mediaTokens,
+} from "../../history/message.js";
+import { bySpeaker } from "../../history/origins.js";
 import { clipText, headAndEnd, sliceText } from "../../history/text.js";
 
 interface Passage {
@@ -22,18 +28,17 @@ const LONGEST_NAME = 64;
 /** Quoting takes many times a text's size in memory, so its cost in tokens is judged on this much. */
 const SAMPLE_CHARS = 100_000;
 
-/** Some agents send a tool's result in a user message, alone or amid other words. */
-function bySpeaker(message: CountedMessage): CountedMessage[] {
-  const parts = message.role === "user" ? splitByOrigin(message) : [];
-  const isResult = ({ origin }: { origin: Origin }) => origin === "tool";
-  const [from, to] = [parts.findIndex(isResult), parts.findLastIndex(isResult) + 1];
-  if (from < 0) return [message];
-  const textOf = (some: typeof parts) => some.reduce((sum, { text }) => sum + text, "").trim();
-  return [
-    { ...message, text: textOf(parts.slice(0, from)), media: [] },
-    { ...message, text: textOf(parts.slice(from, to)), role: "tool" },
-    { ...message, text: textOf(parts.slice(to)), media: [] },
-  ];
+/** A message's attachments go with the person's words in it. */
+function speakersOf(message: CountedMessage): Pick<Content, "role" | "text" | "media" | "calls">[] {
+  const said = bySpeaker(message);
+  if (said.length <= 1) return [{ ...message, role: said[0]?.role ?? message.role }];
+  const holder = said.findLast(({ role }) => role === "user") ?? said.at(-1);
+  return said.map((part) => ({
+    ...part,
+    text: part.text.trim(),
+    calls: [],
+    media: part === holder ? message.media : [],
+  }));
 }
 
 function passagesOf(message: CountedMessage, index: number, speechOnly: boolean): Passage[] {
@@ -41,7 +46,7 @@ function passagesOf(message: CountedMessage, index: number, speechOnly: boolean)
   const brief = (text: string) => clipText(text, TOOL_TOKENS / tokensPerChar);
   const name = sliceText(message.name ?? "", 0, LONGEST_NAME).replace(/[^\p{L}\p{M}\p{N}_.-]+/gu, " ");
   const passages: Passage[] = [];
-  for (const { role, text: whole, media, calls } of bySpeaker(message)) {
+  for (const { role, text: whole, media, calls } of speakersOf(message)) {
     const speaks = role === "user" || role === "assistant";
     const said = message.role === "tool" ? brief(whole) : whole;
     const extras = [

@@ -22,6 +22,14 @@ const hostName = z
   .toLowerCase()
   .meta(notes({ expected: "a host name or IP address, with no scheme or port" }));
 
+const frames = (description: string) =>
+  z
+    .array(
+      name.max(200).meta(notes({ expected: 'a tag such as "<house_rules>", or the words that a frame opens with' })),
+    )
+    .default([])
+    .describe(description);
+
 export const pleat = section(
   {
     upstream: address.optional().describe("The base URL that takes every model which names no configured provider."),
@@ -46,6 +54,13 @@ export const pleat = section(
       .transform((on) => (typeof on === "object" ? on : { identifiers: on, files: on, rules: on, facts: on }))
       .prefault(true)
       .describe("What code keeps word for word beside the summary. `false` turns all of it off."),
+    frames: section(
+      {
+        pin: frames("Your app's frames that are instructions. The newest of each stays in view, whole."),
+        scaffolding: frames("Your app's frames that may change or go between requests. No summary reads them."),
+      },
+      "stop",
+    ),
     serverCompaction: section(
       {
         chat: toggle(false, "Add the server-side compaction hint on Chat Completions too, for gateways that take it."),

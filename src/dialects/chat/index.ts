@@ -5,6 +5,7 @@ import { asCount, asList, asObject, asText, isObject, type JsonObject } from "..
 import type { Dialect, Fields } from "../dialect.js";
 import { blameIn, commonFields, compactionHint, errorIn, openAiConventions, roleOf } from "../openai.js";
 import {
+  attachMedia,
   cacheMarkOn,
   editParts,
   isSignedThinking,
@@ -29,6 +30,7 @@ export const chat: Dialect = {
   items,
   edit,
   prepend: (item, text, cacheMark) => prependText(item, text, "text", cacheMark),
+  attach: (item, sources) => attachMedia(item, sources, "text"),
   unbind,
   hint: { onlyForGateways: true, members: compactionHint, blame: blameIn },
   ask: ({ model, system, user, cap, capField, stream }) => ({
@@ -78,6 +80,7 @@ function content(item: unknown): Content | undefined {
     media,
     calls,
     name: asText(item.name),
+    seams: parts.seams,
     cacheMark,
     reasoning:
       asText(item.reasoning_content) ||

@@ -6,7 +6,7 @@ import { asCount, asList, asObject, asText, isObject, type JsonObject } from "..
 import type { Dialect, Fields } from "../dialect.js";
 import { IMAGE_TOKENS } from "../media.js";
 import { blameIn, commonFields, compactionHint, openAiConventions, roleOf } from "../openai.js";
-import { editParts, oddContent, prependText, readParts } from "../parts.js";
+import { attachMedia, editParts, oddContent, prependText, readParts } from "../parts.js";
 import {
   isOwnReply,
   responsesCompletion,
@@ -30,6 +30,7 @@ export const responses: Dialect = {
   items,
   edit,
   prepend: (item, text, cacheMark) => prependText(item, text, "input_text", cacheMark),
+  attach: (item, sources) => attachMedia(item, sources, "input_text"),
   unbind: () => undefined,
   hint: {
     members: (threshold, { setsStore }) => ({ ...compactionHint(threshold), ...(!setsStore && { store: true }) }),
@@ -121,8 +122,8 @@ function message(item: JsonObject, itemId: string): Content | undefined {
 
 /** Odd content is counted but not read, since stored hashes were made without it. */
 function said(content: unknown) {
-  const { text, media, cacheMark } = readParts(content);
-  return { text, media, cacheMark, unreadTokens: Math.ceil(oddContent(content).length / 4) };
+  const { text, media, cacheMark, seams } = readParts(content);
+  return { text, media, cacheMark, seams, unreadTokens: Math.ceil(oddContent(content).length / 4) };
 }
 
 /**

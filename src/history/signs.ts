@@ -1,0 +1,94 @@
+// The signs by which a piece shows its origin in an app that Pleat has never met.
+import type { Frame, Origin } from "../clients/client.js";
+import type { Content } from "./message.js";
+
+/** What a tag or a label suggests. Where that is not `sure`, the rest of the history may show otherwise. */
+export type Guess = Pick<Frame, "origin" | "use"> & { sure: boolean };
+
+const anyWord = (words: string) => new RegExp(`(?:^| )(?:${words.trim().split(/\s+/).join("|")})s?(?: |$)`);
+
+/** The first that matches counts, so `user instructions` are instructions and a `user query` is the person's. */
+const NAMES: readonly (readonly [RegExp, Guess])[] = [
+  [anyWord("reminder notice notification hint"), { origin: "scaffolding", use: "several", sure: true }],
+  [anyWord("instruction rule guideline convention directive skill"), { origin: "instruction", sure: true }],
+  [anyWord("environment env runtime"), { origin: "scaffolding", sure: true }],
+  [anyWord("retrieved search rag knowledge"), { origin: "scaffolding", sure: false }],
+  [anyWord("result observation stdout stderr returncode"), { origin: "tool", sure: true }],
+  [/\b(?:tool|function|command|shell|bash) (?:output|response|error)\b/, { origin: "tool", sure: true }],
+  [
+    /^(?:(?:user|human) )?(?:task|query|question|request|prompt)$|^(?:user|human) (?:message|input)$/,
+    { origin: "person", sure: true },
+  ],
+  [
+    anyWord("context system state status metadata memory memorie workspace time date datetime timestamp note ooc"),
+    { origin: "scaffolding", sure: false },
+  ],
+  [anyWord("document source file attachment attached pasted code snippet"), { origin: "quotation", sure: true }],
+];
+
+/** By the words in a name such as `project_rules`, `ideContext` or `Author's note`. */
+export function guessByName(name: string): Guess | undefined {
+  const words = name.replace(/(?<=[a-z])(?=[A-Z])|[^A-Za-z]+/g, " ").toLowerCase();
+  return NAMES.find(([pattern]) => pattern.test(words.trim()))?.[1];
+}
+
+/** People and templates write `<email>`. A name of several words is most often a program's. */
+export const isCompound = (name: string) => /[a-z][-_ ][a-z]|[a-z][A-Z]/.test(name);
+
+const CALENDAR = String.raw`(?:[\d:/.,+() -]|(?<=\d)(?:T|Z|st|nd|rd|th)|\b(?:(?:mon|tue|wed|thu|fri|sat|sun|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}|[a-z]{3,10}/[a-z_]{3,20}|[a-z]{1,2}[sd]?t|utc|[ap]m|of)\b)`;
+const CLOCK = String.raw`\d{1,2}:\d\d`;
+const TIME_LABEL = `(?:(?:the )?(?:current|today's|local)(?: local)? (?:date(?: (?:and|&) time|/?time)?|time)|timestamp|sent(?: at)?|today|now)(?: is:?|:)`;
+
+/** A time in brackets before the words, or a line that gives nothing but the time. */
+export const TIMESTAMP = new RegExp(
+  [
+    String.raw`^\[(?=[^\]\n]{0,80}${CLOCK})(?:${TIME_LABEL})?${CALENDAR}{4,60}\]`,
+    String.raw`^[[(]?${TIME_LABEL}(?=[^\n]{0,30}\d)${CALENDAR}{4,60}\]?(?=\r?\n|$)`,
+    String.raw`^\d{4}-\d\d-\d\d[T ]${CLOCK}${CALENDAR}{0,20}(?=\r?\n)`,
+  ].join("|"),
+  "i",
+);
+
+/** Passages that were retrieved for one question, up to the label under which that question stands. */
+export const RETRIEVED =
+  /^\W{0,4}(?:context|(?:retrieved|relevant|search) [a-z ]{3,24}:|(?:use|given|answer [a-z ]{0,30}(?:using|on|from)) (?:only )?the [a-z ]{0,24}(?:context|passages|documents|sources))\b[\s\S]*\n\W{0,4}(?:user(?:'s)? )?(?:question|query)\**:\**/i;
+
+const RULES_FILE = String.raw`(?:(?:AGENTS?|CLAUDE|GEMINI|QWEN|CONVENTIONS|RULES|[\w-]*instructions)\.md|\.\w+rules)\b`;
+/** A heading that names a file of instructions, or says that it has a project's. */
+export const RULES_HEADING = new RegExp(
+  String.raw`^(?:(?:#{1,3} |-{3} |={3} |\[|(?:contents of|(?:instructions|context|rules) from:?) )[^\n]{0,160}?${RULES_FILE}|\W{0,4}(?:project|repository|workspace|custom) (?:instructions|rules|guidelines|conventions)(?=[^\w\n]{0,4}(?:\n|\(|from\b|for\b)))[^\n]{0,160}\n`,
+  "i",
+);
+
+const ACKNOWLEDGES =
+  /^\W{0,3}(?:ok(?:ay)?|got it|understood|acknowledged|noted|thanks|thank you|[A-Z]+_OK|NO_REPLY)\b/i;
+
+/** Whether a reply says no more than that it has read what came before. */
+export const onlyAcknowledges = ({ text, calls, opaque }: Content) =>
+  calls.length === 0 && !opaque && text.length <= 160 && ACKNOWLEDGES.test(text);
+
+const NAMES_PICTURE = /\b(?:tool|result|image|screen|attach|captur|media|picture|photo|file)/i;
+const PERSONAL = /\?|\b(?:i|my|me|we|our|please|no|not|like|instead|should|make|use|fix|match|look|stop|wait)\b/i;
+
+/** Chat Completions takes no image in a tool's result, so apps send it in a user message after that, with a caption. */
+export const carriesImage = ({ media }: Content, words: string) =>
+  media.length > 0 && words.length <= 200 && (words === "" || (NAMES_PICTURE.test(words) && !PERSONAL.test(words)));
+
+const ENDS_IN_CALL = /(?:<\/[\w:-]+>|```|\}|^Action[ \w]{0,8}:.*)\s*$/m;
+const RESULT_LABEL =
+  /^\W{0,3}(?!(?:the|this|that|here|my|i|it|what|why|expected|desired|wrong)\b)(?:[\w.'"`-]+ ){0,3}(?:results?|output|observation|returned|exit (?:code|status)|stdout)\b(?: (?:of|for|from) [^\n:]{1,120}| ?[[(][^\n:]{1,120})?[:\]]/i;
+
+/** Whether a user message is the result of a call that the reply before it made in text. */
+export const answersTextCall = (words: string, reply: Content) =>
+  RESULT_LABEL.test(words) && ENDS_IN_CALL.test(reply.text.slice(-300));
+
+/** What stays the same in the words with which an app prods the model after each result. */
+export const nudgeOf = (text: string) => (text.length < 2000 ? text.trim().replace(/\d+/g, "") : undefined);
+
+/** The convention by which an app names the speakers of its examples. */
+export const isExample = ({ name }: Content) => name === "example_user" || name === "example_assistant";
+
+/** A tool that puts a skill's instructions into the conversation. */
+export const loadsSkill = (tool: string) => /^(?:(?:load|use|activate|read|get|invoke)[_-]?)?skill$/i.test(tool);
+
+export const isByApp = (origin: Origin) => origin === "instruction" || origin === "scaffolding";
