@@ -125,6 +125,8 @@ export interface Dialect {
     members(threshold: ModelTokens, fields: Fields): JsonObject;
     blame(body: string): "hint" | "server" | undefined;
   };
+  /** How a client asks the provider to compact: on a route that takes a turn's body, or by a last item. */
+  compaction?: { path: string; isTrigger(item: Buffer): boolean };
   ask(prompt: Prompt): JsonObject;
   /** The members that ask for a reasoning effort, such as `none` or `high`. */
   effort?(effort: string): JsonObject;

@@ -16,6 +16,7 @@ import type { Count } from "../history/tokens.js";
 import { withMediaCosts } from "../models/media.js";
 import type { Models } from "../models/models.js";
 import type { QuoteFinder } from "../recall/quotes.js";
+import { onCompactRoute, providerCompacts } from "../request/provider-compaction.js";
 import type { Turn } from "../request/turn.js";
 import type { Metrics } from "../telemetry/metrics.js";
 import { compactionTargets } from "../upstream/target.js";
@@ -72,7 +73,8 @@ export class BuiltInEngine implements Engine {
     const upgrade =
       checkpoint?.kind === "digest" && !state.waited && ({ cut: checkpoint.cut, trigger: "upgrade" } as const);
     const later = fold && !fold.urgent ? fold : upgrade;
-    if (later) compactor.prepare(this.#request(turn, planned, later), () => storeOriginals(turn, later.cut));
+    if (later && !providerCompacts(turn))
+      compactor.prepare(this.#request(turn, planned, later), () => storeOriginals(turn, later.cut));
     // An estimate alone clips nothing, unless no refusal would ever come.
     const mayClip = ((state.retry !== undefined && !state.retry.onlyImages) || limits.silent) && !budget.noRoom;
     return this.#finish(turn, state, planned, mayClip);
@@ -145,7 +147,7 @@ export class BuiltInEngine implements Engine {
       generation: conversation.generation,
       lastView: conversation.lastView,
       mode: retry ? "refused" : !compaction.enabled ? "idle" : features.compactAhead ? "ahead" : "blocking",
-      pending: Boolean(request.command),
+      pending: Boolean(request.command) || onCompactRoute(turn.call),
       maxActiveBytes: compaction.maxActiveTranscriptBytes,
     };
     const now = turn.isSideCall ? UNPRUNED : pruningOf(history, conversation);

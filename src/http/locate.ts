@@ -10,6 +10,9 @@ export function proxyRoots(): string[] {
   ];
 }
 
+/** The routes on which a dialect's histories are folded. */
+export const pathsOf = ({ path, compaction }: Dialect) => (compaction ? [path, compaction.path] : [path]);
+
 export function locator(): (method: string, url: string) => Destination {
   const route = new RegExp(`/(${proxyRoots().join("|")})/(.*)$`);
   const layouts = providers.flatMap(({ paths }) => paths ?? []);
@@ -19,7 +22,8 @@ export function locator(): (method: string, url: string) => Destination {
     // A provider's own layout is another way to the routes below `/v1`.
     const split = layouts.map((layout) => layout.split(root, rest)).find(Boolean);
     const { prefix, path } = split ?? { prefix: root === "v1" ? "" : `/${root}/`, path: rest };
-    const matches = (dialect: Dialect) => dialect.path === path && (dialect.root ?? "v1") === (split ? "v1" : root);
+    const matches = (dialect: Dialect) =>
+      pathsOf(dialect).includes(path) && (dialect.root ?? "v1") === (split ? "v1" : root);
     const place = { prefix, query: queryAt < 0 ? "" : url.slice(queryAt) };
     return { place, path, dialect: method === "POST" ? dialects.find(matches) : undefined };
   };

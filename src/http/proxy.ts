@@ -9,6 +9,7 @@ import { chat } from "../dialects/chat/index.js";
 import { dialects } from "../dialects/index.js";
 import { ApiError } from "../errors.js";
 import { Claim } from "../request/memory.js";
+import { onCompactRoute } from "../request/provider-compaction.js";
 import type { ClientCall } from "../request/turn.js";
 import { hashOfKey } from "../tenants.js";
 import { unread } from "../turn/passthrough.js";
@@ -16,7 +17,7 @@ import { type HeaderMap, single } from "../upstream/headers.js";
 import type { Destination } from "../upstream/target.js";
 import { Bodies, type Upload } from "./body.js";
 import { asApiError, type Deps, type Env } from "./context.js";
-import { locator } from "./locate.js";
+import { locator, pathsOf } from "./locate.js";
 import { RateLimit } from "./rate.js";
 import { NodeResponseWriter } from "./response-writer.js";
 
@@ -48,7 +49,9 @@ export function proxy(deps: Deps): Handler<Env> {
 
     // Such as `/v1/api/chat/completions`, from a base URL that is not as the client expects it.
     const astray =
-      !dialect && method === "POST" && dialects.some((own) => `/${path}`.replace(/\/$/, "").endsWith(`/${own.path}`));
+      !dialect &&
+      method === "POST" &&
+      dialects.flatMap(pathsOf).some((own) => `/${path}`.replace(/\/$/, "").endsWith(`/${own}`));
     const own = astray ? unread("route", log) : undefined;
     if (!dialect && !(routesByModel && headers["content-type"]?.includes("json"))) {
       bodies.check(incoming);
@@ -59,6 +62,7 @@ export function proxy(deps: Deps): Handler<Env> {
       return passThrough({ ...arrival, raw, body }, writer, dialect ? unread("encoding", log) : own);
     const [{ claim }, arrivedAt] = [upload, performance.now()];
     const call = { raw, body, claim, arrivedAt, log, ...arrival, ...parseHeaders(headers), dialect };
+    if (onCompactRoute(call)) return pipeline.serveCompaction(call, writer);
     return call.stored ? pipeline.serveStored(call, writer) : pipeline.serve(call, writer);
   }
 

@@ -1,6 +1,7 @@
 import type { Reply } from "../dialects/dialect.js";
 import { replyMessages } from "../dialects/index.js";
 import type { Models } from "../models/models.js";
+import { withoutTrigger } from "../request/provider-compaction.js";
 import type { Turn } from "../request/turn.js";
 import type { Metrics } from "../telemetry/metrics.js";
 import type { Mode } from "./mode.js";
@@ -15,14 +16,11 @@ import type { Attempt } from "./send.js";
 export class Delivery {
   constructor(private readonly deps: { mode: Mode; recorder: TurnRecorder; models: Models; metrics: Metrics }) {}
 
-  deliver(turn: Turn, { prepared, answer, calibrate }: Attempt, writer: ResponseWriter): Promise<void> {
-    const { mode, recorder, models, metrics } = this.deps;
+  deliver(turn: Turn, attempt: Attempt, writer: ResponseWriter): Promise<void> {
+    const { mode, recorder, models } = this.deps;
+    const { prepared, answer, calibrate } = attempt;
     const { dialect, fields } = turn.request;
-    // A retry that failed has recovered nothing.
-    const state = answer.failure ? { ...prepared.state, retry: undefined } : prepared.state;
-    const report = reportOf(turn, prepared, state);
-    metrics.turn(report);
-    if (state.retry) metrics.overflow("recovered");
+    const { state, report } = this.#report(turn, attempt);
     if (state.retry?.guessing && !answer.reply?.blank) models.guess(turn.target, report.window);
 
     const headers = mode.headers(turn, report);
@@ -33,11 +31,27 @@ export class Delivery {
       // A stored history would otherwise hold a question that the client is about to send again.
       if (!reply && turn.call.stored) return headers;
       const messages = replyMessages(dialect, reply?.items ?? []);
-      const stored = await recorder.turn(turn, prepared, report, messages);
-      if (reply) await mode.engine.afterTurn?.(turn, messages);
+      const stored = await recorder.turn(withoutTrigger(turn), prepared, report, messages);
+      if (reply) await mode.engine.afterTurn?.(withoutTrigger(turn), messages);
       return stored ? headers : mode.headers(turn, reportOf(turn, prepared, { ...state, storeFailed: true }));
     };
     const notice = report.switched && !fields.structured ? mode.notice(prepared) : "";
     return (turn.call.stored ? relayStored : relay)(answer, writer, { dialect, notice, headers, settle });
+  }
+
+  /** For an answer that is no reply. It gets no notice, and leaves the conversation and the model's profile as they are. */
+  deliverUnrecorded(turn: Turn, attempt: Attempt, writer: ResponseWriter): Promise<void> {
+    const headers = this.deps.mode.headers(turn, this.#report(turn, attempt).report);
+    const options = { dialect: turn.request.dialect, notice: "", headers, settle: async () => headers };
+    return relay(attempt.answer, writer, options);
+  }
+
+  #report(turn: Turn, { prepared, answer }: Attempt) {
+    // A retry that failed has recovered nothing.
+    const state = answer.failure ? { ...prepared.state, retry: undefined } : prepared.state;
+    const report = reportOf(turn, prepared, state);
+    this.deps.metrics.turn(report);
+    if (state.retry) this.deps.metrics.overflow("recovered");
+    return { state, report };
   }
 }

@@ -7,6 +7,7 @@ import type { ModelTokens } from "../history/tokens.js";
 import { withMembers } from "../json/bytes.js";
 import type { JsonObject } from "../json/values.js";
 import { isGuessed, type Models, modelSettings } from "../models/models.js";
+import { onCompactRoute, providerCompacts } from "../request/provider-compaction.js";
 import { renderView } from "../request/render.js";
 import type { Turn } from "../request/turn.js";
 import type { Metrics } from "../telemetry/metrics.js";
@@ -94,12 +95,7 @@ export class TurnSender {
       for (const name of ["content-encoding", "content-md5", "content-digest", "idempotency-key"]) delete headers[name];
     try {
       const outgoing = { method: "POST", headers, body: body ?? call.raw, signal: call.signal };
-      return await openAnswer(
-        await this.deps.client.send(target, dialect.path, outgoing),
-        dialect,
-        fields.stream,
-        onWait,
-      );
+      return await openAnswer(await this.deps.client.send(target, call.path, outgoing), dialect, fields.stream, onWait);
     } catch (error) {
       throw upstreamError(target.upstream, error);
     }
@@ -111,7 +107,8 @@ export class TurnSender {
     const view = renderView(turn.request, prepared.view, prepared.checkpoint);
     const cap = outputCapFor(turn, prepared);
     const changes = fields.outputCap && cap !== fields.outputCap.tokens ? { [fields.outputCap.field]: cap } : {};
-    const hint = this.#hintFor(turn, prepared.budget.window);
+    // The compaction route takes no hint, and the sender of a trigger wants exactly one compaction back.
+    const hint = providerCompacts(turn) ? undefined : this.#hintFor(turn, prepared.budget.window);
     const answer = await this.post(turn, view, { ...changes, ...hint });
     if (!hint || !mayBlameHint(dialect, answer)) return answer;
     answer.cancel();
@@ -135,7 +132,8 @@ export class TurnSender {
   }
 }
 
-function blankFailure({ request }: Turn, { size, limits }: Prepared, reply: Reply) {
+function blankFailure({ request, call }: Turn, { size, limits }: Prepared, reply: Reply) {
+  if (onCompactRoute(call)) return undefined;
   // A request for one token, such as one that warms a cache, may well get none.
   if (reply.blank === "length" && request.fields.outputCap?.tokens === 1) return undefined;
   const { window, ratio, silent } = limits;

@@ -55,6 +55,20 @@ export class Pipeline {
     );
   }
 
+  /** A request for the provider to compact the messages in it. Commands and stored history are for turns only. */
+  async serveCompaction(sent: ClientCall, writer: ResponseWriter): Promise<void> {
+    const { identifier, mode, delivery, passThrough } = this.steps;
+    const call = { ...sent, stored: false };
+    if (call.compaction === "off") return passThrough(call, writer, { "x-pleat-action": "none" });
+    const request = await this.#read(call);
+    if (typeof request === "string") return passThrough(call, writer, unread(request, call.log));
+    if (request.history.length === 0) return passThrough(call, writer, unread("no-messages", call.log));
+
+    const [turn, state] = await identifier.identify(call, { ...request, command: undefined });
+    const attempt = await mode.forward(turn, state);
+    await delivery.deliverUnrecorded(turn, attempt, writer).finally(attempt.release);
+  }
+
   /** `/compact` for a conversation as it is stored, with no request from its client. */
   compactStored(by: Requester, conversation: Conversation, focus?: string) {
     const claim = new Claim();

@@ -154,11 +154,3 @@ test("the provider's older items do not count beside a checkpoint", async () => 
   expect(answer.action).toBe("compacted");
   expect(Number(answer.headers["x-pleat-tokens-sent"])).toBeLessThan(3000);
 });
-
-test("the provider's own compaction route is relayed", async () => {
-  const intercept = ({ body }, response) => body && sendJson(response, 200, { output: [compaction(1)] });
-  const { upstream, pleat } = await rig({ window: 4000, script: { intercept }, config: hinting() });
-  const body = JSON.stringify({ model: "m", input: exchanges(40) });
-  expect((await pleat.request("POST", "/v1/responses/compact", body)).json.output).toEqual([compaction(1)]);
-  expect(upstream.seen()).toBe(body);
-});

@@ -36,6 +36,10 @@ export const responses: Dialect = {
     members: (threshold, { setsStore }) => ({ ...compactionHint(threshold), ...(!setsStore && { store: true }) }),
     blame: blameIn,
   },
+  compaction: {
+    path: "responses/compact",
+    isTrigger: (item) => memberBytes(item, "type")?.toString() === '"compaction_trigger"',
+  },
   ask: ({ model, system, user, cap, capField, stream }) => ({
     model,
     ...(system && { instructions: system }),
