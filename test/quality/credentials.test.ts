@@ -35,6 +35,14 @@ test("what the person typed stays in their own words, and only there", async () 
   const view = await viewAfterFolding(OPENING);
   expect(partOf(view, "user-task")).toContain(TYPED);
   expect(view.split(TYPED)).toHaveLength(2);
+
+  const pasted = await viewAfterFolding([
+    user("Hello."),
+    assistant("Hello."),
+    user(`\`\`\`\nAPI_KEY=${TYPED}\n\`\`\``),
+    assistant("Seen."),
+  ]);
+  expect(partOf(pasted, "Identifiers")).not.toContain(TYPED);
 });
 
 test("the tail keeps its credentials", async () => {
