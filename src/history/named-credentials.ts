@@ -167,7 +167,9 @@ export function* namedCredentials(text: string): Generator<Span> {
     const isLiteral = quoted !== undefined || scheme !== undefined || exported || isFlag || link[0] === ">";
     const setting = loose ? "prose" : isLiteral ? "literal" : endsLine ? "line" : "code";
     // A quote that nothing closes ends the text before it, as in a prompt for a password.
-    const found = (!quote || quoted !== undefined || read > LONGEST_QUOTED) && isCredential(value, kind, setting);
+    const found =
+      (!quote || quoted !== undefined || read > LONGEST_QUOTED) &&
+      isCredential(value.slice(0, LONGEST_QUOTED), kind, setting);
     if (found) yield { from, to: from + value.length };
     // Nothing long is read twice.
     if (found || read > LONGEST_QUOTED) at = from + Math.max(read, value.length);

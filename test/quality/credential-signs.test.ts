@@ -81,3 +81,7 @@ test.each([
   expect(mask(`${BEGIN} PASSWORD=${piece.repeat(1e6 / piece.length)}`)).toContain(BEGIN);
   expect(mask(piece.repeat(1e6 / piece.length))).not.toBe("");
 });
+
+test("a value of many megabytes overflows no stack", () => {
+  expect(() => mask(`token: ${"a::".repeat(7e6)}`)).not.toThrow();
+});
