@@ -5,10 +5,10 @@ import { isFromPerson } from "../../history/origins.js";
 import { limited } from "../../pace.js";
 import { type Identifier, rankIdentifiers } from "./identifiers.js";
 import { rankStatements, type Statement } from "./statements.js";
-import { type ToolTrail, toolTrail } from "./tools.js";
+import { type WorkingState, workingState } from "./work/state.js";
 
 /** What must survive a compaction whatever the summariser writes. */
-export interface Ledger extends ToolTrail {
+export interface Ledger extends WorkingState {
   /** The index of the user's opening message, or -1. */
   task: number;
   rules: Statement[];
@@ -32,6 +32,6 @@ async function build(history: History, cut: number, parts: Features["ledger"]): 
     rules: parts.rules ? rules : [],
     facts: parts.facts ? facts : [],
     identifiers: parts.identifiers ? await rankIdentifiers(history, cut) : [],
-    ...toolTrail(parts.files ? folded : []),
+    ...(await workingState(parts.files ? folded : [])),
   };
 }

@@ -4,7 +4,7 @@ import { address, durationOrOff, headerName, name, notes, positive, section, siz
 const ledger = z
   .object({
     identifiers: toggle(true, 'Ids, hashes, URLs and the like. `identifierPolicy: "off"` also turns them off.'),
-    files: toggle(true, "The files that tools read or changed."),
+    files: toggle(true, "An agent's plan, loaded skills, files read or changed, and failed calls."),
     rules: toggle(true, "The user's own task and rules."),
     facts: toggle(true, "What the user said about themselves in passing."),
   })
