@@ -97,3 +97,16 @@ test("an agent that calls its tools in text keeps its checklist, its files and i
   expect(partOf(view, "Files")).toBe("- read lib/rates.py\n");
   expect(partOf(view, "Tool failures")).toBe('- `npm test` exited with 1: "TypeError: no rate"\n');
 });
+
+test("the edits in an app's examples are not the agent's", async () => {
+  const edit = (path: string) => assistant(`${path}\n\`\`\`\n<<<<<<< SEARCH\nx\n=======\ny\n>>>>>>> REPLACE\n\`\`\``);
+  const view = await viewAfterFolding([
+    user("Refactor hello() into its own file."),
+    edit("hello.py"),
+    user("I switched to a new code base. Please don't consider the above files or try to edit them any longer."),
+    assistant("Ok."),
+    TASK,
+    edit("lib/money.py"),
+  ]);
+  expect(partOf(view, "Files")).toBe("- changed lib/money.py\n");
+});

@@ -1,6 +1,6 @@
 import { pairResults } from "../../../history/groups.js";
 import type { History, Message, ToolCall } from "../../../history/message.js";
-import { splitByOrigin } from "../../../history/origins.js";
+import { examplesEnd, isFromApp, splitByOrigin } from "../../../history/origins.js";
 import { outcomeOf } from "../../../history/outcomes.js";
 import { headAndEnd } from "../../../history/text.js";
 import { type Call, callsOf, editBlocks, fencedCalls, field, READ_CHARS, scalar, taggedCalls } from "./calls.js";
@@ -22,6 +22,7 @@ const MOST_RUNNING = 20;
 export function* movesOf(history: History): Generator<Move> {
   const results = new Map<ToolCall, string | undefined>();
   for (const [index, { call }] of pairResults(history)) results.set(call, history[index]?.text);
+  const start = examplesEnd(history);
   const running = new Map<string, Call>();
 
   /** A long command ends in the result of a later call, which polls for it by an id. */
@@ -34,7 +35,7 @@ export function* movesOf(history: History): Generator<Move> {
   };
 
   for (const [index, message] of history.entries()) {
-    if (message.role !== "assistant") continue;
+    if (message.role !== "assistant" || index < start || isFromApp(message)) continue;
     const said = withoutThinking(headAndEnd(message.text, READ_CHARS));
     const steps = message.calls.flatMap((call) => paired(callsOf(call), [results.get(call) ?? []].flat()));
     yield steps.length > 0 ? { said, steps: steps.map(followed) } : moveInText(said, history[index + 1]);
