@@ -7,7 +7,7 @@ const config = (baseUrl: string, workspace: string) => ({
         baseUrl,
         api: "openai-completions",
         apiKey: "sk-test",
-        models: [{ id: "scripted", name: "Scripted", input: ["text", "image"] }],
+        models: [{ id: "scripted", name: "Scripted", input: ["text", "image"], contextWindow: 1_000_000 }],
       },
     },
   },

@@ -22,6 +22,7 @@ export const opencode = {
   setUp: ({ url }) => ({
     files: { ".config/opencode/opencode.json": config(url) },
     env: {
+      OPENCODE_DISABLE_AUTOCOMPACT: "1",
       npm_config_offline: "true",
       OPENCODE_DISABLE_AUTOUPDATE: "1",
       OPENCODE_DISABLE_MODELS_FETCH: "1",

@@ -16,7 +16,7 @@ export const pi = {
   setUp: ({ url }) => ({
     files: {
       ".pi/agent/models.json": { providers: { pleat: provider(url) } },
-      ".pi/agent/settings.json": { enableInstallTelemetry: false },
+      ".pi/agent/settings.json": { compaction: { enabled: false }, enableInstallTelemetry: false },
     },
     env: { PI_OFFLINE: "1", PI_SKIP_VERSION_CHECK: "1", PI_TELEMETRY: "0" },
   }),

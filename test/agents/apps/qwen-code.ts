@@ -2,6 +2,7 @@ import { installed } from "../driver.js";
 
 const SETTINGS = {
   security: { auth: { selectedType: "openai" } },
+  model: { generationConfig: { contextWindowSize: 1_000_000 } },
   general: { enableAutoUpdate: false },
   privacy: { usageStatisticsEnabled: false },
   telemetry: { enabled: false },
