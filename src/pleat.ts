@@ -60,7 +60,7 @@ export async function assemble(settings: Settings, log: Logger) {
   const leaser = new Leaser(store.leases, guard);
   const frames = new FrameReader(settings.frames);
   const files = new MemoryFiles(settings.dataDir, settings.timeZone);
-  const archive = new Archive(store, files, guard, caches);
+  const archive = new Archive(store, files, guard, caches, frames);
   const access = new Access(settings, archive);
 
   const client = new UpstreamClient();

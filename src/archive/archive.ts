@@ -3,6 +3,7 @@ import type { Settings } from "../config/settings.js";
 import { storedContent } from "../dialects/index.js";
 import type { Checkpoint } from "../history/checkpoint.js";
 import type { Conversation, TurnRecord } from "../history/conversation.js";
+import { FrameReader } from "../history/frames.js";
 import { activeBranch, type Transcript, type TranscriptMessage } from "../history/transcript.js";
 import { paced } from "../pace.js";
 import type { ConversationFilter, Totals } from "../store/conversations.js";
@@ -16,6 +17,7 @@ import { Eraser } from "./eraser.js";
 import { checkpointNamed, exportOf, type Selection } from "./exports.js";
 import { storeBranchAt, storeImported } from "./import.js";
 import type { ImportedConversation } from "./import-file.js";
+import { onActiveBranch } from "./traced.js";
 
 const iso = (time: number) => new Date(time).toISOString();
 
@@ -43,6 +45,7 @@ export class Archive {
     /** A server's. Without one, the store's own errors reach the caller. */
     private readonly guard?: StoreGuard,
     caches?: Caches,
+    private readonly frames = new FrameReader(),
   ) {
     this.eraser = new Eraser((operation) => this.#run(operation), files, caches);
   }
@@ -55,7 +58,10 @@ export class Archive {
   /** Runs a command on the store, which a server may be using at the same time. */
   static async use<T>(settings: Settings, run: (archive: Archive) => Promise<T>): Promise<T> {
     const store = await Store.open(settings);
-    return run(new Archive(store, new MemoryFiles(settings.dataDir, settings.timeZone))).finally(() => store.close());
+    const files = new MemoryFiles(settings.dataDir, settings.timeZone);
+    return run(new Archive(store, files, undefined, undefined, new FrameReader(settings.frames))).finally(() =>
+      store.close(),
+    );
   }
 
   list(filter: ConversationFilter): Promise<Conversation[]> {
@@ -102,12 +108,20 @@ export class Archive {
     const [systemMessages, checkpoints] = await this.#run((store) =>
       Promise.all([store.transcripts.systemMessages(conversation), store.checkpoints.of(conversation)]),
     );
-    return { conversation, systemMessages, messages, branch: activeBranch(messages, conversation), checkpoints };
+    const stored = {
+      conversation,
+      systemMessages,
+      messages,
+      branch: activeBranch(messages, conversation),
+      checkpoints,
+    };
+    return { ...stored, checkpoints: await onActiveBranch(this.frames, stored) };
   }
 
   async export(conversation: Conversation, selection: Selection): Promise<string> {
     const transcript = await this.transcript(conversation);
-    return exportOf(transcript, await this.#run(({ transcripts }) => transcripts.imported(conversation)), selection);
+    const imported = await this.#run(({ transcripts }) => transcripts.imported(conversation));
+    return exportOf(transcript, imported, selection, this.frames);
   }
 
   import(imported: ImportedConversation, tenant: string, id: string): Promise<Conversation> {

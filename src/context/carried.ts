@@ -42,8 +42,8 @@ const isSkill = ({ span }: Candidate) => /^skill(?![a-z_])/.test(span.kind ?? ""
 const isNote = ({ span }: Candidate) => span.kind?.startsWith(`${NOTE} `) ?? false;
 
 /**
- * What stays in the view of the messages before `cut`, within `room`. Messages from `horizon` on replace nothing and
- * end no turn, so that the view only grows until the next fold.
+ * What stays in the view of the messages before `cut`, within `room`. Scaffolding from `horizon` on replaces none,
+ * since that is not worth changing what was sent. A new instruction is, and so is the end of the turn.
  */
 export function carriedPast(history: CountedHistory, cut: number, horizon: number, room: EstimatedTokens): Carried {
   const candidates = newestOfEachKind(history, cut, horizon);
@@ -52,7 +52,7 @@ export function carriedPast(history: CountedHistory, cut: number, horizon: numbe
   const scaffolding = candidates.filter(({ span }) => span.origin === "scaffolding");
   const notes = instructions.filter(isNote);
   const first = notes.filter(({ span }) => span.to - span.from <= SHORT_NOTE).slice(0, FIRST_NOTES);
-  const finished = turnStartsIn(history, cut, horizon);
+  const finished = turnStartsIn(history, cut, history.length);
 
   let left = room;
   /** Those that fit, in turn, within a share of the room. */
@@ -133,11 +133,12 @@ function wholeOf(history: CountedHistory, at: number): Candidate {
 /** Newest first. The spans of one message do not replace each other. */
 function newestOfEachKind(history: CountedHistory, cut: number, horizon: number): Candidate[] {
   const [newest, found] = [new Map<string, number>(), [] as Candidate[]];
-  for (let at = Math.max(horizon, cut) - 1, start = readingStart(history); at >= start; at--) {
+  for (let at = history.length - 1, start = readingStart(history); at >= start; at--) {
     const message = history[at];
     if (!message?.spans?.length) continue;
     for (const span of message.spans) {
       if (span.kind === undefined || (newest.get(span.kind) ?? at) > at) continue;
+      if (at >= Math.max(cut, horizon) && span.origin !== "instruction") continue;
       newest.set(span.kind, at);
       if (at < cut) found.push({ at, message, span });
     }

@@ -31,8 +31,7 @@ export function recordText(sections: readonly string[]): string {
   return [`<conversation-record>\n${label}`, ...sections, "</conversation-record>"].join("\n\n");
 }
 
-const OPEN_REQUEST =
-  "The messages right after this one work on this request of the user's, until the user asks for something else:";
+const OPEN_REQUEST = "The messages right after this one work on this request of the user's:";
 const FINISHED_REQUEST =
   "The messages right after this one finished an earlier request of the user's. It is no longer open:";
 /** The last thing in a checkpoint, after its line of introduction. */

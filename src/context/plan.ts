@@ -1,7 +1,6 @@
 import type { Checkpoint, Trigger } from "../history/checkpoint.js";
-import type { ViewMark } from "../history/conversation.js";
 import { pinnedBefore, prefillStart, within } from "../history/groups.js";
-import { type CountedHistory, type History, readingStart, tokensBetween } from "../history/message.js";
+import { type CountedHistory, readingStart, tokensBetween } from "../history/message.js";
 import { lastPersonIndex } from "../history/origins.js";
 import type { EstimatedTokens } from "../history/tokens.js";
 import { type Budget, budgetBeside } from "./budget.js";
@@ -15,7 +14,6 @@ export interface PlanInput {
   budget: Budget;
   /** The compactions that the conversation's last view had behind it. */
   generation: number;
-  lastView?: ViewMark | undefined;
   /** `refused`: the upstream refused the last view. `idle`: threshold compaction is off. */
   mode: "ahead" | "blocking" | "refused" | "idle";
   maxActiveBytes: number | undefined;
@@ -39,21 +37,14 @@ export interface Plan {
 /** A checkpoint's frame costs about this much, so folding less gains nothing. */
 const SMALLEST_FOLD = 150;
 
-type Sizing = Pick<PlanInput, "history" | "budget" | "lastView">;
-
-/** The length that the history had when the view moved to this checkpoint. */
-export function lengthAtSwitch(
-  history: History,
-  checkpoint: string | undefined,
-  lastView: ViewMark | undefined,
-): number {
-  return lastView && lastView.checkpoint === checkpoint ? Math.min(lastView.since, history.length) : history.length;
-}
-
-export function carriedBy({ history, budget, lastView }: Sizing, { id, cut, carryRoom }: Checkpoint): Carried {
+export function carriedBy(
+  history: CountedHistory,
+  { cut, historyLength, carryRoom }: Checkpoint,
+  budget: Budget,
+): Carried {
   // A room that has shrunk by more than the ratio drifts is another model's, or a retry's.
   const room = carryRoom !== undefined && carryRoom <= budget.carry * 1.25 ? carryRoom : budget.carry;
-  return carriedPast(history, cut, lengthAtSwitch(history, id, lastView), room);
+  return carriedPast(history, cut, historyLength, room);
 }
 
 /** The budget for a new checkpoint at `cut`. */
@@ -61,20 +52,19 @@ export function budgetAt(history: CountedHistory, cut: number, budget: Budget): 
   return budgetBeside(budget, carriedPast(history, cut, history.length, budget.carry).tokens);
 }
 
-export function viewSize(input: Sizing, checkpoint: Checkpoint | undefined): EstimatedTokens {
-  const { history, budget } = input;
+export function viewSize(history: CountedHistory, checkpoint: Checkpoint | undefined, budget: Budget): EstimatedTokens {
   const [cut, start] = [checkpoint?.cut ?? 0, readingStart(history)];
   if (!checkpoint || cut <= start) return budget.fixed + tokensBetween(history, start);
   const pinned = within(history, pinnedBefore(history, cut));
   const kept = tokensBetween(pinned, readingStart(pinned)) + tokensBetween(history, cut);
-  return budget.fixed + checkpoint.tokens + carriedBy(input, checkpoint).tokens + kept;
+  return budget.fixed + checkpoint.tokens + carriedBy(history, checkpoint, budget).tokens + kept;
 }
 
 /** Which checkpoint the view uses, and whether to make another. */
 export function plan(input: PlanInput): Plan {
   const sizes = new Map<Checkpoint | undefined, EstimatedTokens>();
   const sizeWith = (checkpoint?: Checkpoint) => {
-    const size = sizes.get(checkpoint) ?? viewSize(input, checkpoint);
+    const size = sizes.get(checkpoint) ?? viewSize(input.history, checkpoint, input.budget);
     sizes.set(checkpoint, size);
     return size;
   };
@@ -127,7 +117,8 @@ function foldFor(input: PlanInput, base: Checkpoint | undefined, size: number): 
   const cut = cutKeeping(history, floor, budget, keep);
   const unfolded = history.slice(floor);
   const pinned = within(unfolded, pinnedBefore(unfolded, cut - floor));
-  const newlyCarried = budgetAt(history, cut, budget).fixed - budget.fixed - (base ? carriedBy(input, base).tokens : 0);
+  const newlyCarried =
+    budgetAt(history, cut, budget).fixed - budget.fixed - (base ? carriedBy(history, base, budget).tokens : 0);
   const folded = tokensBetween(history, floor, cut) - tokensBetween(pinned, 0) - newlyCarried;
 
   const worthIt = folded > (pressing || byBytes ? SMALLEST_FOLD / budget.ratio : budget.room * 0.15);

@@ -62,7 +62,11 @@ export function foldedView(
 }
 
 /** What stands in place of the folded messages: the frames carried from them, and the checkpoint. */
-export function openingOf({ carried }: View, history: History, checkpoint: Pick<Checkpoint, "text">): string {
+export function openingOf(
+  { carried }: Pick<View, "carried">,
+  history: History,
+  checkpoint: Pick<Checkpoint, "text">,
+): string {
   if (!carried) return checkpoint.text;
   const frames = carried.excerpts.map(({ at, from, to, keep }) => {
     const whole = history[at]?.text.slice(from, to).trim() ?? "";

@@ -121,12 +121,12 @@ export class BuiltInEngine implements Engine {
       // The request goes out first.
       await setImmediate();
       const history = withMediaCosts(await turn.request.counted(), turn.target.model, limits.ratio);
-      const [quoted, { lastView }] = [prepared.size - size, turn.conversation];
+      const quoted = prepared.size - size;
       return {
         ...prepared,
         history,
         shown: history,
-        size: viewSize({ history, budget, lastView }, checkpoint) + quoted,
+        size: viewSize(history, checkpoint, budget) + quoted,
       };
     };
     return { recount, ...prepared };
@@ -145,7 +145,6 @@ export class BuiltInEngine implements Engine {
       checkpoints: known,
       budget,
       generation: conversation.generation,
-      lastView: conversation.lastView,
       mode: retry ? "refused" : !compaction.enabled ? "idle" : features.compactAhead ? "ahead" : "blocking",
       pending: Boolean(request.command) || onCompactRoute(turn.call),
       maxActiveBytes: compaction.maxActiveTranscriptBytes,
@@ -178,7 +177,7 @@ export class BuiltInEngine implements Engine {
     let { shown, size, edits }: Pick<Planned, "shown" | "size"> & Pick<View, "edits"> = planned;
     const from = Math.max(checkpoint?.cut ?? 0, readingStart(shown));
     const folds = checkpoint && checkpoint.cut > readingStart(history);
-    let carried = folds ? carriedBy({ history, budget, lastView: turn.conversation.lastView }, checkpoint) : undefined;
+    let carried = folds ? carriedBy(history, checkpoint, budget) : undefined;
     if (limits.mostImages !== undefined) {
       const attached = imagesIn(carried?.attachments.flatMap((at) => history[at] ?? []) ?? []);
       const fits = attached + liveImages(history.slice(from)) <= limits.mostImages;

@@ -1,7 +1,6 @@
 // Claude takes a signed thinking block back only after the very prompt that it was made for. So blocks stay for as
 // long as the view only grows. Once anything before one has changed, all go: a gap or a block put back is refused too.
 import { createHash } from "node:crypto";
-import { lengthAtSwitch } from "../context/plan.js";
 import type { View } from "../context/view.js";
 import { UNCHANGED, type ViewMark } from "../history/conversation.js";
 import { hasPrefix } from "../history/identity.js";
@@ -24,11 +23,8 @@ export function withValidThinking({ request, conversation }: Turn, view: View, s
   return { ...view, thinkingFrom: valid ? made.thinkingFrom : end };
 }
 
-export function markOf({ request, conversation }: Turn, view: View): ViewMark {
-  const { history } = request;
-  const { thinkingFrom, checkpoint = "" } = view;
-  const since = checkpoint ? lengthAtSwitch(history, checkpoint, conversation.lastView) : 0;
-  return { changes: changesBefore(request, view, history.length), thinkingFrom, checkpoint, since };
+export function markOf(request: ParsedRequest, view: View): ViewMark {
+  return { changes: changesBefore(request, view, request.history.length), thinkingFrom: view.thinkingFrom };
 }
 
 /** A hash of what the view changes up to the message at `end`, and of the system text and tools that it came after. */

@@ -28,12 +28,9 @@ export interface ViewMark {
   changes: string;
   /** Signed thinking was left out of the messages before this one. */
   thinkingFrom: number;
-  /** Its checkpoint's id, or empty, and the length that the history had when the view moved to that. */
-  checkpoint: string;
-  since: number;
 }
 
-export const UNCHANGED: ViewMark = { changes: "", thinkingFrom: 0, checkpoint: "", since: 0 };
+export const UNCHANGED: ViewMark = { changes: "", thinkingFrom: 0 };
 
 /** Where the transcript has a history whose client dropped messages from it. */
 export interface Slide {

@@ -91,4 +91,8 @@ export const isExample = ({ name }: Content) => name === "example_user" || name 
 /** A tool that puts a skill's instructions into the conversation. */
 export const loadsSkill = (tool: string) => /^(?:(?:load|use|activate|read|get|invoke)[_-]?)?skill$/i.test(tool);
 
+/** A tool with which the model ends its work, or speaks to the person. */
+export const endsWork = (tool: string) =>
+  /(?:^|[_-])(?:finish|final|completion|done|respond|reply|answer|ask|send_?message)(?:[_-]|$)/i.test(tool);
+
 export const isByApp = (origin: Origin) => origin === "instruction" || origin === "scaffolding";

@@ -1,6 +1,10 @@
 // A turn runs from the person's request to the reply that ends the work on it.
 import type { Content } from "./message.js";
 import { has, isFromApp, isFromPerson, isUsedAs } from "./origins.js";
+import { endsWork } from "./signs.js";
+
+/** With more of the person's messages in it than this, a turn is a chat in which the model never stops calling tools. */
+const MOST_ASKED = 3;
 
 /** Words that break into a tool loop steer its turn, and start none. */
 function startsTurn(history: readonly Content[], at: number): boolean {
@@ -10,7 +14,7 @@ function startsTurn(history: readonly Content[], at: number): boolean {
   for (let index = at - 1; index >= 0; index--) {
     const before = history[index];
     if (!before || isFromApp(before) || (before.role === "user" && !isFromPerson(before))) continue;
-    return before.role === "assistant";
+    if (before.role !== "tool") return before.role === "assistant" && before.calls.every(({ name }) => endsWork(name));
   }
   return true;
 }
@@ -30,6 +34,7 @@ export function requestAt(history: readonly Content[], cut: number): number[] {
   for (let at = cut - 1; at >= 0; at--) {
     const message = history[at];
     if (message && isFromPerson(message)) asked.push(at);
+    if (asked.length > MOST_ASKED) return asked.slice(0, 1);
     if (startsTurn(history, at)) break;
   }
   return asked.reverse();

@@ -39,7 +39,7 @@ export function encodeConversation(c: Partial<Conversation>): Partial<Conversati
     branchedFrom: c.branchedFrom, textless: c.lacksText === undefined ? undefined : Number(c.lacksText),
     prunedAt: c.pruning?.hash, viewChanges: c.lastView?.changes, thinkingFrom: c.lastView?.thinkingFrom,
     slide: c.slide && JSON.stringify([c.slide.tip.hash, c.slide.tip.length, c.slide.kept]), mark: c.replyMark,
-    viewCheckpoint: c.lastView?.checkpoint, viewSince: c.lastView?.since, core: c.requestCore,
+    core: c.requestCore,
     routing: c.routing, epoch: c.epoch, createdAt: c.createdAt, updatedAt: c.updatedAt,
   } satisfies Record<keyof ConversationRow, unknown>;
   // Each turn comes here, and a loop takes a fraction of the time of `Object.entries`.
@@ -56,7 +56,7 @@ export function decodeConversation(row: ConversationRow): Conversation {
     lastRequest: { hash: row.asked, length: row.askedLength }, generation: row.generation, revision: row.revision,
     received: row.received, sent: row.sent, window: row.window, spent: { input: row.spentInput, output: row.spentOutput },
     pruning: { trimmed: row.trimmed, cleared: row.cleared, hash: row.prunedAt }, systemHash: row.lead,
-    lastView: { changes: row.viewChanges, thinkingFrom: row.thinkingFrom, checkpoint: row.viewCheckpoint, since: row.viewSince },
+    lastView: { changes: row.viewChanges, thinkingFrom: row.thinkingFrom },
     restartedAs: row.restartedAs, requestCore: row.core,
     branchedFrom: row.branchedFrom, lacksText: row.textless > 0, routing: row.routing, epoch: row.epoch,
     slide: row.slide ? decodeSlide(row.slide) : null, replyMark: row.mark,

@@ -71,7 +71,5 @@ export const MIGRATIONS: Record<string, string[]> = {
     `create index checkpoints_by_core on checkpoints (core, tenant) where core is not null`,
     `alter table conversations add column core text`,
     `create index conversations_by_core on conversations (core, tenant, "updatedAt") where core is not null`,
-    `alter table conversations add column "viewCheckpoint" text not null default ''`,
-    `alter table conversations add column "viewSince" integer not null default 0`,
   ],
 };

@@ -2,8 +2,8 @@ import type { Kysely } from "kysely";
 
 /** `codec.ts` says which field of a conversation each column holds. */
 export type ConversationRow = Record<"key" | "tenant" | "id" | "dialect" | "model" | "seed" | "lead", string> &
-  Record<"root" | "head" | "asked" | "prunedAt" | "viewChanges" | "viewCheckpoint" | "routing", string> &
-  Record<"thinkingFrom" | "viewSince", number> &
+  Record<"root" | "head" | "asked" | "prunedAt" | "viewChanges" | "routing", string> &
+  Record<"thinkingFrom", number> &
   Record<"opening" | "length" | "askedLength" | "generation" | "revision" | "received" | "sent" | "window", number> &
   Record<"spentInput" | "spentOutput" | "trimmed" | "cleared" | "textless" | "createdAt" | "updatedAt", number> &
   Record<"epoch", number> &

@@ -54,7 +54,7 @@ export class TurnRecorder {
     const row = { at: Date.now(), action, length: history.length, ...figures, ...cached };
     const changes = {
       pruning: prepared.pruning,
-      lastView: markOf(turn, prepared.view),
+      lastView: markOf(turn.request, prepared.view),
       ...placeOf(turn, links),
       ...figures,
     };

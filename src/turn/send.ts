@@ -3,6 +3,7 @@ import type { Features } from "../config/settings.js";
 import { tailOf } from "../context/view.js";
 import type { Dialect, Reply } from "../dialects/dialect.js";
 import type { Prepared } from "../engine/engine.js";
+import { within } from "../history/groups.js";
 import type { ModelTokens } from "../history/tokens.js";
 import { withMembers } from "../json/bytes.js";
 import type { JsonObject } from "../json/values.js";
@@ -61,8 +62,9 @@ export class TurnSender {
       return { prepared, answer: { ...answer, failure } };
     }
     const calibrate = (reported: ModelTokens | undefined) => {
-      const countable = tailOf(view, shown).every(({ media, opaque }) => media.length === 0 && !opaque);
-      if (countable && view.pinned.length === 0 && !turn.request.fields.searches)
+      const sent = [...within(shown, view.pinned), ...tailOf(view, shown)];
+      const countable = sent.every(({ media, opaque }) => media.length === 0 && !opaque);
+      if (countable && !view.carried?.attachments.length && !turn.request.fields.searches)
         this.deps.models.observe(turn.target, limits, size, reported);
     };
     return { calibrate, ...attempt };

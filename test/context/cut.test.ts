@@ -1,6 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { findCut, splitTurnStart } from "../../src/context/cut.js";
+import { findCut } from "../../src/context/cut.js";
+import { requestAt } from "../../src/history/turns.js";
 import { histories, historyOf, SEEDED, tokensOf } from "./values.js";
 
 test.each([
@@ -20,7 +21,7 @@ test.each([
 
 test("a cut inside a turn names the user message that started it, and any other names none", () => {
   const history = historyOf("u1 a1 u1 c1 t1 a1");
-  expect([1, 2, 3, 5, 6].map((cut) => splitTurnStart(history, cut))).toEqual([0, -1, 2, 2, -1]);
+  expect([1, 2, 3, 5, 6].map((cut) => requestAt(history, cut))).toEqual([[0], [], [2], [2], []]);
 });
 
 test("a cut parts no result from its call, and its tail fits unless it is the newest group", () => {

@@ -94,9 +94,7 @@ test("a growing history is folded, also inside a packed item, and summarised in 
     await pleat.idle();
   }
   const [first, ...rest] = sent().turns;
-  expect(first.blocks).toEqual([
-    { text: expect.stringMatching(/In blocks\.[\s\S]*<\/conversation-record>\n\nStep \d+\./) },
-  ]);
+  expect(first.blocks).toEqual([{ text: expect.stringMatching(/In blocks\.[\s\S]*<\/user-request>\n\nStep \d+\./) }]);
   expect(rest.slice(0, -1)).toEqual(loop(40).slice(-rest.length, -1));
   expect(upstream.summaries().at(-1).body).toMatchObject({ turns: [{ role: "user" }], most: expect.any(Number) });
 });

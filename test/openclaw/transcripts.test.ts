@@ -88,7 +88,7 @@ describe("export", () => {
     expect((await json("export", "one", `--at=${checkpoint}`)).messages).toEqual([...view, assistant("OK.")]);
     expect(
       entriesIn(await text("export", "one", "--at", "latest")).filter(({ type }) => type === "message"),
-    ).toHaveLength(view.length);
+    ).toHaveLength(view.length - 1);
 
     expect(await json("branch", "one", "--at", checkpoint, "--id", "two")).toMatchObject({
       id: "two",

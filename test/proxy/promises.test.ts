@@ -86,7 +86,11 @@ test.each([true, false])("promise 2: a valid history stays valid (window known: 
         const live = asked.findLast(({ role }) => role !== "system");
         expect(upstream.seen()).toContain(JSON.stringify(Array.isArray(live.content) ? IMAGE : live.content).slice(1));
         // All but the message that the checkpoint joins, and the one that takes recalled quotes.
-        for (const [back, sent] of body.messages.slice(2).reverse().entries()) {
+        const opener = body.messages.findIndex(({ role }) => role === "user");
+        for (const [back, sent] of body.messages
+          .slice(opener + 1)
+          .reverse()
+          .entries()) {
           const original = messages.at(-1 - back);
           if (sent.role === "user") expect(textOf(sent).endsWith(textOf(original))).toBe(true);
           else expect(sent).toEqual(original);

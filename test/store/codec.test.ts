@@ -27,11 +27,13 @@ test("a released checkpoint is written back with the same keys and values", () =
     expect(JSON.parse(encodeCheckpoint(decodeCheckpoint(row)))).toEqual(JSON.parse(row.body));
 });
 
-test("a new checkpoint is stored under the released keys, and its parts", async () => {
+test("a new checkpoint is stored under the released keys, and those added since", async () => {
   const { pleat } = await rig({ window: 16_000 });
   await pleat.chat(oversized());
   const keysOf = ([{ body }]) => Object.keys(JSON.parse(body)).sort();
-  expect(keysOf(rowsOf("checkpoints", pleat.dataDir))).toEqual([...keysOf(released("checkpoints")), "parts"].sort());
+  expect(keysOf(rowsOf("checkpoints", pleat.dataDir))).toEqual(
+    [...keysOf(released("checkpoints")), "parts", "core", "summarisedCore", "carryRoom"].sort(),
+  );
 });
 
 test("each column of a released conversation comes back under its own name", () => {
