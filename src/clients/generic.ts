@@ -1,5 +1,7 @@
 import { type Client, tags } from "./client.js";
 
+const within = (name: string) => String.raw`(?:[\s\S]*?<user-${name}>([\s\S]*?)(?:</user-${name}>|$))?`;
+
 /** Pleat's own header and record, and conventions that many apps share. */
 export const generic: Client = {
   idHeaders: ["x-conversation-id", "x-session-id", "x-thread-id"],
@@ -8,12 +10,14 @@ export const generic: Client = {
     ...tags("tool", "tool_response tool_result tool_output function_result function_results"),
     ...tags("quotation", "source document documents file_content"),
     { origin: "tool", opens: /^(?:OBSERVATION:|Tool (?:result|output|response)\b)/i },
-    // A conversation that was exported at a checkpoint goes on from that record.
+    // Pleat's own text comes back from an export, or among the messages that a provider's compaction retained.
     {
       origin: "assistant",
       opens: /^<conversation-record>/,
-      closes: /<\/conversation-record>/,
-      words: /^(?:[^<]*<user-task>([^<]*))?(?:[\s\S]*<user-rules>([^<]*))?/,
+      trails: true,
+      closes: /<\/conversation-record>(?:\n\n[^\n]*\n<\w+-request>[\s\S]*?<\/\w+-request>)?/,
+      words: new RegExp(`^${["task", "rules", "request"].map(within).join("")}`),
     },
+    { origin: "assistant", opens: "recalled" },
   ],
 };

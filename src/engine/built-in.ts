@@ -198,7 +198,7 @@ export class BuiltInEngine implements Engine {
     ];
 
     const wanted = checkpoint && settings.features.recall && !turn.request.command;
-    const found = wanted ? await quotes.find(turn.conversation, history, checkpoint, budget) : undefined;
+    const found = wanted ? await quotes.find(turn.conversation, history, checkpoint, budget, carried) : undefined;
     const quoted = found && size + found.tokens <= budget.limit ? found : undefined;
     const folded = foldedView(
       history,

@@ -184,7 +184,10 @@ function spansFor({ origin, from, to, inner, words, kind, use, doubt }: Found, t
   if (origin === "person") return around({ origin: "scaffolding", apart: true, from, to }, own);
   if (!isByApp(origin)) return around({ origin, from, to }, own);
   const named = use === "several" ? `${kind} ${firstWords(text.slice(inner?.[0] ?? from, to))}` : kind;
-  const held = { kind: named && use !== "once" ? detached(named) : undefined, doubt: doubt && detached(doubt) };
+  const held = {
+    kind: named && use !== "once" && use !== "dismissal" ? detached(named) : undefined,
+    doubt: doubt && detached(doubt),
+  };
   return [{ origin, from, to, apart: true, use, ...held }];
 }
 

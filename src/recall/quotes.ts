@@ -1,5 +1,6 @@
 import { type Caches, type OwnedCache, tenantKey } from "../caches.js";
 import type { Budget } from "../context/budget.js";
+import type { Carried, Excerpt } from "../context/carried.js";
 import { recallText, SPEAKERS } from "../context/markup.js";
 import { scaled, shares } from "../heap.js";
 import type { Checkpoint } from "../history/checkpoint.js";
@@ -28,7 +29,13 @@ export class QuoteFinder {
     this.#turns = caches.create({ max: 5000 });
   }
 
-  async find(conversation: Conversation, history: History, checkpoint: Checkpoint, budget: Budget) {
+  async find(
+    conversation: Conversation,
+    history: History,
+    checkpoint: Checkpoint,
+    budget: Budget,
+    carried: Carried | undefined,
+  ) {
     const at = lastPersonIndex(history);
     const message = history[at];
     if (message?.role !== "user" || message.reference || at < readingStart(history)) return undefined;
@@ -38,7 +45,7 @@ export class QuoteFinder {
       // A turn that is older than the first checkpoint had no quotes, and gets none halfway through.
       const cut = checkpoint.generation === 1 && checkpoint.historyLength > at + 1 ? 0 : Math.min(checkpoint.cut, at);
       const index = await this.#index(conversation, history, cut);
-      recalled = quote(index, history, cut, wordsOf(message), budget.recall);
+      recalled = quote(index, history, cut, wordsOf(message), budget.recall, textsOf(history, carried));
       this.#turns.set(key, recalled, conversation);
     }
     return recalled.text === "" ? undefined : { ...recalled, before: at };
@@ -63,11 +70,29 @@ export class QuoteFinder {
   }
 }
 
-function quote(index: RecallIndex, history: History, cut: number, question: string, room: number) {
+/** What the view holds whole of the folded messages, and so needs no quote. */
+function textsOf(history: History, carried: Carried | undefined): string[] {
+  const pieces: Excerpt[] = [
+    ...(carried?.messages ?? []).map((one) => ({ ...one, from: 0, to: Infinity })),
+    ...(carried?.excerpts ?? []),
+  ];
+  return pieces.flatMap(({ at, from, to, keep }) =>
+    keep === undefined ? (history[at]?.text.slice(from, to) ?? []) : [],
+  );
+}
+
+function quote(
+  index: RecallIndex,
+  history: History,
+  cut: number,
+  question: string,
+  room: number,
+  shown: readonly string[],
+) {
   let tokens = FRAME_TOKENS;
   const quotes = index.search(history, cut, question).filter(({ text }) => {
     const cost = Math.ceil(Buffer.byteLength(text) / 3.5) + 6;
-    if (tokens + cost > room) return false;
+    if (tokens + cost > room || shown.some((own) => own.includes(text.trim()))) return false;
     tokens += cost;
     return true;
   });
