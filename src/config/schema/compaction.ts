@@ -72,7 +72,7 @@ export const compaction = section(
       ),
     midTurnPrecheck: ignored("every request is checked, also in the middle of a turn"),
     postIndexSync: ignored("Pleat keeps no memory search index"),
-    postCompactionSections: ignored("a proxy has no workspace to read, and system messages are always kept"),
+    postCompactionSections: ignored("a proxy has no workspace to read, and instructions in the history stay in view"),
   },
   "warn",
 );
