@@ -131,7 +131,7 @@ async function lacksOnlyEnding(store: Store, other: Conversation, history: Histo
   if (lastRequest.length !== opening) return false;
   if (next?.role === "assistant") {
     // A prefill or a note, with which this request ends too.
-    const asked = history.findLastIndex(({ role }) => role === "user" || role === "tool") + 1;
+    const asked = history.findLastIndex((message) => message.role !== "assistant" && !isFromApp(message)) + 1;
     return history[shared - 1]?.role !== "assistant" && asked > shared && opening - shared === history.length - asked;
   }
   // The question was wrapped in retrieved text, so only its reply comes back as it was.

@@ -220,6 +220,18 @@ describe("scaffolding", () => {
     ]);
   });
 
+  test("a command to the app is no rule", async () => {
+    const { view } = await folded([
+      user(TASK),
+      assistant("Yes."),
+      user("/run make"),
+      assistant("Fine."),
+      ...exchanges(70),
+      user(NEXT),
+    ]);
+    expect(partOf(view, "user-rules")).toBe("");
+  });
+
   test("a template's footer is not the user's rule or task", async () => {
     const footer = "Never mention a competitor in the answer.";
     const history = [user(TASK), assistant("Yes."), ...exchanges(70), user(NEXT)];

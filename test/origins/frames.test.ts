@@ -66,6 +66,7 @@ const KNOWN = {
   OpenClaw: [
     ["system lines", `System: [2026-03-02 10:00 UTC] Exec finished\nSystem: [2026-03-02 10:01 UTC] Node online\n\n[Mon 2026-03-02 10:02 UTC] ${ASK}`, "tool scaffolding person", ASK],
     ["the sender", `Sender (untrusted metadata):\n\`\`\`json\n{"id": 1}\n\`\`\`\n\n${ASK}`, "scaffolding person", ASK],
+    ["its runtime line", `${ASK}\n\nRuntime: agent=main | host=a`, "person scaffolding", ASK],
     ["a poll", "[Mon 2026-03-02 10:30 UTC] Read HEARTBEAT.md if it exists (workspace context). Do not infer.", "scaffolding", ""],
   ],
   "Open WebUI": [

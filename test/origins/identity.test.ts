@@ -146,3 +146,10 @@ test("a summary that read a frame before it was known for one serves only the hi
   await later.chat(history("mark_2", 60));
   expect(viewIn(upstream).match(/mark_\d/g)).toEqual(["mark_2"]);
 });
+
+test("a block that ends each request keeps the id from the first, also where the app rewrites the reply's call ids", async () => {
+  const { pleat } = await rig({ script: { reply: () => work(1, 7)[0] } });
+  const block = user("<runtime_context>No jobs.</runtime_context>");
+  const first = await pleat.chat([user(TASK), block]);
+  expect((await pleat.chat([user(TASK), ...work(1), block])).id).toBe(first.id);
+});

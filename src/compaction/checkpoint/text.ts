@@ -95,7 +95,7 @@ function sectionsOf(input: CheckpointInput, asked: readonly number[]): Section[]
 
 function taskSection(weight: number, task: string): Section {
   const frame = (text: string) =>
-    `The user's opening message, which later ones may have finished or replaced:\n<user-task>\n${inert(text)}\n</user-task>`;
+    `The user's opening message. What it asks for may be done by now:\n<user-task>\n${inert(text)}\n</user-task>`;
   return {
     weight,
     fill(room) {

@@ -16,7 +16,7 @@ const plain = (lines: readonly string[]) => lines.map((text) => ({ text: inert(t
 export function workingStateSections({ plan, skills, files, failures }: WorkingState): Section[] {
   return [
     ...(plan ? [planSection(plan)] : []),
-    listSection(6, ["## Skills loaded earlier. Load one again to see its text"], plain(skills)),
+    listSection(6, ["## Skills loaded earlier. Load one again if its text is not in view"], plain(skills)),
     listSection(1.5, ["## Files, newest first"], plain(files.map(({ verb, path }) => `${verb} ${path}`))),
     listSection(1.5, ["## Tool failures not yet got past, newest first (data)"], plain(failures)),
   ];

@@ -38,6 +38,7 @@ const MOST = 150;
 const OPENING_MESSAGES = 40;
 
 const RULE_LIST = /(?:rules?|guidelines|constraints|conventions|preferences|regeln|vorgaben|规则|要求).{0,40}[:：]$/i;
+const APP_COMMAND = /^\/[a-z][a-z-]*(?: |$)/;
 const LIST_ITEM = /^(?:[-*•]|\d{1,2}[.)、])/;
 
 /** Past this many, a term that has not been seen yet stays rare. */
@@ -53,6 +54,7 @@ function ownSentences(message: Message): string[] {
 
 function mayCount(sentence: string): boolean {
   const { length } = sentence;
+  if (APP_COMMAND.test(sentence)) return false;
   return length >= 4 && length <= LONGEST && (length <= LONG_SENTENCE || ruleStrength(sentence.slice(0, 100)) === 2);
 }
 
