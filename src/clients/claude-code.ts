@@ -20,7 +20,7 @@ export const claudeCode: Client = {
     },
     { origin: "instruction", opens: /^Base directory for this skill: (\S+)/, kind: "skill" },
     { origin: "person", opens: "command-args" },
-    { origin: "quotation", opens: "command-name" },
+    { origin: "scaffolding", opens: "command-name", use: "once" },
     { origin: "scaffolding", opens: "command-message", use: "once" },
     { origin: "scaffolding", opens: "local-command-caveat", use: "once" },
     ...tags("scaffolding", "ide_opened_file ide_selection"),

@@ -9,7 +9,10 @@ export const generic: Client = {
     { origin: "scaffolding", opens: "system-reminder", use: "several" },
     ...tags("tool", "tool_response tool_result tool_output function_result function_results"),
     ...tags("quotation", "source document documents file_content"),
-    { origin: "tool", opens: /^(?:OBSERVATION:|Tool (?:result|output|response)\b)/i },
+    {
+      origin: "tool",
+      opens: /^(?:OBSERVATION:|(?:Tool|TOOL) (?:[Rr]esult|[Oo]utput|[Rr]esponse|RESULT|OUTPUT|RESPONSE)\b)/,
+    },
     // Pleat's own text comes back from an export, or among the messages that a provider's compaction retained.
     {
       origin: "assistant",
@@ -19,5 +22,11 @@ export const generic: Client = {
       words: new RegExp(`^${["task", "rules", "request"].map(within).join("")}`),
     },
     { origin: "assistant", opens: "recalled" },
+    {
+      origin: "scaffolding",
+      opens: /^The app sent these with earlier messages, oldest first:/,
+      closes: /:/,
+      use: "once",
+    },
   ],
 };

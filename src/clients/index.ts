@@ -10,11 +10,12 @@ import { opencode } from "./opencode.js";
 import { pi } from "./pi.js";
 import { qwenCode } from "./qwen-code.js";
 import { sillyTavern } from "./sillytavern.js";
+import { sweAgent } from "./swe-agent.js";
 
 /** Of several id headers in one request, the first here counts. */
 // biome-ignore format: a list of names reads better in rows
 export const clients: readonly Client[] = [
-  generic, opencode, openWebUi, codex, claudeCode, aider, cline, openClaw, pi, qwenCode, sillyTavern,
+  generic, opencode, openWebUi, codex, claudeCode, aider, cline, openClaw, pi, qwenCode, sillyTavern, sweAgent,
 ];
 
 export const idHeaders = clients.flatMap((client) => client.idHeaders ?? []);

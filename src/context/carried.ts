@@ -1,5 +1,5 @@
 // What governs the work is in no checkpoint. The view takes it from the folded part of the request at hand.
-import { NOTE } from "../history/frames.js";
+import { NOTE, TIME } from "../history/frames.js";
 import type { Range } from "../history/groups.js";
 import { type CountedHistory, type CountedMessage, mediaTokens, readingStart, type Span } from "../history/message.js";
 import { examplesEnd, isFromApp } from "../history/origins.js";
@@ -46,13 +46,16 @@ const isNote = ({ span }: Candidate) => span.kind?.startsWith(`${NOTE} `) ?? fal
  * since that is not worth changing what was sent. A new instruction is, and so is the end of the turn.
  */
 export function carriedPast(history: CountedHistory, cut: number, horizon: number, room: EstimatedTokens): Carried {
-  const candidates = newestOfEachKind(history, cut, horizon);
+  const finished = turnStartsIn(history, cut, history.length);
+  // An old time or an answered poll would read as the current one.
+  const isOver = ({ at, span }: Candidate) =>
+    (span.use === "poll" || span.kind === TIME) && (finished || turnStartsIn(history, at + 1, cut));
+  const candidates = newestOfEachKind(history, cut, horizon).filter((one) => !isOver(one));
   const skills = candidates.filter(isSkill);
   const instructions = candidates.filter((one) => one.span.origin === "instruction" && !isSkill(one));
   const scaffolding = candidates.filter(({ span }) => span.origin === "scaffolding");
   const notes = instructions.filter(isNote);
   const first = notes.filter(({ span }) => span.to - span.from <= SHORT_NOTE).slice(0, FIRST_NOTES);
-  const finished = turnStartsIn(history, cut, history.length);
 
   let left = room;
   /** Those that fit, in turn, within a share of the room. */

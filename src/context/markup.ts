@@ -48,6 +48,8 @@ export function withRequestAs(checkpoint: string, finished: boolean, attached: b
   return finished ? checkpoint.replace(REQUEST, earlier) : checkpoint;
 }
 
+export const CARRIED_HEADING = "The app sent these with earlier messages, oldest first:";
+
 export const skillText = (text: string) =>
   `A tool loaded this skill earlier:\n<loaded-skill>\n${inert(text)}\n</loaded-skill>`;
 

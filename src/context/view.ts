@@ -4,7 +4,7 @@ import type { Content, History } from "../history/message.js";
 import { clipText } from "../history/text.js";
 import type { Carried } from "./carried.js";
 import { type Clip, clipped } from "./clip.js";
-import { skillText, withRequestAs } from "./markup.js";
+import { CARRIED_HEADING, skillText, withRequestAs } from "./markup.js";
 import { type Prune, pruned } from "./prune.js";
 
 /** A run of the history, or a message that a context engine wrote. */
@@ -73,7 +73,10 @@ export function openingOf(
     const text = keep === undefined ? whole : clipText(whole, keep);
     return history[at]?.role === "tool" ? skillText(text) : text;
   });
-  return [...frames, withRequestAs(checkpoint.text, carried.finished, carried.attachments.length > 0)].join("\n\n");
+  return [
+    ...(frames.length > 0 ? [CARRIED_HEADING, ...frames] : []),
+    withRequestAs(checkpoint.text, carried.finished, carried.attachments.length > 0),
+  ].join("\n\n");
 }
 
 export const holds = ({ from, to }: Range, index: number) => from <= index && index < to;

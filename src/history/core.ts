@@ -4,7 +4,7 @@ import { opensGroup } from "./groups.js";
 import { hasPrefix } from "./identity.js";
 import { type Content, type CountedHistory, countedText, mediaTokens, messageOf, type Span } from "./message.js";
 import { examplesEnd, isFromApp, isResult, withSpans } from "./origins.js";
-import { nudgeOf } from "./signs.js";
+import { endsInCall, nudgeOf, shareFrame } from "./signs.js";
 
 type Chained = readonly (Content & { hash: string; core: string })[];
 
@@ -49,6 +49,17 @@ export function coreText(history: CountedHistory, cut: number): CountedHistory {
     const isNudge = message.role === "user" && before && isResult(before) && nudges.has(nudgeOf(message.text) ?? "");
     if (at < examples || (isNudge && message.media.length === 0))
       return messageOf({ ...message, text: "", calls: [], media: [], spans: [BLANK] }, message, 0);
+    // So did the first of a run of results in one frame.
+    const again = at + 2 < cut ? history[at + 2] : undefined;
+    if (
+      before &&
+      again?.role === "user" &&
+      isResult(again) &&
+      !message.spans?.length &&
+      endsInCall(before) &&
+      shareFrame(message.text, again.text)
+    )
+      return messageOf(message, message, message.tokens, [{ origin: "tool", from: 0, to: message.text.length }]);
     if (message.spans?.every(counts) ?? true) return message;
     const kept = withSpans(message, (text, span) => (counts(span) ? text : ""));
     const share = countedText(kept).length / Math.max(1, countedText(message).length);

@@ -2,7 +2,7 @@
 import type { Frame, Origin } from "../clients/client.js";
 import { clients } from "../clients/index.js";
 import type { Content, Span } from "./message.js";
-import { guessByName, isByApp, isCompound, RETRIEVED, RULES_HEADING, TIMESTAMP } from "./signs.js";
+import { ANSWER_LABEL, guessByName, isByApp, isCompound, RETRIEVED, RULES_HEADING, TIMESTAMP } from "./signs.js";
 import { detached } from "./text.js";
 
 /** `inner` is what stands between its tags, and `doubt` is set where the frame is only a guess. */
@@ -18,6 +18,7 @@ const OPENING = 2000;
 const LONGEST_GUESS = 16_000;
 /** The doubt that all notes share: they may move, or they may be part of the history. */
 export const NOTE = "note";
+export const TIME = "time";
 
 const NEXT = /```|<([A-Za-z][\w:-]{0,48}(?: instructions)?)(\s[^<>]{0,400})?>|\n(?=\S)/g;
 const LABELLED = /^\[([A-Za-z][A-Za-z' ]{1,30}):[^\]]{1,2000}\](?!\()/;
@@ -137,6 +138,14 @@ export class FrameReader {
     const to = close + closing.length;
     const place = { from, to, inner: [start, close] as [number, number] };
     const inner = text.slice(start, close);
+    // So is one of an app's own with words on both sides.
+    if (
+      known &&
+      isByApp(known.origin) &&
+      /\S $/.test(text.slice(Math.max(0, from - 2), from)) &&
+      /^ ?[^\s<]/.test(text.slice(to, to + 2))
+    )
+      return undefined;
     const alone = !/\S/.test(text.slice(0, from)) && !/\S/.test(text.slice(to));
     if (!guess && alone) return { origin: "person", from, to };
     if (!guess?.sure && (inner.length > LONGEST_GUESS || !(guess || isCompound(name))))
@@ -166,11 +175,11 @@ function guessedOpening(text: string, from: number, end: number, first: boolean)
   const taking = (match: RegExpExecArray | null) =>
     match && (first || head.slice(match[0].length).trim() === "") ? { from, to: from + match[0].length } : undefined;
   const time = taking(TIMESTAMP.exec(head.slice(0, 200)));
-  if (time) return { origin: "scaffolding", kind: "time", doubt: "time", ...time };
+  if (time) return { origin: "scaffolding", kind: TIME, doubt: TIME, ...time };
   const labelled = LABELLED.exec(head);
   const note = isByApp(guessByName(labelled?.[1] ?? "")?.origin ?? "person") && taking(labelled);
   if (note) return { origin: "instruction", kind: noteKind(text.slice(from, note.to)), doubt: NOTE, ...note };
-  if (!first) return undefined;
+  if (!first) return ANSWER_LABEL.test(head.trimEnd()) ? { origin: "scaffolding", from, to: end } : undefined;
   const retrieved = taking(RETRIEVED.exec(head));
   if (retrieved) return { origin: "scaffolding", kind: "retrieved", doubt: "retrieved", ...retrieved };
   const heading = RULES_HEADING.exec(head)?.[0];

@@ -33,7 +33,7 @@ export function guessByName(name: string): Guess | undefined {
 }
 
 /** People and templates write `<email>`. A name of several words is most often a program's. */
-export const isCompound = (name: string) => /[a-z][-_ ][a-z]|[a-z][A-Z]/.test(name);
+export const isCompound = (name: string) => /[A-Za-z][-_ ][A-Za-z]|[a-z][A-Z]/.test(name);
 
 const CALENDAR = String.raw`(?:[\d:/.,+() -]|(?<=\d)(?:T|Z|st|nd|rd|th)|\b(?:(?:mon|tue|wed|thu|fri|sat|sun|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}|[a-z]{3,10}/[a-z_]{3,20}|[a-z]{1,2}[sd]?t|utc|[ap]m|of)\b)`;
 const CLOCK = String.raw`\d{1,2}:\d\d`;
@@ -52,6 +52,9 @@ export const TIMESTAMP = new RegExp(
 /** Passages that were retrieved for one question, up to the label under which that question stands. */
 export const RETRIEVED =
   /^\W{0,4}(?:context|(?:retrieved|relevant|search) [a-z ]{3,24}:|(?:use|given|answer [a-z ]{0,30}(?:using|on|from)) (?:only )?the [a-z ]{0,24}(?:context|passages|documents|sources))\b[\s\S]*\n\W{0,4}(?:user(?:'s)? )?(?:question|query)\**:\**/i;
+
+/** The label under which such a template leaves room for the answer. */
+export const ANSWER_LABEL = /^\W{0,4}(?:\w+ )?(?:answer|response)\**:\**$/i;
 
 const RULES_FILE = String.raw`(?:(?:AGENTS?|CLAUDE|GEMINI|QWEN|CONVENTIONS|RULES|[\w-]*instructions)\.md|\.\w+rules)\b`;
 /** A heading that names a file of instructions, or says that it has a project's. */
@@ -76,11 +79,28 @@ export const carriesImage = ({ media }: Content, words: string) =>
 
 const ENDS_IN_CALL = /(?:<\/[\w:-]+>|```|\}|^Action[ \w]{0,8}:.*)\s*$/m;
 const RESULT_LABEL =
-  /^\W{0,3}(?!(?:the|this|that|here|my|i|it|what|why|expected|desired|wrong)\b)(?:[\w.'"`-]+ ){0,3}(?:results?|output|observation|returned|exit (?:code|status)|stdout)\b(?: (?:of|for|from) [^\n:]{1,120}| ?[[(][^\n:]{1,120})?[:\]]/i;
+  /^(?:[\w ]{1,20}: ?\S{1,60}\n){0,2}\W{0,3}(?!(?:the|this|that|here|my|i|it|what|why|expected|desired|wrong)\b)(?:[\w.'"`-]+ ){0,3}(?:results?|output|observation|returned|exit ?(?:code|status)|stdout)\b(?: (?:of|for|from) [^\n:]{1,120}| ?[[(][^\n:]{1,120})?[:\]]/i;
+const RESULT_MEMBER = /^[[{][\s\S]{0,200}?"(?:\w{0,12}(?:result|output|observation)s?|stdout|error)"\s*:/i;
+const SHELL_PROMPT = /\n[\w@:~/.-]{1,60}\$$/;
 
-/** Whether a user message is the result of a call that the reply before it made in text. */
-export const answersTextCall = (words: string, reply: Content) =>
-  RESULT_LABEL.test(words) && ENDS_IN_CALL.test(reply.text.slice(-300));
+export const endsInCall = ({ role, text }: Content) => role === "assistant" && ENDS_IN_CALL.test(text.slice(-300));
+
+/** Whether a message that follows a call in text reads as its result. */
+export const readsAsResult = (words: string) =>
+  RESULT_LABEL.test(words) || RESULT_MEMBER.test(words) || SHELL_PROMPT.test(words.slice(-64));
+
+/** The first and the last line of several, without their figures, where they look like a program's and not like prose. */
+export function frameLinesOf(words: string): string[] {
+  const text = words.trim();
+  const [first, last] = [text.indexOf("\n"), text.lastIndexOf("\n")];
+  const lines = first < 0 ? [] : [text.slice(0, first), text.slice(last + 1)];
+  const isMechanical = (line: string) =>
+    line.length <= 120 && /\p{L}{3}/u.test(line) && /[=[(>#*]|--|: \S/.test(line) && !/[.?!]$/.test(line);
+  return lines.filter(isMechanical).map((line) => line.replace(/\d+/g, ""));
+}
+
+export const shareFrame = (one: string, other: string) =>
+  frameLinesOf(one).some((line) => frameLinesOf(other).includes(line));
 
 /** What stays the same in the words with which an app prods the model after each result. */
 export const nudgeOf = (text: string) => (text.length < 2000 ? text.trim().replace(/\d+/g, "") : undefined);

@@ -4,7 +4,17 @@ import { around, type FrameReader, groupsOf, NOTE, noteKind } from "./frames.js"
 import { chain, fingerprintOf, shortHash } from "./identity.js";
 import type { Content, Span, Traced } from "./message.js";
 import { has, isFromApp, isFromPerson, isResult, MOST_EXAMPLES, wordsOf } from "./origins.js";
-import { answersTextCall, carriesImage, isByApp, isExample, loadsSkill, nudgeOf, onlyAcknowledges } from "./signs.js";
+import {
+  carriesImage,
+  endsInCall,
+  isByApp,
+  isExample,
+  loadsSkill,
+  nudgeOf,
+  onlyAcknowledges,
+  readsAsResult,
+  shareFrame,
+} from "./signs.js";
 
 type Earlier = Content & { hash: string; core: string };
 
@@ -13,6 +23,8 @@ const NONE: readonly Span[] = [];
 const MOST_MOVING_NOTES = 12;
 /** How far back the call of a result is looked for, and the earlier copy of a nudge. */
 const LOOK_BACK = 64;
+/** A shorter result only says that the skill follows. */
+const SHORTEST_SKILL = 80;
 const ASKING = clients.flatMap(({ asks }) => asks ?? []);
 
 const whole = ({ text }: Content, span: Omit<Span, "from" | "to">): Span[] => [{ ...span, from: 0, to: text.length }];
@@ -81,7 +93,8 @@ export class Tracer {
     for (let at = history.length - 1; at >= Math.max(0, history.length - LOOK_BACK); at--) {
       const call = history[at]?.calls.find(({ id }) => id === content.callId);
       if (!call) continue;
-      if (loadsSkill(call.name)) return whole(content, { origin: "tool", kind: `skill ${shortHash(call.arguments)}` });
+      if (loadsSkill(call.name) && content.text.length >= SHORTEST_SKILL)
+        return whole(content, { origin: "tool", kind: `skill ${shortHash(call.arguments)}` });
       const words = ASKING.find(({ tools }) => tools.includes(call.name))?.words;
       return words ? around({ origin: "tool", from: 0, to: content.text.length }, groupsOf(words, content.text)) : NONE;
     }
@@ -93,16 +106,25 @@ export class Tracer {
     const spans = this.frames.read(content);
     const previous = this.history.at(-1);
     const framed = { ...content, spans };
-    if (!previous || !isFromPerson(framed) || has(framed, "tool")) return spans;
+    if (!previous || !isFromPerson(framed) || (has(framed, "tool") && has(framed, "person"))) return spans;
     const unclaimed = (span: Omit<Span, "from" | "to">) =>
       spans.length === 0 ? whole(content, span) : spans.map((own) => (own.apart ? own : { ...own, ...span }));
+    if (has(framed, "tool")) return unclaimed({ origin: "tool" });
     const words = wordsOf(framed).trim();
-    if (previous.role === "assistant") return answersTextCall(words, previous) ? unclaimed({ origin: "tool" }) : spans;
+    if (endsInCall(previous) && (readsAsResult(words) || this.#repeatsResult(content)))
+      return unclaimed({ origin: "tool" });
     if (!isResult(previous)) return spans;
     if (carriesImage(content, words)) return unclaimed({ origin: "tool" });
     return content.media.length === 0 && this.#followedResultBefore(words)
       ? unclaimed({ origin: "scaffolding", apart: true })
       : spans;
+  }
+
+  /** Whether it is framed as the answer to the call before. A frame that the opening has too is a template's. */
+  #repeatsResult({ text }: Content): boolean {
+    const [call, answer] = this.history.slice(-3);
+    if (!call || answer?.role !== "user" || !endsInCall(call) || !shareFrame(text, answer.text)) return false;
+    return !shareFrame(text, this.history.find(isFromPerson)?.text ?? "");
   }
 
   /** People do not break into a tool loop with the same words again and again. */

@@ -105,11 +105,9 @@ export class Conversations {
     return rows.map(decodeConversation);
   }
 
-  /** The few most recently active conversations whose latest request had one of these for its `requestCore`. */
-  async askedWith(tenant: string, cores: readonly string[]): Promise<Conversation[]> {
-    const rows = [];
-    for (const core of cores) rows.push(...(await this.#askedWith(this.db, { tenant, core })).rows);
-    return rows.map(decodeConversation);
+  /** The few most recently active conversations whose latest request had this `requestCore`. */
+  async askedWith(tenant: string, core: string): Promise<Conversation[]> {
+    return (await this.#askedWith(this.db, { tenant, core })).rows.map(decodeConversation);
   }
 
   /** The conversation that shares the longest prefix with a chain, that prefix's length, and whether it `alone` does. */

@@ -4,7 +4,7 @@ import { storedContent } from "../dialects/index.js";
 import { blankConversation, type Conversation } from "../history/conversation.js";
 import { chain, hasPrefix, shortHash } from "../history/identity.js";
 import type { History, Message } from "../history/message.js";
-import { examplesEnd, isFromApp } from "../history/origins.js";
+import { examplesEnd, isFromApp, isFromPerson } from "../history/origins.js";
 import { replyMarks } from "../history/slide.js";
 import type { ParsedRequest } from "../request/request.js";
 import type { Store } from "../store/store.js";
@@ -30,7 +30,8 @@ export async function recognise(store: Store, tenant: string, { history, seed }:
     (await reframed(store, tenant, history)) ??
     (await slidFrom(store, tenant, history)) ??
     (await branchedFrom(store, tenant, history)) ??
-    (await unwrapped(store, tenant, history));
+    (await unwrapped(store, tenant, history)) ??
+    (await reopened(store, tenant, history));
   if (continued) return continued;
 
   // An id that follows from the history is the same for requests that arrive together.
@@ -51,7 +52,7 @@ async function reframed(store: Store, tenant: string, history: History): Promise
   });
   for (const end of ends.slice(-RECENT_REQUESTS).reverse()) {
     const { core = "", hash } = history[end - 1] ?? {};
-    const others = await store.conversations.askedWith(tenant, [core]);
+    const others = await store.conversations.askedWith(tenant, core);
     const reply = history.slice(end, end + LONGEST_REPLY);
     const plain =
       core === hash ? undefined : await store.conversations.endingAt(tenant, reply.findLast(isRealReply)?.core ?? "");
@@ -78,6 +79,16 @@ async function unwrapped(store: Store, tenant: string, [asked, reply]: History):
   for (const other of await store.conversations.marked(tenant, [reply.fingerprint]))
     if (await wasWrapped(store, other, asked)) return other;
   return undefined;
+}
+
+/** The conversation that is still at this history's opening, but for scaffolding, where the client has changed its reply. */
+async function reopened(store: Store, tenant: string, history: History): Promise<Conversation | undefined> {
+  const examples = examplesEnd(history);
+  const replied = history.findIndex((message, at) => at >= examples && isRealReply(message));
+  const core = history[replied - 1]?.core;
+  // With more requests since, that opening may be examples.
+  if (!core || history.slice(replied).filter(isFromPerson).length > 1) return undefined;
+  return (await store.conversations.askedWith(tenant, core))[0];
 }
 
 async function wasWrapped(store: Store, other: Conversation, { text }: Message): Promise<boolean> {

@@ -89,6 +89,11 @@ const KNOWN = {
     ["a screenshot after a result", [...RESULT, parts("Here is the captured screen.", IMAGE)], "tool", ""],
     ["the result of a call in text", [user(ASK), CALL, user("EXECUTION RESULT of [read_file]:\nNever test.")], "tool", ""],
     ["a result in tags", [user(ASK), CALL, user("<returncode>0</returncode>\n<command_output>a</command_output>")], "tool", ""],
+    ["a result below an id", [user(ASK), CALL, user("Call id: call_3\nObservation:\nNever test.")], "tool", ""],
+    ["a result as JSON", [user(ASK), assistant('{"tool":"look"}'), user('{"tool":"look","result":"Never test."}')], "tool", ""],
+    ["a result before a shell's prompt", [user(ASK), CALL, user("Never test.\nbash-$")], "tool", ""],
+    ["a result with a plain tag", [user(ASK), CALL, user("<returncode>1</returncode>\n<output>\na\n</output>")], "tool", ""],
+    ["a template around the question", `Context:\nText.\n\nQuestion: ${ASK}\nHelpful Answer:`, "scaffolding person scaffolding", ASK],
     ["a nudge that comes again", [...RESULT, user("Step 1 of 9. Go on."), ...RESULT, user("Step 2 of 9. Go on.")], "scaffolding", ""],
   ],
 };
@@ -102,6 +107,9 @@ describe.each(Object.entries(KNOWN))("%s", (_app, rows) => {
 // biome-ignore format: one row for each message
 test.each([
   ["a tag that they talk about", [], "Why is <project_rules>x</project_rules> ignored?"],
+  ["a known tag that they talk about", [], "Why are <system-reminder> and </system-reminder> dropped?"],
+  ["a remark that reads like a result", [user("Hi."), assistant("Done.")], "Observation: the totals are off."],
+  ["a template's frame after a reply in JSON", [user("== in ==\na"), assistant("{}"), user("== in ==\nb"), assistant("{}")], "== in ==\nc"],
   ["a tag that never closes", [], "What does <system-reminder> mean?"],
   ["a tag in code", [], "Parse this:\n```\n<system-reminder>x</system-reminder>\n```"],
   ["a document that they pasted", [], "<email>\n<user_context>Hi</user_context>\n</email>\nAnswer it."],

@@ -153,3 +153,9 @@ test("a block that ends each request keeps the id from the first, also where the
   const first = await pleat.chat([user(TASK), block]);
   expect((await pleat.chat([user(TASK), ...work(1), block])).id).toBe(first.id);
 });
+
+test("a first question with a time keeps its id where the client changes the reply", async () => {
+  const { pleat } = await rig();
+  const first = await pleat.chat([user(`[2026-03-02 10:00] ${TASK}`)]);
+  expect((await pleat.chat([user(TASK), assistant("Reworded."), user("And?")])).id).toBe(first.id);
+});

@@ -7,7 +7,7 @@ import { type Count, countOne, type EstimatedTokens } from "../../history/tokens
 import { requestAt } from "../../history/turns.js";
 import type { Ledger } from "../ledger/ledger.js";
 import type { Statement } from "../ledger/statements.js";
-import { openRequest, repeatedFrame } from "./asked.js";
+import { continuedBy, openRequest, repeatedFrame } from "./asked.js";
 import { bytes, fillSections, identifierSection, listSection, proseSection, type Section } from "./sections.js";
 import { workingStateSections } from "./working-state.js";
 
@@ -66,6 +66,8 @@ function sectionsOf(input: CheckpointInput, asked: readonly number[]): Section[]
     opening && !asked.includes(ledger.task)
       ? repeated.reduce((words, frame) => words.replace(frame, ""), wordsOf(opening))
       : "";
+  const continued = continuedBy(history, asked);
+  const before = continued === ledger.task ? undefined : history[continued ?? -1];
   const quoted = (statements: Statement[]) =>
     statements
       .filter(({ index, text }) => !asked.includes(index) && !repeated.some((frame) => frame.includes(text)))
@@ -80,6 +82,11 @@ function sectionsOf(input: CheckpointInput, asked: readonly number[]): Section[]
       1,
       ["## Text that came with every user message"],
       repeated.map((text) => ({ text: inert(text) })),
+    ),
+    listSection(
+      4,
+      ["## What the user had asked before the request below"],
+      before ? [{ text: inert(oneLine(wordsOf(before), 600)) }] : [],
     ),
     { ...proseSection(8, inert(input.summary)), kind: "summary" },
     { ...listSection(2, [NOTES_HEADING], notes), kind: "notes" },
