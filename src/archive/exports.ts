@@ -59,7 +59,7 @@ export async function exportOf(
   return `${withMembers(Buffer.from("{}"), { model: conversation.model, messages })}\n`;
 }
 
-/** The checkpoint as a turn has it, with what is carried past it, and then `tail`. */
+/** The checkpoint with what is carried past it, system messages unclipped, and then `tail`. */
 async function viewAt(
   transcript: Transcript,
   checkpoint: Checkpoint,

@@ -17,9 +17,9 @@ export interface Frame {
   kind?: string;
   /**
    * `several`: it holds things of several kinds, which their first words tell apart. `once`: it is of no use later.
-   * `poll`: it starts a turn that the person did not. `dismissal`: all before it were made-up examples.
+   * `break`: it ends the turn before it, as a poll or an interruption does. `dismissal`: all before it were made-up examples.
    */
-  use?: "several" | "once" | "poll" | "dismissal";
+  use?: "several" | "once" | "break" | "dismissal";
 }
 
 /** What Pleat knows about one app. Requests are not told apart by app, so all of it applies to every request. */

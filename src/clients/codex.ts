@@ -10,7 +10,7 @@ export const codex: Client = {
     ...tags("instruction", "model_switch collaboration_mode personality_spec persistent_mode multi_agent_mode"),
     ...tags("instruction", "multi_agent_role git_attribution"),
     ...tags("scaffolding", "environment_context token_budget context_window rollout_budget recommended_plugins"),
-    { origin: "scaffolding", opens: "turn_aborted", use: "once" },
+    { origin: "scaffolding", opens: "turn_aborted", use: "break" },
     { origin: "scaffolding", opens: /^(?:<(?:image|audio)(?: name=[^>]{1,400})?>|<\/(?:image|audio)>)$/, use: "once" },
     {
       origin: "quotation",

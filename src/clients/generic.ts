@@ -11,8 +11,9 @@ export const generic: Client = {
     ...tags("quotation", "source document documents file_content"),
     {
       origin: "tool",
-      opens: /^(?:OBSERVATION:|(?:Tool|TOOL) (?:[Rr]esult|[Oo]utput|[Rr]esponse|RESULT|OUTPUT|RESPONSE)\b)/,
+      opens: /^OBSERVATION:/,
     },
+    { origin: "tool", opens: /^Tool (?:result|output|response)(?: (?:for|from|of) [^\n:]{1,120})? ?[:([\n]/i },
     // Pleat's own text comes back from an export, or among the messages that a provider's compaction retained.
     {
       origin: "assistant",

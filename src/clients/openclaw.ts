@@ -22,10 +22,10 @@ export const openClaw: Client = {
       origin: "scaffolding",
       opens:
         /^(?:Read HEARTBEAT\.md if it exists|Follow the heartbeat monitor scratch|\[OpenClaw [a-z ]{1,20}\]|Continue the OpenClaw runtime event|Pre-compaction memory flush|A new session was started via \/new|A scheduled (?:reminder has been|cron event was) triggered)/,
-      use: "poll",
+      use: "break",
     },
     { origin: "scaffolding", opens: /^Runtime: agent=\S+ \| /, closes: /\n|$/, trails: true },
-    { origin: "instruction", opens: /^\[cron:[^\]\n]{1,200}\]/, use: "poll" },
+    { origin: "instruction", opens: /^\[cron:[^\]\n]{1,200}\]/, use: "break" },
     { origin: "instruction", opens: /^\[Post-compaction context refresh\]/ },
     { origin: "scaffolding", opens: /^Note: The previous agent run was aborted/, closes: /\n|$/, use: "once" },
     {

@@ -14,7 +14,7 @@ export const opencode: Client = {
       origin: "person",
       opens: /^<system-reminder>\s*The user sent the following message:/,
       closes: /<\/system-reminder>/,
-      words: /message:([\s\S]*)Please address this message/,
+      words: /^[^:]*:([\s\S]*)Please address this message/,
     },
     { origin: "quotation", opens: /^(?:Called the Read tool with the following input:|<path>[^\n]*<\/path>\n)/ },
     { origin: "tool", opens: /^(?:Attached media from tool result:|<task id="[^"]*" state=")/ },

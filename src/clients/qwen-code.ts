@@ -15,7 +15,7 @@ export const qwenCode: Client = {
       use: "once",
     },
     { origin: "quotation", opens: /^--- Content from referenced files ---/, closes: /--- End of content ---/ },
-    { origin: "person", opens: /^\[User message received during tool execution\]:/, words: /:([\s\S]*)/ },
+    { origin: "person", opens: /^\[User message received during tool execution\]:/, words: /^[^:]*:([\s\S]*)/ },
     { origin: "tool", opens: /^(?:I ran the following shell command:|\(attached media from previous tool call\))/ },
     { origin: "tool", opens: /^(?:The following files were recently accessed before|Recently accessed file \(full)/ },
     { origin: "assistant", opens: /^<state_snapshot>/ },

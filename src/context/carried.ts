@@ -24,7 +24,7 @@ export interface Carried {
   outgrown: number;
 }
 
-type Candidate = { at: number; message: CountedMessage; span: Span };
+type Candidate = { at: number; message: CountedMessage; span: Span; keep?: number };
 
 /** The choice goes by bytes, since counts that become exact a turn later would change what was already sent. */
 const BYTES_PER_TOKEN = 3.6;
@@ -33,107 +33,135 @@ const SHORT_NOTE = 400;
 const FIRST_NOTES = 8;
 const MOST_CANDIDATES = 256;
 const SMALLEST_EXCERPT = 100;
-/** Of the room for all that is carried. */
-const SHARES = { skills: 0.5, scaffolding: 0.2, examples: 0.2 };
+/** What the mark in a clipped text takes. */
+const MARK_TOKENS = 24;
+/** Of the room for all that is carried. Long notes that come with every turn are most often retrieved text. */
+const SHARES = { recurringNotes: 0.3, skills: 0.5, scaffolding: 0.2, examples: 0.2 };
 
+const lengthOf = ({ span }: Candidate) => span.to - span.from;
 const costOf = ({ message, span }: Candidate) =>
   Buffer.byteLength(message.text.slice(span.from, span.to)) / BYTES_PER_TOKEN + 4;
 const isSkill = ({ span }: Candidate) => /^skill(?![a-z_])/.test(span.kind ?? "");
-const isNote = ({ span }: Candidate) => span.kind?.startsWith(`${NOTE} `) ?? false;
+const isNote = ({ span }: Candidate) => span.doubt === NOTE;
+const isGuess = ({ span }: Candidate) => Boolean(span.doubt && span.apart);
+
+/** Room that goes to whoever asks first. */
+class Room {
+  left: number;
+
+  constructor(private readonly size: number) {
+    this.left = size;
+  }
+
+  /** Those that fit, in turn, within a share of the whole. */
+  take<T>(all: readonly T[], cost: (one: T) => number, share = 1): T[] {
+    const floor = Math.max(0, this.left - this.size * share);
+    return all.slice(0, MOST_CANDIDATES).filter((one) => {
+      const rest = this.left - cost(one);
+      if (rest >= floor) this.left = rest;
+      return rest >= floor;
+    });
+  }
+
+  /** Its head and end, in all that is left. */
+  takePart(one: Candidate | undefined): Candidate[] {
+    if (!one || this.left < SMALLEST_EXCERPT) return [];
+    const keep = Math.floor((lengthOf(one) * (this.left - MARK_TOKENS)) / costOf(one));
+    this.left = 0;
+    return [{ ...one, keep }];
+  }
+}
 
 /**
- * What stays in the view of the messages before `cut`, within `room`. Scaffolding from `horizon` on replaces none,
- * since that is not worth changing what was sent. A new instruction is, and so is the end of the turn.
+ * What stays in the view of the messages before `cut`, within `size`. All but the chief instructions and the
+ * attachments also yield to a tail that leaves only `spare`. Scaffolding from `horizon` on replaces none, since that is
+ * not worth changing what was sent. A new instruction is, and so is the end of the turn.
  */
-export function carriedPast(history: CountedHistory, cut: number, horizon: number, room: EstimatedTokens): Carried {
+export function carriedPast(
+  history: CountedHistory,
+  cut: number,
+  horizon: number,
+  size: EstimatedTokens,
+  spare = size,
+): Carried {
   const finished = turnStartsIn(history, cut, history.length);
-  // An old time or an answered poll would read as the current one.
+  // An answered poll, or the time of an old message, would read as the current one.
   const isOver = ({ at, span }: Candidate) =>
-    (span.use === "poll" || span.kind === TIME) && (finished || turnStartsIn(history, at + 1, cut));
+    (span.use === "break" || (span.kind === TIME && !span.apart)) && (finished || turnStartsIn(history, at + 1, cut));
   const candidates = newestOfEachKind(history, cut, horizon).filter((one) => !isOver(one));
-  const skills = candidates.filter(isSkill);
   const instructions = candidates.filter((one) => one.span.origin === "instruction" && !isSkill(one));
   const scaffolding = candidates.filter(({ span }) => span.origin === "scaffolding");
   const notes = instructions.filter(isNote);
-  const first = notes.filter(({ span }) => span.to - span.from <= SHORT_NOTE).slice(0, FIRST_NOTES);
-
-  let left = room;
-  /** Those that fit, in turn, within a share of the room. */
-  const fitting = <T>(all: readonly T[], cost: (one: T) => number, share = 1): T[] => {
-    const floor = Math.max(0, left - room * share);
-    return all.slice(0, MOST_CANDIDATES).filter((one) => {
-      const rest = left - cost(one);
-      if (rest >= floor) left = rest;
-      return rest >= floor;
-    });
-  };
-  const taken: (Candidate & { keep?: number })[] = fitting(
-    [...first, ...instructions.filter((one) => !isNote(one))],
-    costOf,
-  );
+  const firstNotes = notes.filter((note) => lengthOf(note) <= SHORT_NOTE).slice(0, FIRST_NOTES);
+  const recurring = notes.some((note) => !note.span.apart && lengthOf(note) > SHORT_NOTE);
   const attached = (at: number) => (history[at]?.role === "user" ? mediaTokens(history[at]) : 0);
   const asked = finished ? [] : requestAt(history, cut).filter((at) => at >= readingStart(history) && attached(at) > 0);
-  const attachments = fitting(asked.reverse(), attached).reverse();
-  taken.push(
-    ...fitting(
-      notes.filter((note) => !first.includes(note)),
-      costOf,
-    ),
-  );
 
+  const room = new Room(size);
+  const taken = room.take([...firstNotes, ...instructions.filter((one) => !isNote(one))], costOf);
+  const attachments = room.take(asked.reverse(), attached).reverse();
+  room.left -= Math.max(0, size - spare);
+  const otherNotes = notes.filter((note) => !firstNotes.includes(note));
+  taken.push(...room.take(otherNotes, costOf, recurring ? SHARES.recurringNotes : 1));
   const outgrown = instructions.length - taken.length;
-  const partial = outgrown > 0 ? instructions.find((one) => !taken.includes(one)) : undefined;
-  if (partial && left > SMALLEST_EXCERPT) {
-    taken.push({
-      ...partial,
-      keep: Math.floor(((partial.span.to - partial.span.from) * (left - 24)) / costOf(partial)),
-    });
-    left = 0;
-  }
-  taken.push(
-    // No summary has read these, and they may be what the person pasted.
-    ...fitting(
-      scaffolding.filter(({ span }) => span.doubt && span.apart),
-      costOf,
-    ),
-    ...fitting(skills, costOf, SHARES.skills),
-    ...fitting(
-      scaffolding.filter(({ span }) => !(span.doubt && span.apart)),
-      costOf,
-      SHARES.scaffolding,
-    ),
-  );
-  const exampleCost = (all: readonly number[]) => all.reduce((sum, at) => sum + costOf(wholeOf(history, at)), 0);
-  const examples = fitting([examplesBefore(history, cut)], exampleCost, SHARES.examples).flat();
-  taken.push(...examples.map((at) => wholeOf(history, at)));
+  taken.push(...room.takePart(instructions.find((one) => !taken.includes(one) && !(recurring && isNote(one)))));
 
-  taken.sort((a, b) => a.at - b.at || a.span.from - b.span.from);
-  const staysMessage = ({ at, message }: Candidate) => message.role === "system" || examples.includes(at);
+  // These may be what the person pasted, and no summary reads them before their turn is over.
+  const guesses = scaffolding.filter(isGuess);
+  taken.push(...room.take(guesses, costOf));
+  const isOpen = ({ at }: Candidate) => !turnStartsIn(history, at + 1, history.length);
+  taken.push(...room.takePart(guesses.slice(0, 1).find((one) => !taken.includes(one) && isOpen(one))));
+  taken.push(...room.take(candidates.filter(isSkill), costOf, SHARES.skills));
+  const known = scaffolding.filter((one) => !isGuess(one));
+  taken.push(...room.take(known, costOf, SHARES.scaffolding));
+  const costOfAll = (all: readonly Candidate[]) => all.reduce((sum, one) => sum + costOf(one), 0);
+  const examples = room.take([examplesBefore(history, cut)], costOfAll, SHARES.examples).flat();
+
+  const all = [...taken, ...examples].sort((a, b) => a.at - b.at || a.span.from - b.span.from);
+  const staysMessage = (one: Candidate) => one.message.role === "system" || examples.includes(one);
+  const excerpts = all.filter((one) => !staysMessage(one));
+  const tokens = [...all.map(tokensOf), ...attachments.map(attached)].reduce((sum, own) => sum + own, 0);
   return {
-    messages: taken.filter(staysMessage).map(({ at, keep }) => ({ at, keep })),
-    excerpts: taken
-      .filter((one) => !staysMessage(one))
-      .map(({ at, span: { from, to }, keep }) => ({ at, from, to, keep })),
+    messages: all.filter(staysMessage).map(({ at, keep }) => ({ at, keep })),
+    excerpts: excerpts.map(({ at, span: { from, to }, keep }) => ({ at, from, to, keep })),
     attachments,
     finished,
-    tokens: Math.ceil(
-      taken.reduce((sum, one) => sum + tokensOf(one), 0) + attachments.reduce((sum, at) => sum + attached(at), 0),
-    ),
+    tokens: Math.ceil(tokens),
     outgrown,
   };
 }
 
-function tokensOf({ message, span, keep }: Candidate & { keep?: number }): number {
-  const share = (keep ?? span.to - span.from) / Math.max(1, message.text.length);
-  return (message.tokens - mediaTokens(message)) * share + (keep ? 24 : 0);
+/**
+ * The spans that were set apart on a guess and that no view will hold whole, so that a summary must read them. Those
+ * of the open turn may yet turn out to be passing.
+ */
+export function guessesLeftOut(history: CountedHistory, cut: number, size: EstimatedTokens): Set<Span> {
+  const { messages, excerpts } = carriedPast(history, cut, history.length, size);
+  const whole = [...messages, ...excerpts].filter(({ keep }) => keep === undefined);
+  const isCarried = (at: number, { from }: Span) =>
+    whole.some((one) => one.at === at && (!("from" in one) || one.from === from));
+  const leftOut = new Set<Span>();
+  for (let at = readingStart(history); at < cut; at++)
+    for (const span of history[at]?.spans ?? []) {
+      if (!span.doubt || !span.apart || span.kind === TIME || isCarried(at, span)) continue;
+      if (turnStartsIn(history, at + 1, history.length)) leftOut.add(span);
+    }
+  return leftOut;
 }
 
-function wholeOf(history: CountedHistory, at: number): Candidate {
-  const message = history[at] as CountedMessage;
-  return { at, message, span: { origin: "scaffolding", from: 0, to: message.text.length } };
+function tokensOf(one: Candidate): number {
+  const { message, keep } = one;
+  const share = (keep ?? lengthOf(one)) / Math.max(1, message.text.length);
+  return (message.tokens - mediaTokens(message)) * share + (keep ? MARK_TOKENS : 0);
 }
 
-/** Newest first. The spans of one message do not replace each other. */
+const wholeOf = (at: number, message: CountedMessage, span: Omit<Span, "from" | "to">): Candidate => ({
+  at,
+  message,
+  span: { ...span, from: 0, to: message.text.length },
+});
+
+/** Newest first. The spans of one message do not replace each other, and a system message stays or goes as one. */
 function newestOfEachKind(history: CountedHistory, cut: number, horizon: number): Candidate[] {
   const [newest, found] = [new Map<string, number>(), [] as Candidate[]];
   for (let at = history.length - 1, start = readingStart(history); at >= start; at--) {
@@ -143,21 +171,23 @@ function newestOfEachKind(history: CountedHistory, cut: number, horizon: number)
       if (span.kind === undefined || (newest.get(span.kind) ?? at) > at) continue;
       if (at >= Math.max(cut, horizon) && span.origin !== "instruction") continue;
       newest.set(span.kind, at);
-      if (at < cut) found.push({ at, message, span });
+      if (at >= cut) continue;
+      if (message.role !== "system") found.push({ at, message, span });
+      else if (found.at(-1)?.at !== at) found.push(wholeOf(at, message, span));
     }
   }
   return found;
 }
 
 /** The app's made-up exchanges, where they are whole and so can stand before the checkpoint. */
-function examplesBefore(history: CountedHistory, cut: number): number[] {
+function examplesBefore(history: CountedHistory, cut: number): Candidate[] {
   const end = examplesEnd(history);
   const shown = history.slice(0, Math.min(cut, Math.max(end + 1, 64))).flatMap((message, at) => {
     const belongs = at < end || isExample(message) || (end > 0 && at === end && isFromApp(message));
-    return belongs ? [at] : [];
+    return belongs ? [wholeOf(at, message, { origin: "scaffolding" })] : [];
   });
   const alternate = shown.every(
-    (at, n) => history[at]?.role === (n % 2 ? "assistant" : "user") && history[at]?.calls.length === 0,
+    ({ message }, n) => message.role === (n % 2 ? "assistant" : "user") && message.calls.length === 0,
   );
   return alternate && shown.length % 2 === 0 && cut >= end ? shown : [];
 }

@@ -39,12 +39,14 @@ const SMALLEST_FOLD = 150;
 
 export function carriedBy(
   history: CountedHistory,
-  { cut, historyLength, carryRoom }: Checkpoint,
+  { cut, historyLength, carryRoom, tokens }: Checkpoint,
   budget: Budget,
 ): Carried {
   // A room that has shrunk by more than the ratio drifts is another model's, or a retry's.
   const room = carryRoom !== undefined && carryRoom <= budget.carry * 1.25 ? carryRoom : budget.carry;
-  return carriedPast(history, cut, historyLength, room);
+  const spare = Math.max(budget.limit * 0.95, budget.wait) - budget.fixed - tokens - tokensBetween(history, cut);
+  const carried = carriedPast(history, cut, historyLength, room);
+  return carried.tokens > 0 && carried.tokens > spare ? carriedPast(history, cut, historyLength, room, spare) : carried;
 }
 
 /** The budget for a new checkpoint at `cut`. */

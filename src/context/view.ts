@@ -1,10 +1,11 @@
 import type { Checkpoint } from "../history/checkpoint.js";
+import { Credentials } from "../history/credentials.js";
 import { pinnedBefore, type Range } from "../history/groups.js";
 import type { Content, History } from "../history/message.js";
 import { clipText } from "../history/text.js";
 import type { Carried } from "./carried.js";
 import { type Clip, clipped } from "./clip.js";
-import { CARRIED_HEADING, skillText, withRequestAs } from "./markup.js";
+import { CARRIED_HEADING, inert, skillText, withRequestAs } from "./markup.js";
 import { type Prune, pruned } from "./prune.js";
 
 /** A run of the history, or a message that a context engine wrote. */
@@ -71,7 +72,7 @@ export function openingOf(
   const frames = carried.excerpts.map(({ at, from, to, keep }) => {
     const whole = history[at]?.text.slice(from, to).trim() ?? "";
     const text = keep === undefined ? whole : clipText(whole, keep);
-    return history[at]?.role === "tool" ? skillText(text) : text;
+    return history[at]?.role === "tool" ? skillText(new Credentials().mask(text)) : inert(text);
   });
   return [
     ...(frames.length > 0 ? [CARRIED_HEADING, ...frames] : []),

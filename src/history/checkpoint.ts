@@ -15,6 +15,8 @@ export interface Checkpoint {
   hash: string;
   /** The core of those messages, by which it fits other scaffolding too. Unset, its text may hold some of its own. */
   core?: string | undefined;
+  /** The hashes of the frames outside that core which it was made from. It fits only a history that has them. */
+  framesRead?: readonly string[] | undefined;
   /** A `digest` has messages that no model has summarised. A `draft` only saves finished chunks. */
   kind: "summary" | "digest" | "draft";
   trigger: Trigger;

@@ -1,9 +1,9 @@
 // The core of a history is what was said and done in it, without what an app may change or move on the next turn.
 import type { Checkpoint } from "./checkpoint.js";
 import { opensGroup } from "./groups.js";
-import { hasPrefix } from "./identity.js";
+import { hasPrefix, shortHash } from "./identity.js";
 import { type Content, type CountedHistory, countedText, mediaTokens, messageOf, type Span } from "./message.js";
-import { examplesEnd, isFromApp, isResult, withSpans } from "./origins.js";
+import { examplesEnd, isFromApp, isResult, type Origin, withSpans } from "./origins.js";
 import { endsInCall, nudgeOf, shareFrame } from "./signs.js";
 
 type Chained = readonly (Content & { hash: string; core: string })[];
@@ -16,7 +16,7 @@ export const reaches = (history: readonly { core: string }[], core: string | und
 export function fittedTo(history: Chained, checkpoint: Checkpoint): Checkpoint | undefined {
   if (hasPrefix(history, checkpoint.cut, checkpoint.hash)) return checkpoint;
   const cut = endOf(history, checkpoint.core ?? checkpoint.hash);
-  if (cut === 0) return undefined;
+  if (cut === 0 || !presents(history, checkpoint.framesRead)) return undefined;
   const summarised = checkpoint.summarised >= checkpoint.cut ? cut : endOf(history, checkpoint.summarisedCore);
   const historyLength = checkpoint.historyLength + cut - checkpoint.cut;
   return { ...checkpoint, cut, hash: history[cut - 1]?.hash ?? "", summarised, historyLength };
@@ -29,37 +29,40 @@ function endOf(history: Chained, core: string | undefined): number {
   return end;
 }
 
-/** The doubts that the messages before `cut` have settled, so that all their spans count. */
-export function settledBefore(history: readonly Content[], cut: number): Set<string> {
-  const settled = new Set<string>();
-  for (let at = 0; at < cut; at++)
-    for (const { doubt, apart } of history[at]?.spans ?? []) if (doubt && !apart) settled.add(doubt);
-  return settled;
+/** Names a frame by its text, wherever it stands. */
+export const frameHash = ({ text }: Content, { from, to }: Span) => shortHash(text.slice(from, to).trim());
+
+function presents(history: readonly Content[], frames: readonly string[] = []): boolean {
+  if (frames.length === 0) return true;
+  const missing = new Set(frames);
+  for (const message of history)
+    for (const span of message.spans ?? []) if (span.doubt && span.apart) missing.delete(frameHash(message, span));
+  return missing.size === 0;
 }
 
-/** The history with only the text that a checkpoint at `cut` may be made from. Every message keeps its place. */
-export function coreText(history: CountedHistory, cut: number): CountedHistory {
-  const [settled, examples] = [settledBefore(history, cut), examplesEnd(history)];
-  const counts = ({ apart, doubt }: Span) => !apart || settled.has(doubt ?? "");
+/**
+ * The history with only the text that a checkpoint at `cut` may be made from: the core, and the `frames` that it names.
+ * Every message keeps its place, and every span.
+ */
+export function coreText(history: CountedHistory, cut: number, frames: readonly string[]): CountedHistory {
+  const [examples, named] = [examplesEnd(history), new Set(frames)];
   const byApp = history.slice(0, cut).filter((message) => message.role === "user" && isFromApp(message));
   const nudges = new Set(byApp.flatMap(({ text }) => nudgeOf(text) ?? []));
+
+  /** The first of a run of nudges, or of results in one frame, passed for the person's when it came. */
+  const inHindsight = (message: Content, at: number): Origin | undefined => {
+    const [before, again] = [history[at - 1], at + 2 < cut ? history[at + 2] : undefined];
+    if (!before || message.role !== "user" || message.spans?.length || message.media.length > 0) return undefined;
+    if (isResult(before) && nudges.has(nudgeOf(message.text) ?? "")) return "scaffolding";
+    const repeats = again?.role === "user" && isResult(again) && shareFrame(message.text, again.text);
+    return repeats && endsInCall(before) ? "tool" : undefined;
+  };
+
   return history.map((message, at) => {
-    const before = history[at - 1];
-    // The first of a run of nudges passed for the person's when it came.
-    const isNudge = message.role === "user" && before && isResult(before) && nudges.has(nudgeOf(message.text) ?? "");
-    if (at < examples || (isNudge && message.media.length === 0))
-      return messageOf({ ...message, text: "", calls: [], media: [], spans: [BLANK] }, message, 0);
-    // So did the first of a run of results in one frame.
-    const again = at + 2 < cut ? history[at + 2] : undefined;
-    if (
-      before &&
-      again?.role === "user" &&
-      isResult(again) &&
-      !message.spans?.length &&
-      endsInCall(before) &&
-      shareFrame(message.text, again.text)
-    )
-      return messageOf(message, message, message.tokens, [{ origin: "tool", from: 0, to: message.text.length }]);
+    if (at < examples) return messageOf({ ...message, text: "", calls: [], media: [] }, message, 0, [BLANK]);
+    const origin = inHindsight(message, at);
+    if (origin) return messageOf(message, message, message.tokens, [{ origin, from: 0, to: message.text.length }]);
+    const counts = (span: Span) => !span.apart || (span.doubt !== undefined && named.has(frameHash(message, span)));
     if (message.spans?.every(counts) ?? true) return message;
     const kept = withSpans(message, (text, span) => (counts(span) ? text : ""));
     const share = countedText(kept).length / Math.max(1, countedText(message).length);

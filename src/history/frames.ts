@@ -1,8 +1,9 @@
 // Cuts the text of one message at the frames in it. What the messages around it add is the tracer's affair.
 import type { Frame, Origin } from "../clients/client.js";
 import { clients } from "../clients/index.js";
+import { shortHash } from "./identity.js";
 import type { Content, Span } from "./message.js";
-import { ANSWER_LABEL, guessByName, isByApp, isCompound, RETRIEVED, RULES_HEADING, TIMESTAMP } from "./signs.js";
+import { ANSWER_LABEL, guessByName, isByApp, isCompound, RETRIEVED, RULES_HEADING, timestampIn } from "./signs.js";
 import { detached } from "./text.js";
 
 /** `inner` is what stands between its tags, and `doubt` is set where the frame is only a guess. */
@@ -10,11 +11,13 @@ type Found = Omit<Frame, "opens"> & { from: number; to: number; inner?: [number,
 
 /** Frames past this many in one message are not looked for. */
 const MOST_FRAMES = 64;
+/** Each costs a search of all the rest. */
+const MOST_UNCLOSED = 8;
 /** After this many lines and tags that open no frame, only the end of a part is still looked at. */
 const MOST_STEPS = 2000;
 /** An opening shows within this many characters. */
 const OPENING = 2000;
-/** A longer frame is never taken for scaffolding on a guess, since no view could hold it in place of a summary. */
+/** A longer frame is never taken for scaffolding on a guess. It is most likely a document. */
 const LONGEST_GUESS = 16_000;
 /** The doubt that all notes share: they may move, or they may be part of the history. */
 export const NOTE = "note";
@@ -26,8 +29,7 @@ const LABELLED = /^\[([A-Za-z][A-Za-z' ]{1,30}):[^\]]{1,2000}\](?!\()/;
 const firstWords = (text: string) =>
   (text.slice(0, 300).match(/\p{L}\S*/gu) ?? []).slice(0, 4).join(" ").replace(/\d+/g, "");
 /** A note is replaced by one that differs in nothing but a date or a time. */
-export const noteKind = (text: string) =>
-  `${NOTE} ${text.length > 400 ? text.length : ""}${text.slice(0, 400).replace(/\d{4}-\d\d-\d\d|\d\d?(?::\d\d)+(?:\.\d+)?/g, "")}`;
+export const noteKind = (text: string) => shortHash(text.replace(/\d{4}-\d\d-\d\d|\d\d?(?::\d\d){1,2}(?:\.\d+)?/g, ""));
 
 export class FrameReader {
   readonly #tags = new Map<string, Frame>();
@@ -67,11 +69,14 @@ export class FrameReader {
   #framesIn(text: string, seams: readonly number[]): Found[] {
     const found: Found[] = [];
     const unclosed = new Set<string>();
-    let at = 0;
+    let [at, afterResult] = [0, false];
     for (const end of [...seams, text.length]) {
       while (at < end && found.length < MOST_FRAMES) {
         const start = at + Math.max(0, text.slice(at, end).search(/\S/));
-        const frame = this.#opening(this.#openings, text, start, end) ?? this.#next(text, start, end, unclosed);
+        // What a result seems to end with may be part of it, and so counts as scaffolding at most.
+        afterResult ||= found.at(-1)?.origin === "tool" && !found.at(-1)?.closes && !found.at(-1)?.inner;
+        const opening = afterResult ? undefined : this.#opening(this.#openings, text, start, end);
+        const frame = opening ?? this.#next(text, start, end, unclosed);
         if (frame) found.push(frame);
         at = frame?.to ?? end;
       }
@@ -96,7 +101,8 @@ export class FrameReader {
     for (let peeled = 0; peeled < 4; peeled++) {
       const name = /<\/([\w-]+)>\s*$/.exec(text.slice(Math.max(from, end - 80), end))?.[1] ?? "";
       const start = this.#tags.get(name)?.origin === "scaffolding" ? text.lastIndexOf(`<${name}>`, end - 1) : -1;
-      if (start <= from) break;
+      // Only a whole frame, with nothing of the result between it and the next.
+      if (start <= from || text.indexOf(`</${name}>`, start) < end - 80) break;
       end = start;
     }
     return end;
@@ -127,7 +133,7 @@ export class FrameReader {
       this.#tags.get(match[1] ?? ""),
     ];
     // An unknown tag in mid-sentence is being talked about.
-    if (!known && (!startsLine || unclosed.size >= MOST_FRAMES)) return undefined;
+    if (!known && (!startsLine || unclosed.size >= MOST_UNCLOSED)) return undefined;
     const guess = known ? { ...known, sure: true } : guessByName(name);
     if (unclosed.has(name)) return undefined;
     const [start, closing] = [from + opening.length, `</${name}>`];
@@ -146,6 +152,9 @@ export class FrameReader {
       /^ ?[^\s<]/.test(text.slice(to, to + 2))
     )
       return undefined;
+    // After the person's words, something like `<expected_result>` is theirs.
+    if (!known && guess?.origin === "tool" && /[^>\s]\s*$/.test(text.slice(Math.max(0, from - 80), from)))
+      return { origin: "quotation", ...place };
     const alone = !/\S/.test(text.slice(0, from)) && !/\S/.test(text.slice(to));
     if (!guess && alone) return { origin: "person", from, to };
     if (!guess?.sure && (inner.length > LONGEST_GUESS || !(guess || isCompound(name))))
@@ -164,8 +173,9 @@ function closeOf(text: string, start: number, name: string, origin: Origin | und
   const [rest, closing] = [text.slice(start), `</${name}>`];
   const first = rest.indexOf(closing);
   if (first < 0) return -1;
-  const again = origin === "tool" ? -1 : rest.indexOf(`<${name}`, first);
-  return start + (again < 0 ? rest : rest.slice(0, again)).lastIndexOf(closing);
+  const near = rest.slice(first, origin === "tool" ? undefined : first + LONGEST_GUESS);
+  const again = origin === "tool" ? -1 : near.indexOf(`<${name}`);
+  return start + first + (again < 0 ? near : near.slice(0, again)).lastIndexOf(closing);
 }
 
 /** By general signs. A note or a time may be any line that ends its part, and the rest only what opens it. */
@@ -174,7 +184,7 @@ function guessedOpening(text: string, from: number, end: number, first: boolean)
   const head = text.slice(from, Math.min(end, from + LONGEST_GUESS));
   const taking = (match: RegExpExecArray | null) =>
     match && (first || head.slice(match[0].length).trim() === "") ? { from, to: from + match[0].length } : undefined;
-  const time = taking(TIMESTAMP.exec(head.slice(0, 200)));
+  const time = taking(timestampIn(head));
   if (time) return { origin: "scaffolding", kind: TIME, doubt: TIME, ...time };
   const labelled = LABELLED.exec(head);
   const note = isByApp(guessByName(labelled?.[1] ?? "")?.origin ?? "person") && taking(labelled);

@@ -37,13 +37,13 @@ export function groupStarts(history: readonly Content[]): number[] {
 
 /**
  * A system note stays with what precedes it, since strict templates take none after the checkpoint. So does a result
- * in a user message. What an app puts right before the person's words, such as the files to edit, stays with those.
+ * in a user message. An exchange that an app makes up before the person's words, as for the files to edit, stays with those.
  */
 export function opensGroup(message: Content | undefined, previous: Content | undefined): boolean {
   if (message?.role === "assistant") return !(message.fragment && previous?.fragment) && !isFromApp(message);
   if (message?.role !== "user" || isResult(message)) return false;
   if (isFromApp(message)) return previous?.role === "assistant";
-  return !previous || previous.role === "system" || !isFromApp(previous);
+  return previous?.role !== "assistant" || !isFromApp(previous);
 }
 
 /** What must stay in the view of the messages before the cut. */

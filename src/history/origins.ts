@@ -66,7 +66,7 @@ export function bySpeaker(content: Content): Pick<Content, "role" | "text">[] {
   for (const { origin, from, to } of spansOf(content)) {
     const [last, role, text] = [said.at(-1), VOICES[origin], content.text.slice(from, to)];
     if (last?.role === role) last.text += text;
-    else if (text !== "") said.push({ role, text });
+    else if (text !== "" || (role === "assistant" && content.calls.length > 0)) said.push({ role, text });
   }
   return said;
 }

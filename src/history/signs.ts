@@ -9,9 +9,9 @@ const anyWord = (words: string) => new RegExp(`(?:^| )(?:${words.trim().split(/\
 
 /** The first that matches counts, so `user instructions` are instructions and a `user query` is the person's. */
 const NAMES: readonly (readonly [RegExp, Guess])[] = [
-  [anyWord("reminder notice notification hint"), { origin: "scaffolding", use: "several", sure: true }],
+  [anyWord("reminder"), { origin: "scaffolding", use: "several", sure: true }],
   [anyWord("instruction rule guideline convention directive skill"), { origin: "instruction", sure: true }],
-  [anyWord("environment env runtime"), { origin: "scaffolding", sure: true }],
+  [/^(?:environment|env|runtime) | (?:environment|env)$|^env$/, { origin: "scaffolding", sure: true }],
   [anyWord("retrieved search rag knowledge"), { origin: "scaffolding", sure: false }],
   [anyWord("result observation stdout stderr returncode"), { origin: "tool", sure: true }],
   [/\b(?:tool|function|command|shell|bash) (?:output|response|error)\b/, { origin: "tool", sure: true }],
@@ -20,7 +20,9 @@ const NAMES: readonly (readonly [RegExp, Guess])[] = [
     { origin: "person", sure: true },
   ],
   [
-    anyWord("context system state status metadata memory memorie workspace time date datetime timestamp note ooc"),
+    anyWord(
+      "context system state status metadata memory memorie workspace time date datetime timestamp note notice hint ooc environment",
+    ),
     { origin: "scaffolding", sure: false },
   ],
   [anyWord("document source file attachment attached pasted code snippet"), { origin: "quotation", sure: true }],
@@ -35,23 +37,30 @@ export function guessByName(name: string): Guess | undefined {
 /** People and templates write `<email>`. A name of several words is most often a program's. */
 export const isCompound = (name: string) => /[A-Za-z][-_ ][A-Za-z]|[a-z][A-Z]/.test(name);
 
-const CALENDAR = String.raw`(?:[\d:/.,+() -]|(?<=\d)(?:T|Z|st|nd|rd|th)|\b(?:(?:mon|tue|wed|thu|fri|sat|sun|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}|[a-z]{3,10}/[a-z_]{3,20}|[a-z]{1,2}[sd]?t|utc|[ap]m|of)\b)`;
-const CLOCK = String.raw`\d{1,2}:\d\d`;
 const TIME_LABEL = `(?:(?:the )?(?:current|today's|local)(?: local)? (?:date(?: (?:and|&) time|/?time)?|time)|timestamp|sent(?: at)?|today|now)(?: is:?|:)`;
-
-/** A time in brackets before the words, or a line that gives nothing but the time. */
-export const TIMESTAMP = new RegExp(
+/** Where a time may stand: in brackets before the words, on a line with a label, or as a line of its own. */
+const STAMPED = new RegExp(
   [
-    String.raw`^\[(?=[^\]\n]{0,80}${CLOCK})(?:${TIME_LABEL})?${CALENDAR}{4,60}\]`,
-    String.raw`^[[(]?${TIME_LABEL}(?=[^\n]{0,30}\d)${CALENDAR}{4,60}\]?(?=\r?\n|$)`,
-    String.raw`^\d{4}-\d\d-\d\d[T ]${CLOCK}${CALENDAR}{0,20}(?=\r?\n)`,
+    String.raw`^\[(?=[^\]\n]{0,80}\d:\d\d)(?:${TIME_LABEL})?([^\]\n]{4,80})\]`,
+    String.raw`^[[(]?${TIME_LABEL}([^\r\n]{4,80})(?=\r?\n|$)`,
+    String.raw`^(\d{4}-\d\d-\d\d[T ]\d\d:\d\d[^\r\n]{0,30})(?=\r?\n)`,
   ].join("|"),
   "i",
 );
+const CALENDAR_WORD =
+  /^(?:(?:mon|tue|wed|thu|fri|sat|sun|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}|[a-z]+\/[a-z_]+|[a-z]{0,3}t|z|nd|rd|th|utc|[ap]m|of)$/i;
+
+/** The time with which a text opens, where that stretch gives nothing else. */
+export function timestampIn(text: string): RegExpExecArray | null {
+  const match = STAMPED.exec(text.slice(0, 200));
+  const time = match?.[1] ?? match?.[2] ?? match?.[3] ?? "";
+  const words = time.match(/\p{L}[\p{L}_]*(?:\/[\p{L}_]+)?/gu) ?? [];
+  return /\d/.test(time) && words.every((word) => CALENDAR_WORD.test(word)) ? match : null;
+}
 
 /** Passages that were retrieved for one question, up to the label under which that question stands. */
 export const RETRIEVED =
-  /^\W{0,4}(?:context|(?:retrieved|relevant|search) [a-z ]{3,24}:|(?:use|given|answer [a-z ]{0,30}(?:using|on|from)) (?:only )?the [a-z ]{0,24}(?:context|passages|documents|sources))\b[\s\S]*\n\W{0,4}(?:user(?:'s)? )?(?:question|query)\**:\**/i;
+  /^\W{0,4}(?:context\b|(?:retrieved|relevant|search) [a-z ]{3,24}:|(?:use|given|answer [a-z ]{0,30}(?:using|on|from)) (?:only )?the [a-z ]{0,24}(?:context|passages|documents|sources))[\s\S]*\n\W{0,4}(?:user(?:'s)? )?(?:question|query)\**:\**/i;
 
 /** The label under which such a template leaves room for the answer. */
 export const ANSWER_LABEL = /^\W{0,4}(?:\w+ )?(?:answer|response)\**:\**$/i;
@@ -59,7 +68,7 @@ export const ANSWER_LABEL = /^\W{0,4}(?:\w+ )?(?:answer|response)\**:\**$/i;
 const RULES_FILE = String.raw`(?:(?:AGENTS?|CLAUDE|GEMINI|QWEN|CONVENTIONS|RULES|[\w-]*instructions)\.md|\.\w+rules)\b`;
 /** A heading that names a file of instructions, or says that it has a project's. */
 export const RULES_HEADING = new RegExp(
-  String.raw`^(?:(?:#{1,3} |-{3} |={3} |\[|(?:contents of|(?:instructions|context|rules) from:?) )[^\n]{0,160}?${RULES_FILE}|\W{0,4}(?:project|repository|workspace|custom) (?:instructions|rules|guidelines|conventions)(?=[^\w\n]{0,4}(?:\n|\(|from\b|for\b)))[^\n]{0,160}\n`,
+  String.raw`^(?:(?:#{1,3} |-{3} |={3} |\[|(?=contents of|\w+ from))(?:(?:the|project|repository|user|contents?|context|instructions|rules|file|from|of|in):? ){0,4}\S{0,160}?${RULES_FILE}|\W{0,4}(?:project|repository|workspace|custom) (?:instructions|rules|guidelines|conventions)(?=[^\w\n]{0,4}(?:\n|\(|from\b|for\b)))[^\n]{0,160}\n`,
   "i",
 );
 
@@ -71,13 +80,16 @@ export const onlyAcknowledges = ({ text, calls, opaque }: Content) =>
   calls.length === 0 && !opaque && text.length <= 160 && ACKNOWLEDGES.test(text);
 
 const NAMES_PICTURE = /\b(?:tool|result|image|screen|attach|captur|media|picture|photo|file)/i;
+const CAPTION = /:$|\btool|^(?:\W|here|this is|the |image|screen|attach|captur|result|current|media|file)/i;
 const PERSONAL = /\?|\b(?:i|my|me|we|our|please|no|not|like|instead|should|make|use|fix|match|look|stop|wait)\b/i;
 
 /** Chat Completions takes no image in a tool's result, so apps send it in a user message after that, with a caption. */
 export const carriesImage = ({ media }: Content, words: string) =>
-  media.length > 0 && words.length <= 200 && (words === "" || (NAMES_PICTURE.test(words) && !PERSONAL.test(words)));
+  media.length > 0 &&
+  words.length <= 200 &&
+  (words === "" || (NAMES_PICTURE.test(words) && CAPTION.test(words) && !PERSONAL.test(words)));
 
-const ENDS_IN_CALL = /(?:<\/[\w:-]+>|```|\}|^Action[ \w]{0,8}:.*)\s*$/m;
+const ENDS_IN_CALL = /(?:<\/[\w:-]+>|```|\}|(?:^|\n)Action[ \w]{0,8}:.*|<end_\w+>)\s*$/;
 const RESULT_LABEL =
   /^(?:[\w ]{1,20}: ?\S{1,60}\n){0,2}\W{0,3}(?!(?:the|this|that|here|my|i|it|what|why|expected|desired|wrong)\b)(?:[\w.'"`-]+ ){0,3}(?:results?|output|observation|returned|exit ?(?:code|status)|stdout)\b(?: (?:of|for|from) [^\n:]{1,120}| ?[[(][^\n:]{1,120})?[:\]]/i;
 const RESULT_MEMBER = /^[[{][\s\S]{0,200}?"(?:\w{0,12}(?:result|output|observation)s?|stdout|error)"\s*:/i;
@@ -86,8 +98,16 @@ const SHELL_PROMPT = /\n[\w@:~/.-]{1,60}\$$/;
 export const endsInCall = ({ role, text }: Content) => role === "assistant" && ENDS_IN_CALL.test(text.slice(-300));
 
 /** Whether a message that follows a call in text reads as its result. */
-export const readsAsResult = (words: string) =>
-  RESULT_LABEL.test(words) || RESULT_MEMBER.test(words) || SHELL_PROMPT.test(words.slice(-64));
+export function readsAsResult(words: string, call: Content): boolean {
+  const label = RESULT_LABEL.exec(words)?.[0];
+  // A reply that ends in code may be for the person to run, who then reports in a sentence.
+  const isReport =
+    label &&
+    call.text.trimEnd().endsWith("```") &&
+    !/observation|exit/i.test(label) &&
+    /^ \S/.test(words.slice(label.length));
+  return Boolean(label && !isReport) || RESULT_MEMBER.test(words) || SHELL_PROMPT.test(words.slice(-64));
+}
 
 /** The first and the last line of several, without their figures, where they look like a program's and not like prose. */
 export function frameLinesOf(words: string): string[] {

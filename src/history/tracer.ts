@@ -32,11 +32,9 @@ const whole = ({ text }: Content, span: Omit<Span, "from" | "to">): Span[] => [{
 const noteSpans = (content: Content) =>
   whole(content, { origin: "instruction", apart: true, kind: noteKind(content.text), doubt: NOTE });
 
-/** By doubt, the spans that were taken to be passing. `null` once they have turned out to stay. */
-type Doubted = Map<string, { message: Content; span: Span }[] | null>;
-
 export class Tracer {
-  #doubted: Doubted | undefined;
+  /** By doubt, how many messages have such spans. */
+  #doubts: Map<string, number> | undefined;
 
   /** The caller adds each message to `history` before it traces the next. */
   constructor(
@@ -48,19 +46,17 @@ export class Tracer {
   /** `fingerprint` and `hash` are the message's as it came. `moves` says that it was seen to move with the end. */
   trace(content: Content, fingerprint: string, hash: string, moves = false): Traced {
     const { history, seed } = this;
-    const [{ spans, staying }, last] = [
-      this.#settle(content, moves ? noteSpans(content) : this.#spans(content)),
-      history.at(-1),
-    ];
+    const spans = this.#settled(moves ? noteSpans(content) : this.#spans(content));
+    const last = history.at(-1);
     const before = last?.core ?? seed;
     if (history.length < MOST_EXAMPLES && spans.some(({ use }) => use === "dismissal")) return { spans, core: seed };
     // Apps trim what they add to, so white space at the ends does not count either.
     const text = content.role === "user" || spans.length > 0 ? textWithout(content.text, spans).trim() : content.text;
-    if (spans.length > 0 && text === "" && staying === "" && content.media.length === 0 && content.role !== "tool")
+    if (spans.length > 0 && text === "" && content.media.length === 0 && content.role !== "tool")
       return { spans, core: before };
     const own = text === content.text || content.role === "tool" ? fingerprint : fingerprintOf({ ...content, text });
-    const same = own === fingerprint && staying === "" && before === (last?.hash ?? seed);
-    return { spans, core: same ? hash : chain(before, own + staying) };
+    const same = own === fingerprint && before === (last?.hash ?? seed);
+    return { spans, core: same ? hash : chain(before, own) };
   }
 
   #spans(content: Content): readonly Span[] {
@@ -80,12 +76,11 @@ export class Tracer {
     return since.some(({ role }) => role === "user") && since.every(isFromApp);
   }
 
-  /** A system message is one piece, of the kind of its frame where it is nothing but that. */
+  /** All of a system message is an instruction. Where it is nothing but frames, it has their kinds. */
   #inNote(content: Content): Span[] {
     const framed = this.frames.read(content);
-    const [first] = framed;
-    if (!first || !framed.every(({ origin }) => isByApp(origin))) return noteSpans(content);
-    return whole(content, framed.find(({ origin }) => origin === "instruction") ?? first);
+    if (framed.length === 0 || !framed.every(({ origin }) => isByApp(origin))) return noteSpans(content);
+    return framed.map((span) => ({ ...span, origin: "instruction" }));
   }
 
   #inResult(content: Content): readonly Span[] {
@@ -106,17 +101,22 @@ export class Tracer {
     const spans = this.frames.read(content);
     const previous = this.history.at(-1);
     const framed = { ...content, spans };
-    if (!previous || !isFromPerson(framed) || (has(framed, "tool") && has(framed, "person"))) return spans;
-    const unclaimed = (span: Omit<Span, "from" | "to">) =>
-      spans.length === 0 ? whole(content, span) : spans.map((own) => (own.apart ? own : { ...own, ...span }));
-    if (has(framed, "tool")) return unclaimed({ origin: "tool" });
+    if (!previous || !isFromPerson(framed)) return spans;
+    const asResult = () => {
+      // Whatever a result holds is data. Only the app's own frames before it, and its last one, are not.
+      const first = spans.findIndex(({ apart }) => !apart);
+      const isOwn = (span: Span, at: number) =>
+        at < first || (at === spans.length - 1 && span.origin === "scaffolding" && span.apart);
+      const all = spans.length > 0 ? spans : whole(content, { origin: "tool" });
+      return all.map((span, at): Span => (isOwn(span, at) ? span : { origin: "tool", from: span.from, to: span.to }));
+    };
     const words = wordsOf(framed).trim();
-    if (endsInCall(previous) && (readsAsResult(words) || this.#repeatsResult(content)))
-      return unclaimed({ origin: "tool" });
+    if (spans.find(({ apart }) => !apart)?.origin === "tool") return has(framed, "person") ? spans : asResult();
+    if (endsInCall(previous) && (readsAsResult(words, previous) || this.#repeatsResult(content))) return asResult();
     if (!isResult(previous)) return spans;
-    if (carriesImage(content, words)) return unclaimed({ origin: "tool" });
-    return content.media.length === 0 && this.#followedResultBefore(words)
-      ? unclaimed({ origin: "scaffolding", apart: true })
+    if (carriesImage(content, words)) return asResult();
+    return spans.length + content.media.length === 0 && this.#isNudge(words)
+      ? whole(content, { origin: "scaffolding" })
       : spans;
   }
 
@@ -127,52 +127,35 @@ export class Tracer {
     return !shareFrame(text, this.history.find(isFromPerson)?.text ?? "");
   }
 
-  /** People do not break into a tool loop with the same words again and again. */
-  #followedResultBefore(words: string): boolean {
-    const recent = this.history.slice(-LOOK_BACK);
-    const nudge = nudgeOf(words);
-    if (!nudge) return false;
-    return recent.some(({ role, text, media }, at) => {
+  /** People do not break into a tool loop with the same words twice, nor three times with only the figures changed. */
+  #isNudge(words: string): boolean {
+    const [recent, nudge] = [this.history.slice(-LOOK_BACK), nudgeOf(words)];
+    const alike = recent.filter(({ role, text }, at) => {
       const before = recent[at - 1];
-      return (
-        role === "user" && media.length === 0 && before !== undefined && isResult(before) && nudgeOf(text) === nudge
-      );
+      return nudge && role === "user" && before && isResult(before) && nudgeOf(text) === nudge;
     });
+    return alike.length > 1 || alike[0]?.text.trim() === words;
   }
 
-  /** Doubted frames that keep coming are part of the history. `staying` stands for the earlier ones, which now count too. */
-  #settle(content: Content, given: readonly Span[]): { spans: readonly Span[]; staying: string } {
-    if (!given.some(({ doubt }) => doubt)) return { spans: given, staying: "" };
+  /** Doubted frames that keep coming are part of the history. */
+  #settled(spans: readonly Span[]): readonly Span[] {
+    if (!spans.some(({ doubt }) => doubt)) return spans;
     // An app may drop a poll that led to nothing, with all that came with it.
-    if (given.some(({ use }) => use === "poll"))
-      return { spans: given.map((span) => ({ ...span, doubt: undefined })), staying: "" };
-    const doubted = this.#doubts();
-    let staying = "";
-    for (const doubt of new Set(given.flatMap((span) => span.doubt ?? []))) {
-      const earlier = doubted.get(doubt);
-      if (!earlier || earlier.length < (doubt === NOTE ? MOST_MOVING_NOTES : 1)) continue;
-      staying += shortHash(earlier.map(({ message, span }) => message.text.slice(span.from, span.to)).join("\n"));
-      doubted.set(doubt, null);
-    }
-    const spans = given.map((span) =>
-      span.doubt && doubted.get(span.doubt) === null ? { ...span, apart: false } : span,
-    );
-    this.#note({ ...content, spans }, doubted);
-    return { spans, staying };
+    if (spans.some(({ use }) => use === "break")) return spans.map((span) => ({ ...span, doubt: undefined }));
+    const doubts =
+      this.#doubts ?? this.history.reduce((counts, one) => counted(counts, one.spans), new Map<string, number>());
+    const stays = (doubt: string) => (doubts.get(doubt) ?? 0) >= (doubt === NOTE ? MOST_MOVING_NOTES : 1);
+    const settled = spans.map((span) => (span.doubt && stays(span.doubt) ? { ...span, apart: false } : span));
+    this.#doubts = counted(doubts, spans);
+    return settled;
   }
+}
 
-  #doubts(): Doubted {
-    if (this.#doubted) return this.#doubted;
-    this.#doubted = new Map();
-    for (const message of this.history) this.#note(message, this.#doubted);
-    return this.#doubted;
-  }
-
-  #note(message: Content, doubted: Doubted): void {
-    for (const span of message.spans ?? NONE)
-      if (span.doubt)
-        doubted.set(span.doubt, span.apart ? [...(doubted.get(span.doubt) ?? []), { message, span }] : null);
-  }
+function counted(doubts: Map<string, number>, spans = NONE): Map<string, number> {
+  if (spans.length > 0)
+    for (const doubt of new Set(spans.flatMap((span) => span.doubt ?? [])))
+      doubts.set(doubt, (doubts.get(doubt) ?? 0) + 1);
+  return doubts;
 }
 
 /** The text without the spans that are apart from the conversation. */

@@ -9,7 +9,8 @@ const MOST_ASKED = 3;
 /** Words that break into a tool loop steer its turn, and start none. */
 function startsTurn(history: readonly Content[], at: number): boolean {
   const message = history[at];
-  if (!message || !isFromPerson(message)) return message !== undefined && isUsedAs(message, "poll");
+  if (message && isUsedAs(message, "break")) return true;
+  if (!message || !isFromPerson(message)) return false;
   if (has(message, "tool")) return true;
   for (let index = at - 1; index >= 0; index--) {
     const before = history[index];

@@ -2,6 +2,7 @@ import { LRUCache } from "lru-cache";
 import { tenantKey } from "../caches.js";
 import { scaled } from "../heap.js";
 import type { History } from "../history/message.js";
+import { isFromApp, isResult } from "../history/origins.js";
 
 /** How far from the end an app puts its notes. */
 const DEPTH = 24;
@@ -29,7 +30,9 @@ export class MovingNotes {
     const hashBefore = (at: number) => history[history.length - end.length + at - 1]?.hash ?? seed;
     let learnt = false;
     for (const [at, { role, text, spans, calls, media, fragment, fingerprint }] of end.entries()) {
-      const doubled = end[at - 1]?.role === role || end[at + 1]?.role === role;
+      const doubled = [end[at - 1], end[at + 1]].some(
+        (other) => other?.role === role && !isFromApp(other) && !isResult(other),
+      );
       const plain = !spans?.length && calls.length + media.length === 0 && !fragment && role !== "tool";
       if (!doubled || !plain || at < end.length - DEPTH || text.length < SHORTEST || text.length > LONGEST) continue;
       const key = tenantKey(tenant, fingerprint);

@@ -146,7 +146,13 @@ export class RequestReader {
       const content = text === sent.text ? sent : { ...sent, text };
       const fingerprint = fingerprintOf(content);
       const hash = chain(previous, fingerprint);
-      const { spans, core } = tracer.trace(content, fingerprint, hash, this.#moving.has(tenant, fingerprint));
+      const doubled = history.at(-1)?.role === sent.role || placed[at + 1]?.content.role === sent.role;
+      const { spans, core } = tracer.trace(
+        content,
+        fingerprint,
+        hash,
+        doubled && this.#moving.has(tenant, fingerprint),
+      );
       const place = {
         from,
         to,

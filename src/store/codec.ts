@@ -10,7 +10,7 @@ const CHECKPOINT_KEYS = Object.entries({
   summary: "summary", summarised: "summarised", notes: "notes", text: "text", tokens: "tokens", window: "window",
   allowance: "allowance", historyLength: "historyLength", tokensBefore: "tokensBefore", flushFailed: "flushFailed",
   fleeting: "fleeting", successor: "successor", createdAt: "createdAt", parts: "parts", core: "core",
-  summarisedCore: "summarisedCore", carryRoom: "carryRoom",
+  summarisedCore: "summarisedCore", carryRoom: "carryRoom", framesRead: "framesRead",
 } satisfies Record<keyof Checkpoint, string>);
 
 export function encodeCheckpoint(checkpoint: Checkpoint): string {

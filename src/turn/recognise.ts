@@ -54,11 +54,13 @@ async function reframed(store: Store, tenant: string, history: History): Promise
     const { core = "", hash } = history[end - 1] ?? {};
     const others = await store.conversations.askedWith(tenant, core);
     const reply = history.slice(end, end + LONGEST_REPLY);
-    const plain =
-      core === hash ? undefined : await store.conversations.endingAt(tenant, reply.findLast(isRealReply)?.core ?? "");
-    // Many people open with the same words, so an opening counts only with its reply.
-    const isOpening = !history.slice(examples, end).some(isRealReply);
-    const other = others.find((one) => answeredWith(one, reply)) ?? plain ?? (isOpening ? undefined : others[0]);
+    const replyCore = core !== hash && reply.findLast(isRealReply)?.core;
+    const plain = replyCore ? await store.conversations.endingAt(tenant, replyCore) : undefined;
+    // Many people open with the same words or examples, and what sets them apart may have been taken for scaffolding.
+    const isOpening = ({ lastRequest, firstRequestLength }: Conversation) =>
+      lastRequest.length <= firstRequestLength &&
+      history.slice(examples, end).findLast((one) => !isFromApp(one))?.role === "user";
+    const other = others.find((one) => answeredWith(one, reply)) ?? plain ?? others.find((one) => !isOpening(one));
     if (other) return other;
   }
   return undefined;

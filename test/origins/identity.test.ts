@@ -159,3 +159,10 @@ test("a first question with a time keeps its id where the client changes the rep
   const first = await pleat.chat([user(`[2026-03-02 10:00] ${TASK}`)]);
   expect((await pleat.chat([user(TASK), assistant("Reworded."), user("And?")])).id).toBe(first.id);
 });
+
+test("two people who share examples, and differ only inside a tag, stay apart", async () => {
+  const { pleat } = await rig();
+  const ask = (name) =>
+    pleat.chat([...exchanges(1), user(`Classify this.\n<customer_ticket>${name}</customer_ticket>`)]);
+  expect((await ask("One")).id).not.toBe((await ask("Two")).id);
+});

@@ -2,7 +2,6 @@ import { randomUUID } from "node:crypto";
 import type { Settings } from "../../config/settings.js";
 import { requestTokens } from "../../context/cut.js";
 import { type Checkpoint, checkpointId } from "../../history/checkpoint.js";
-import { settledBefore } from "../../history/core.js";
 import { readingStart, tokensBetween } from "../../history/message.js";
 import type { Count } from "../../history/tokens.js";
 import { type Ledger, ledgerOf } from "../ledger/ledger.js";
@@ -11,12 +10,13 @@ import { saysSomething } from "../summary/audit.js";
 import type { MemoryFlush } from "../summary/memory-flush.js";
 import type { Summariser } from "../summary/summariser.js";
 import type { CheckpointCache } from "./cache.js";
+import { broughtForward, newlyLeftOut } from "./left-out.js";
 import { type Masking, maskingOf } from "./masking.js";
 import { checkpointText } from "./text.js";
 
 type Deps = { summariser: Summariser; flush: MemoryFlush | undefined; checkpoints: CheckpointCache; count: Count };
 /** `exact` says that the summary may have read scaffolding, and so serves only the very same history. */
-type Earlier = Progress & Pick<Checkpoint, "notes" | "boundTo"> & { exact: boolean };
+type Earlier = Progress & Pick<Checkpoint, "notes" | "boundTo"> & { exact: boolean; framesRead: readonly string[] };
 
 const MOST_NOTES = 200;
 /** What a checkpoint of a short stretch may take, even where that is more than half of the stretch. */
@@ -35,10 +35,14 @@ export class CheckpointMaker {
    */
   async summarise(request: CompactionRequest, known: readonly Checkpoint[], context: JobContext, stored: boolean) {
     const { summariser, flush } = this.deps;
-    const masking = await maskingOf(request.history, request.cut);
+    const start = furthest(request, known);
+    const leftOut = start.summarised < request.cut ? newlyLeftOut(request, start.framesRead) : [];
+    const framesRead = [...start.framesRead, ...leftOut.map(({ hash }) => hash)];
+    const masking = await maskingOf(request.history, request.cut, framesRead);
     const { masked, mask } = masking;
-    const forModels = { ...request, history: masked, focus: request.focus && mask(request.focus), mask };
-    const earlier = furthest(request, known, masking);
+    const history = broughtForward(masked, leftOut, start.summarised);
+    const forModels = { ...request, history, focus: request.focus && mask(request.focus), mask };
+    const earlier = withoutCredentials({ ...start, framesRead }, masking);
     const keep = async (progress: Progress) =>
       void (await this.#keep(request, this.#draft(request, { ...earlier, ...progress }, progress.summarised), stored));
     const late = new AbortController();
@@ -63,8 +67,9 @@ export class CheckpointMaker {
 
   /** A checkpoint that needs no model. A `fleeting` one is not expected to be used again, and is not stored. */
   async digest(request: CompactionRequest, known: readonly Checkpoint[], stored: boolean | "fleeting") {
-    const masking = await maskingOf(request.history, request.cut);
-    const rendered = await this.#render(request, furthest(request, known, masking), masking);
+    const earlier = furthest(request, known);
+    const masking = await maskingOf(request.history, request.cut, earlier.framesRead);
+    const rendered = await this.#render(request, withoutCredentials(earlier, masking), masking);
     const checkpoint = { ...rendered, fleeting: stored === "fleeting" };
     if (stored === "fleeting") this.deps.checkpoints.hold(request.conversation, checkpoint, false);
     else await this.#keep(request, checkpoint, stored);
@@ -117,18 +122,18 @@ export class CheckpointMaker {
   }
 
   /** All of a checkpoint but its text. */
-  #draft(request: CompactionRequest, { summary, summarised, notes, boundTo, exact }: Earlier, cut: number): Checkpoint {
+  #draft(request: CompactionRequest, earlier: Earlier, cut: number): Checkpoint {
+    const { summary, summarised, notes, boundTo, exact, framesRead } = earlier;
     const { conversation, history, base, budget, trigger } = request;
     const hash = history[cut - 1]?.hash ?? "";
     const binding = trigger === "manual" ? conversation.id : (base?.boundTo ?? boundTo);
-    // A draft has read what only the messages after it made part of the core.
-    const portable = !exact && settledBefore(history, cut).size === settledBefore(history, request.cut).size;
     return {
       id: checkpointId(JSON.stringify([conversation.tenant, hash, binding, budget.window, summary])),
       kind: "draft",
       cut,
       hash,
-      core: portable ? history[cut - 1]?.core || undefined : undefined,
+      core: exact ? undefined : history[cut - 1]?.core || undefined,
+      framesRead: framesRead.length > 0 ? framesRead : undefined,
       trigger,
       boundTo: binding,
       generation: (base?.generation ?? 0) + (base?.cut === cut ? 0 : 1),
@@ -152,18 +157,17 @@ export class CheckpointMaker {
 }
 
 /** The summary that reaches furthest towards the cut, so that no stretch is read twice. */
-function furthest({ history, cut, base }: CompactionRequest, known: readonly Checkpoint[], { mask }: Masking): Earlier {
+function furthest({ history, cut, base }: CompactionRequest, known: readonly Checkpoint[]): Earlier {
   // A manual checkpoint's focus outranks an automatic summary that went past it.
   const candidates = known.filter((checkpoint) => checkpoint.cut <= cut && (!base?.boundTo || checkpoint.boundTo));
   const best = candidates.reduce((a, b) => (b.summarised > (a?.summarised ?? 0) ? b : a), base);
   const summarised = Math.min(cut, Math.max(best?.summarised ?? 0, readingStart(history)));
   const exact = best !== undefined && best.summarised > 0 && (best.core ?? best.hash) !== history[best.cut - 1]?.core;
-  // It may have been written before a credential in it was recognised.
-  return {
-    summary: mask(best?.summary ?? ""),
-    summarised,
-    notes: best?.notes.map(mask) ?? [],
-    boundTo: best?.boundTo,
-    exact,
-  };
+  const { summary = "", notes = [], boundTo, framesRead = [] } = best ?? {};
+  return { summary, summarised, notes, boundTo, exact, framesRead };
+}
+
+/** It may have been written before a credential in it was recognised. */
+function withoutCredentials(earlier: Earlier, { mask }: Masking): Earlier {
+  return { ...earlier, summary: mask(earlier.summary), notes: earlier.notes.map(mask) };
 }

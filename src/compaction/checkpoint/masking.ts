@@ -16,12 +16,12 @@ export interface Masking {
 const shownIn = memoised(credentialsIn, (value) => 40 + value.length);
 
 /** Only the text that a checkpoint at `cut` may hold is given back, but all of it may give a credential away. */
-export async function maskingOf(history: CountedHistory, cut: number): Promise<Masking> {
+export async function maskingOf(history: CountedHistory, cut: number, frames: readonly string[]): Promise<Masking> {
   const credentials = new Credentials();
   await paced(history, (message) => credentials.learn(shownIn(message)));
   const masked: CountedMessage[] = [];
   const quotable: CountedMessage[] = [];
-  await paced(coreText(history, cut), (message) => {
+  await paced(coreText(history, cut, frames), (message) => {
     const mayHold = credentials.bytes > 0 || message.reasoning || shownIn(message).length > 0;
     const hidden = mayHold ? credentials.masked(message) : message;
     masked.push(hidden);

@@ -36,7 +36,7 @@ function speakersOf(message: CountedMessage): Pick<Content, "role" | "text" | "m
   return said.map((part) => ({
     ...part,
     text: part.text.trim(),
-    calls: [],
+    calls: part === said.at(-1) ? message.calls : [],
     media: part === holder ? message.media : [],
   }));
 }
