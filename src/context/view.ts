@@ -2,6 +2,7 @@ import type { Checkpoint } from "../history/checkpoint.js";
 import { Credentials } from "../history/credentials.js";
 import { pinnedBefore, type Range } from "../history/groups.js";
 import type { Content, History } from "../history/message.js";
+import { has } from "../history/origins.js";
 import { clipText } from "../history/text.js";
 import type { Carried } from "./carried.js";
 import { type Clip, clipped } from "./clip.js";
@@ -70,9 +71,12 @@ export function openingOf(
 ): string {
   if (!carried) return checkpoint.text;
   const frames = carried.excerpts.map(({ at, from, to, keep }) => {
-    const whole = history[at]?.text.slice(from, to).trim() ?? "";
+    const message = history[at];
+    const own = message?.text.slice(from, to).trim() ?? "";
+    // What came with a result may be part of it.
+    const whole = message && has(message, "tool") ? new Credentials().mask(own) : own;
     const text = keep === undefined ? whole : clipText(whole, keep);
-    return history[at]?.role === "tool" ? skillText(new Credentials().mask(text)) : inert(text);
+    return message?.role === "tool" ? skillText(text) : inert(text);
   });
   return [
     ...(frames.length > 0 ? [CARRIED_HEADING, ...frames] : []),

@@ -95,17 +95,11 @@ export class FrameReader {
     return { ...frame, kind, from, to: closing ? from + Math.max(1, closing.index + closing[0].length) : rest };
   }
 
-  /** A result may hold anything, so only known scaffolding at the message's very end is no part of it. */
+  /** A result may hold anything, so only one known frame at the message's very end is no part of it. */
   #resultEnd(text: string, from: number): number {
-    let end = text.length;
-    for (let peeled = 0; peeled < 4; peeled++) {
-      const name = /<\/([\w-]+)>\s*$/.exec(text.slice(Math.max(from, end - 80), end))?.[1] ?? "";
-      const start = this.#tags.get(name)?.origin === "scaffolding" ? text.lastIndexOf(`<${name}>`, end - 1) : -1;
-      // Only a whole frame, with nothing of the result between it and the next.
-      if (start <= from || text.indexOf(`</${name}>`, start) < end - 80) break;
-      end = start;
-    }
-    return end;
+    const name = /<\/([\w-]+)>\s*$/.exec(text.slice(-80))?.[1] ?? "";
+    const start = this.#tags.get(name)?.origin === "scaffolding" ? text.lastIndexOf(`<${name}>`) : -1;
+    return start > from && text.indexOf(`</${name}>`, start) === text.lastIndexOf(`</${name}>`) ? start : text.length;
   }
 
   /** The first tag or trailing frame from `from` on. Nothing inside code opens one. */

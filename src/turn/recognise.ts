@@ -57,9 +57,10 @@ async function reframed(store: Store, tenant: string, history: History): Promise
     const replyCore = core !== hash && reply.findLast(isRealReply)?.core;
     const plain = replyCore ? await store.conversations.endingAt(tenant, replyCore) : undefined;
     // Many people open with the same words or examples, and what sets them apart may have been taken for scaffolding.
+    const asked = history.slice(examples, end);
+    const endsInQuestion = end === history.length && asked.findLast((one) => !isFromApp(one))?.role === "user";
     const isOpening = ({ lastRequest, firstRequestLength }: Conversation) =>
-      lastRequest.length <= firstRequestLength &&
-      history.slice(examples, end).findLast((one) => !isFromApp(one))?.role === "user";
+      !asked.some(isRealReply) || (endsInQuestion && lastRequest.length <= firstRequestLength);
     const other = others.find((one) => answeredWith(one, reply)) ?? plain ?? others.find((one) => !isOpening(one));
     if (other) return other;
   }
