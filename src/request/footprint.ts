@@ -1,11 +1,11 @@
 // What the parts of a request take in memory. `npm run bench -- footprint` measures it.
 import { isAscii } from "node:buffer";
-import type { Content, History } from "../history/message.js";
+import type { Content, History, Span } from "../history/message.js";
 import { marksIn } from "../json/bytes.js";
 
 /** A message's objects and hashes, and its entries in the lists of a plan and a fold. */
 const PER_MESSAGE = 1000;
-/** A call, an attachment, or a Buffer that holds one item. */
+/** A call, an attachment, a span, or a Buffer that holds one item. */
 const PER_PIECE = 200;
 /** A parsed value, and the Buffer that stands for it when its item is edited. */
 const PER_MARK = 80;
@@ -31,7 +31,8 @@ function textsOf({ text, reasoning = "", resolved = "", name = "", callId = "", 
   ];
 }
 
-const objectsOf = ({ calls, media }: Content) => PER_MESSAGE + (calls.length + media.length) * PER_PIECE;
+const objectsOf = ({ calls, media, spans }: Content) =>
+  PER_MESSAGE + (calls.length + media.length + (spans?.length ?? 0)) * PER_PIECE;
 
 /** This JSON as a string. */
 export const toDecode = (json: Buffer) => json.length * (json.length > SHORT && isAscii(json) ? 1 : 2);
@@ -57,7 +58,10 @@ export function footprintOf(content: Content): { held: number; passing: number }
   };
 }
 
-/** The same for messages from an earlier turn, without reading their text. Little of it is copied again. */
+/** Spans are found once their message has been claimed. */
+export const footprintOfSpans = (spans: readonly Span[]) => ({ held: spans.length * PER_PIECE });
+
+/** What messages take that are from an earlier turn, without reading their text. Little of it is copied again. */
 export function footprintOfKnown(history: History): { held: number; passing: number } {
   let [held, largest] = [0, 0];
   for (const message of history) {

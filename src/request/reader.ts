@@ -13,7 +13,7 @@ import { paced } from "../pace.js";
 import type { StoreGuard } from "../store/guard.js";
 import { BodyCache, type CachedBody } from "./body-cache.js";
 import { TokenCounts } from "./counts.js";
-import { footprintOf, footprintOfKnown, toDecode, toParse } from "./footprint.js";
+import { footprintOf, footprintOfKnown, footprintOfSpans, toDecode, toParse } from "./footprint.js";
 import { type Placed, readItems, readSystemMessages } from "./items.js";
 import { Claim } from "./memory.js";
 import { MovingNotes } from "./moving-notes.js";
@@ -82,9 +82,9 @@ export class RequestReader {
     if (start === undefined) return "no-messages";
 
     await this.#resolveReferences(tenant, dialect, placed, claim);
-    let extended = await this.#extend(tenant, dialect, known, placed);
+    let extended = await this.#extend(tenant, dialect, known, placed, claim);
     if (this.#moving.learn(tenant, extended.history, extended.seed))
-      extended = await this.#extend(tenant, dialect, known, placed);
+      extended = await this.#extend(tenant, dialect, known, placed, claim);
     const { history, seed, command, uncounted } = extended;
     const systemText = [fields.instructions, ...system.map(({ content }) => content.text)].join("\n").trim();
     const systemTokens = system.reduce(
@@ -125,7 +125,7 @@ export class RequestReader {
   }
 
   /** Chains new messages on, leaving out the exchanges that were with Pleat. */
-  async #extend(tenant: string, dialect: Dialect, known: Omit<CachedBody, "bytes">, placed: Placed[]) {
+  async #extend(tenant: string, dialect: Dialect, known: Omit<CachedBody, "bytes">, placed: Placed[], claim: Claim) {
     let [history, seed, uncounted] = [[...known.history], known.seed, [] as number[]];
     const before = history.at(-1)?.ordinal ?? -1;
     let tracer = new Tracer(this.frames, history, seed);
@@ -153,6 +153,7 @@ export class RequestReader {
         hash,
         doubled && this.#moving.has(tenant, fingerprint),
       );
+      if (spans.length > 0) claim.grow(footprintOfSpans(spans));
       const place = {
         from,
         to,
