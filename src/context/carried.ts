@@ -95,7 +95,7 @@ export function carriedPast(
   const firstNotes = notes.filter((note) => lengthOf(note) <= SHORT_NOTE).slice(0, FIRST_NOTES);
   const recurring = notes.some((note) => !note.span.apart && lengthOf(note) > SHORT_NOTE);
   const attached = (at: number) => (history[at]?.role === "user" ? mediaTokens(history[at]) : 0);
-  const asked = finished ? [] : requestAt(history, cut).filter((at) => at >= readingStart(history) && attached(at) > 0);
+  const asked = finished ? [] : requestAt(history, cut).filter((at) => attached(at) > 0 && at >= readingStart(history));
 
   const room = new Room(size);
   const taken = room.take([...firstNotes, ...instructions.filter((one) => !isNote(one))], costOf);
@@ -164,7 +164,7 @@ const wholeOf = (at: number, message: CountedMessage, span: Omit<Span, "from" | 
 /** Newest first. The spans of one message do not replace each other, and a system message stays or goes as one. */
 function newestOfEachKind(history: CountedHistory, cut: number, horizon: number): Candidate[] {
   const [newest, found] = [new Map<string, number>(), [] as Candidate[]];
-  for (let at = history.length - 1, start = readingStart(history); at >= start; at--) {
+  for (let at = history.length - 1; at >= 0; at--) {
     const message = history[at];
     if (!message?.spans?.length) continue;
     for (const span of message.spans) {
@@ -176,7 +176,8 @@ function newestOfEachKind(history: CountedHistory, cut: number, horizon: number)
       else if (found.at(-1)?.at !== at) found.push(wholeOf(at, message, span));
     }
   }
-  return found;
+  const start = found.length > 0 ? readingStart(history) : 0;
+  return found.filter(({ at }) => at >= start);
 }
 
 /** The app's made-up exchanges, where they are whole and so can stand before the checkpoint. */

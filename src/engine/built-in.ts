@@ -175,8 +175,9 @@ export class BuiltInEngine implements Engine {
     const { count, quotes, settings } = this.deps;
     const { checkpoint, budget, limits, pruning, history } = planned;
     let { shown, size, edits }: Pick<Planned, "shown" | "size"> & Pick<View, "edits"> = planned;
-    const from = Math.max(checkpoint?.cut ?? 0, readingStart(shown));
-    const folds = checkpoint && checkpoint.cut > readingStart(history);
+    const start = readingStart(shown);
+    const from = Math.max(checkpoint?.cut ?? 0, start);
+    const folds = checkpoint && checkpoint.cut > start;
     let carried = folds ? carriedBy(history, checkpoint, budget) : undefined;
     if (limits.mostImages !== undefined) {
       const attached = imagesIn(carried?.attachments.flatMap((at) => history[at] ?? []) ?? []);
