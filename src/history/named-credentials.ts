@@ -49,6 +49,8 @@ const BARE = /[!#-&(-;=?-[\]-_a-~]+/y;
 const PARAMETER = /[!#-&(-;=?-[\]-_a-~]+?(?=[&;,][\w-]{1,30}=|[^!#-&(-;=?-[\]-_a-~]|$)/y;
 const LINE = /[^\n\\"']+/y;
 const LONGEST_QUOTED = 400;
+/** A pattern that V8 has not optimised takes stack for each character of a run. */
+const LONGEST_RUN = 100_000;
 /** Each takes time. A text with more is not read on, and its rest counts as one credential. */
 const MOST_NAMES = 100_000;
 
@@ -113,6 +115,9 @@ function matchAt(pattern: RegExp, text: string, at: number): RegExpExecArray | n
   return pattern.exec(text);
 }
 
+const runAt = (pattern: RegExp, text: string, at: number) =>
+  matchAt(pattern, text.slice(at, at + LONGEST_RUN), 0)?.[0] ?? "";
+
 function quotedAt(text: string, from: number, quote: string): string | undefined {
   const near = text.slice(from, from + LONGEST_QUOTED);
   let end = near.indexOf(quote);
@@ -122,7 +127,7 @@ function quotedAt(text: string, from: number, quote: string): string | undefined
 
 /** A value without quotes ends before the next parameter, and before the punctuation around it. */
 function bareAt(text: string, from: number, standsAlone: boolean): { value: string; read: number } {
-  const run = matchAt(standsAlone ? BARE : PARAMETER, text, from)?.[0] ?? "";
+  const run = runAt(standsAlone ? BARE : PARAMETER, text, from);
   let end = run.length;
   while (end > 0 && ",;.:)]}".includes(run.charAt(end - 1))) end--;
   return { value: run.slice(0, end), read: run.length };
@@ -154,7 +159,7 @@ export function* namedCredentials(text: string): Generator<Span> {
     const [opening = "", quote, scheme] = matchAt(OPENING, text, at + link[0].length) ?? [];
     const from = at + link[0].length + opening.length;
     if (kind === "cookie") {
-      const line = loose ? "" : (matchAt(LINE, text, from)?.[0] ?? "");
+      const line = loose ? "" : runAt(LINE, text, from);
       yield* cookiesAt(text, from, line);
       if (line.includes("=")) at = from + line.length;
       continue;

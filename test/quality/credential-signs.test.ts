@@ -1,4 +1,5 @@
 // Every credential here is made up.
+import { execFileSync } from "node:child_process";
 import { expect, test } from "vitest";
 import { Credentials, credentialsIn } from "../../src/history/credentials.js";
 import { textContent } from "../../src/history/message.js";
@@ -82,6 +83,9 @@ test.each([
   expect(mask(piece.repeat(1e6 / piece.length))).not.toBe("");
 });
 
-test("a value of many megabytes overflows no stack", () => {
-  expect(() => mask(`token: ${"a::".repeat(7e6)}`)).not.toThrow();
+test("a value of many megabytes overflows no stack, also once V8 has stopped optimising patterns", () => {
+  const program = `import { Credentials } from "${new URL("../../dist/src/history/credentials.js", import.meta.url)}";
+    for (const name of ["token: ", "API_KEY=", "cookie: a="]) console.log(new Credentials().mask(name + "a1:".repeat(7e6)).slice(0, name.length + 10));`;
+  const output = execFileSync(process.execPath, ["--no-regexp-optimization", "--input-type=module", "-e", program]);
+  expect(output.toString().match(/\[redacted\]/g)).toHaveLength(3);
 });
