@@ -44,9 +44,10 @@ export function carriedBy(
 ): Carried {
   // A room that has shrunk by more than the ratio drifts is another model's, or a retry's.
   const room = carryRoom !== undefined && carryRoom <= budget.carry * 1.25 ? carryRoom : budget.carry;
-  const spare = Math.max(budget.limit * 0.95, budget.wait) - budget.fixed - tokens - tokensBetween(history, cut);
   const carried = carriedPast(history, cut, historyLength, room);
-  return carried.tokens > 0 && carried.tokens > spare ? carriedPast(history, cut, historyLength, room, spare) : carried;
+  if (carried.tokens === 0) return carried;
+  const spare = Math.max(budget.limit * 0.95, budget.wait) - budget.fixed - tokens - tokensBetween(history, cut);
+  return carried.tokens > spare ? carriedPast(history, cut, historyLength, room, spare) : carried;
 }
 
 /** The budget for a new checkpoint at `cut`. */

@@ -8,6 +8,10 @@ import { endsInCall, nudgeOf, shareFrame } from "./signs.js";
 
 type Chained = readonly (Content & { hash: string; core: string })[];
 
+/** What a message or a checkpoint is looked up by: its hash, and its core where that is another. */
+export const hashesOf = ({ hash, core }: { hash: string; core?: string | undefined }) =>
+  core && core !== hash ? [hash, core] : [hash];
+
 /** Whether the history opens with the messages that have this core. */
 export const reaches = (history: readonly { core: string }[], core: string | undefined) =>
   Boolean(core) && history.some((message) => message.core === core);

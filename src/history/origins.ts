@@ -2,6 +2,7 @@
 import type { Frame, Origin } from "../clients/client.js";
 import { FrameReader } from "./frames.js";
 import type { Content, History, Span } from "./message.js";
+import { isByApp } from "./signs.js";
 
 export type { Origin };
 
@@ -97,18 +98,12 @@ export const isResult = (content: Content) =>
 /** Whether the app wrote all of it: instructions, scaffolding, or a reply that it made up. */
 export function isFromApp(content: Content): boolean {
   const { role, spans = [] } = content;
-  const byApp = ({ origin }: Span) => origin === "instruction" || origin === "scaffolding";
+  const byApp = ({ origin }: Span) => isByApp(origin);
   return role === "system" || (role !== "tool" && spans.length > 0 && spans.every(byApp) && !isFromPerson(content));
 }
 
-/** The index of the newest message of the person's before `end`, or -1. */
-export function lastPersonIndex(history: History, end = history.length): number {
-  for (let index = end - 1; index >= 0; index--) {
-    const message = history[index];
-    if (message && isFromPerson(message)) return index;
-  }
-  return -1;
-}
+/** The index of the newest message of the person's, or -1. */
+export const lastPersonIndex = (history: History) => history.findLastIndex(isFromPerson);
 
 /** How many of the first messages are examples, with the line that dismisses them. */
 export function examplesEnd(history: readonly Content[]): number {

@@ -110,7 +110,7 @@ export function readsAsResult(words: string, call: Content): boolean {
 }
 
 /** The first and the last line of several, without their figures, where they look like a program's and not like prose. */
-export function frameLinesOf(words: string): string[] {
+function frameLinesOf(words: string): string[] {
   const text = words.trim();
   const [first, last] = [text.indexOf("\n"), text.lastIndexOf("\n")];
   const lines = first < 0 ? [] : [text.slice(0, first), text.slice(last + 1)];

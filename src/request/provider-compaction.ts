@@ -6,7 +6,7 @@ import type { ClientCall, Turn } from "./turn.js";
 export const onCompactRoute = ({ dialect, path }: ClientCall) => path === dialect.compaction?.path;
 
 /** The request is a turn whose last item asks for it. */
-export function endsInTrigger({ request }: Turn): boolean {
+function endsInTrigger({ request }: Turn): boolean {
   const last = request.history.at(-1);
   return Boolean(last?.opaque && request.dialect.compaction?.isTrigger(bytesOf(request, last)));
 }

@@ -1,5 +1,6 @@
 import type { Checkpoint } from "../history/checkpoint.js";
 import type { Conversation } from "../history/conversation.js";
+import { hashesOf } from "../history/core.js";
 import { fromEnd } from "./batches.js";
 import { decodeCheckpoint, encodeCheckpoint } from "./codec.js";
 import { lastErasure } from "./erasures.js";
@@ -26,7 +27,7 @@ export class Checkpoints {
   ): Promise<Checkpoint[]> {
     const found = new Map<string, Checkpoint>();
     for (const links of fromEnd(chain)) {
-      const hashes = [...new Set(links.flatMap(({ hash, core }) => (core ? [hash, core] : [hash])))];
+      const hashes = [...new Set(links.flatMap(hashesOf))];
       const rows = await this.db
         .selectFrom("checkpoints")
         .select("body")

@@ -31,8 +31,9 @@ export class Delivery {
       // A stored history would otherwise hold a question that the client is about to send again.
       if (!reply && turn.call.stored) return headers;
       const messages = replyMessages(dialect, reply?.items ?? []);
-      const stored = await recorder.turn(withoutTrigger(turn), prepared, report, messages);
-      if (reply) await mode.engine.afterTurn?.(withoutTrigger(turn), messages);
+      const remembered = withoutTrigger(turn);
+      const stored = await recorder.turn(remembered, prepared, report, messages);
+      if (reply) await mode.engine.afterTurn?.(remembered, messages);
       return stored ? headers : mode.headers(turn, reportOf(turn, prepared, { ...state, storeFailed: true }));
     };
     const notice = report.switched && !fields.structured ? mode.notice(prepared) : "";

@@ -1,8 +1,8 @@
 import { type Caches, type OwnedCache, tenantKey } from "../../caches.js";
 import type { Checkpoint } from "../../history/checkpoint.js";
 import type { Conversation } from "../../history/conversation.js";
-import { fittedTo } from "../../history/core.js";
-import type { History } from "../../history/message.js";
+import { fittedTo, hashesOf } from "../../history/core.js";
+import type { History, Message } from "../../history/message.js";
 import type { StoreGuard } from "../../store/guard.js";
 
 interface Listing {
@@ -140,8 +140,8 @@ function latestReplies(history: History): (string | undefined)[] {
   return [ends[0] ?? history[0]?.hash, ends[1] ?? history[0]?.hash];
 }
 
-function keysOf(tenant: string, { hash, core }: { hash: string; core?: string | undefined }): string[] {
-  return (core && core !== hash ? [hash, core] : [hash]).map((one) => tenantKey(tenant, one));
+function keysOf(tenant: string, chained: Message | Checkpoint): string[] {
+  return hashesOf(chained).map((hash) => tenantKey(tenant, hash));
 }
 
 function inMemory(cache: ByHash, tenant: string, history: History): Checkpoint[] {

@@ -116,9 +116,10 @@ export class CheckpointMaker {
   /** A credential that the person gave stays in their own words, and is not listed as an identifier too. */
   async #ledger({ masked, quotable }: Masking, cut: number): Promise<Ledger> {
     const parts = this.settings.features.ledger;
-    const ledger = await ledgerOf(quotable, cut, parts);
-    if (quotable.every(({ text }, at) => text === masked[at]?.text)) return ledger;
-    return { ...ledger, identifiers: (await ledgerOf(masked, cut, parts)).identifiers };
+    if (quotable.every(({ text }, at) => text === masked[at]?.text)) return ledgerOf(quotable, cut, parts);
+    const rest = await ledgerOf(quotable, cut, { ...parts, identifiers: false });
+    const { identifiers } = await ledgerOf(masked, cut, { ...parts, files: false, rules: false, facts: false });
+    return { ...rest, identifiers };
   }
 
   /** All of a checkpoint but its text. */

@@ -18,7 +18,7 @@ const MOST_BLOCKS = 100_000;
 
 /** Throws a `ZstdError` where the body is not a whole number of frames. */
 export function boundsOf(body: Buffer): Bounds {
-  const reader = new FrameReader(body);
+  const reader = new HeaderReader(body);
   const bounds = { least: 0, most: 0 };
   while (!reader.ended) {
     const { least, most } = reader.frame();
@@ -28,7 +28,7 @@ export function boundsOf(body: Buffer): Bounds {
   return bounds;
 }
 
-class FrameReader {
+class HeaderReader {
   #at = 0;
   #blocks = 0;
 
