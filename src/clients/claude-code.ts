@@ -4,6 +4,7 @@ const closes = /<\/system-reminder>/;
 
 export const claudeCode: Client = {
   idHeaders: ["x-claude-code-session-id"],
+  subagentHeaders: ["x-claude-code-agent-id"],
   frames: [
     {
       origin: "instruction",

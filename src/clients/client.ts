@@ -26,6 +26,8 @@ export interface Frame {
 export interface Client {
   /** The headers in which it names its conversation, in lower case. */
   idHeaders?: readonly string[];
+  /** The headers that name a subagent, whose requests share the id but are a conversation of their own. */
+  subagentHeaders?: readonly string[];
   /** The first that matches counts, and an opening goes before a tag. */
   frames?: readonly Frame[];
   /** The tools whose result is the person's answer, in the first group of `words`. */

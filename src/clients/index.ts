@@ -19,3 +19,4 @@ export const clients: readonly Client[] = [
 ];
 
 export const idHeaders = clients.flatMap((client) => client.idHeaders ?? []);
+export const subagentHeaders = clients.flatMap((client) => client.subagentHeaders ?? []);
