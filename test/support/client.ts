@@ -27,7 +27,8 @@ export function clientOf(origin: string) {
     const text = await response.text();
     const type = response.headers.get("content-type") ?? "";
     const json = /\/json\b/.test(type) ? JSON.parse(text) : undefined;
-    const frames = type.includes("event-stream") ? framesIn(text) : undefined;
+    const lines = type.includes("ndjson") ? text.match(/[^\n]+/g)?.map((line) => JSON.parse(line)) : undefined;
+    const frames = type.includes("event-stream") ? framesIn(text) : lines;
     return {
       status: response.status,
       headers: Object.fromEntries(response.headers),
