@@ -10,6 +10,7 @@ export const anthropic: Provider = {
   id: "anthropic",
   baseUrl: "https://api.anthropic.com/v1",
   keyVariable: "ANTHROPIC_API_KEY",
+  keyShape: /^sk-ant-/,
   hosts: /^api\.anthropic\.com$/,
   native: {
     apis: ["anthropic-messages"],

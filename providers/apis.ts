@@ -15,8 +15,16 @@ export interface Api {
   clientUrl(origin: string): string;
   /** The base URL that such a value stands for. */
   baseUrl(clientUrl: string): string;
-  /** A header that its SDKs send with every request, and no others do. */
-  marker?: string;
+  /** A header that its SDKs send with every request, and no others do, with the value for Pleat's own calls. */
+  marker?: { header: string; value: string };
+  /** Routes that its clients call without that header, although they lie below another family's root. */
+  strays?: readonly string[];
+  /** The header that takes the bare key, where it is not `authorization: Bearer`. */
+  keyHeader?: string;
+  /** Its routes are below `/<root>`, beside the server's own controls. Only the `shared` ones leave the server as it is. */
+  own?: { root: string; shared: RegExp };
+  /** A server that answers on these routes, and is not recognised, is taken to behave as the usual one. */
+  imitated?: true;
 }
 
 /** Ollama's clients take a host alone, a port alone, or a URL. The port is 11434 unless a scheme is given. */
@@ -41,7 +49,9 @@ export const anthropicApi: Api = {
   variable: "ANTHROPIC_BASE_URL",
   clientUrl: (origin) => origin,
   baseUrl: (url) => withPath(url, (path) => `${path.replace(/\/v1(?:\/messages)?$/, "")}/v1`),
-  marker: "anthropic-version",
+  marker: { header: "anthropic-version", value: "2023-06-01" },
+  strays: ["api/hello"],
+  keyHeader: "x-api-key",
 };
 
 export const ollamaApi: Api = {
@@ -50,6 +60,8 @@ export const ollamaApi: Api = {
   variable: "OLLAMA_HOST",
   clientUrl: (origin) => origin,
   baseUrl: ollamaUrl,
+  own: { root: "api", shared: /^(?:chat|generate|embed|embeddings|show|tags|ps|version)$/ },
+  imitated: true,
 };
 
 export const apis: readonly Api[] = [openAiApi, anthropicApi, ollamaApi];

@@ -12,6 +12,7 @@ export const gemini: Provider = {
   catalogueId: "google",
   baseUrl: "https://generativelanguage.googleapis.com/v1beta/openai",
   keyVariable: "GEMINI_API_KEY",
+  keyShape: /^AIza/,
   privacyFields: [],
   hosts: /^generativelanguage\.googleapis\.com$/,
   native: {

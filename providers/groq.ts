@@ -5,6 +5,7 @@ export const groq: Provider = {
   id: "groq",
   baseUrl: "https://api.groq.com/openai/v1",
   keyVariable: "GROQ_API_KEY",
+  keyShape: /^gsk_/,
   hosts: /^api\.groq\.com$/,
   window: listedWindow("context_window"),
 };

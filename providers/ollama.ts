@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { ask, count, LOAD_TIMEOUT_MS, listOf, smallest } from "./answers.js";
 import { withPath } from "./base-url.js";
-import type { Guess, Probe, Provider } from "./provider.js";
+import type { Guess, Load, Probe, Provider } from "./provider.js";
 
 /** Ollama's default on the smallest machines. */
 const CAUTIOUS_WINDOW = 4096;
@@ -47,18 +47,25 @@ function declaredWindow(info: Shown): number | Guess {
   return declared ? tokens : { guess: tokens };
 }
 
-async function window(probe: Probe, model: string): Promise<number | Guess | undefined> {
+/** Under any name but a tagged one, a cloud model has a remote host, or weights in no format. */
+const isRemote = (info: Shown) => Boolean(info?.remote_host) || info?.details.format === "";
+
+async function window(probe: Probe, model: string, _key: unknown, asked?: Load): Promise<number | Guess | undefined> {
   if (CLOUD_TAG.test(model)) return cloudWindow(await show(probe, model));
-  // A /v1 request runs with default options, so it reloads a model that a native client loaded with
-  // another num_ctx. A request with no prompt does that same load, and nothing else.
-  const load = await probe("../api/generate", { body: { model, stream: false }, timeoutMs: LOAD_TIMEOUT_MS });
+  if (asked?.window) {
+    const info = await show(probe, model);
+    return isRemote(info) ? cloudWindow(info) : Math.min(asked.window, trainedWindow(info) ?? Infinity);
+  }
+  // The turn will reload a model that another client loaded with other options. A request with the
+  // turn's options and no prompt does that same load, and nothing else.
+  const body = { ...asked?.members, model, stream: false };
+  const load = await probe("../api/generate", { body, timeoutMs: LOAD_TIMEOUT_MS });
   const loaded = (await ask(probe, running, "../api/ps"))?.models ?? [];
   const own = loaded.find(({ name }) => fullName(name) === fullName(model))?.context_length;
   if (own) return own;
 
   const info = await show(probe, model);
-  // Under any other name, a cloud model has a remote host, or weights in no format.
-  if (info?.remote_host || info?.details.format === "") return cloudWindow(info);
+  if (isRemote(info)) return cloudWindow(info);
   // Models with the same weights share a runner, which is listed under the name that started it.
   const weights = load && weightsOf(info?.details);
   const twins = weights ? loaded.filter(({ details }) => weightsOf(details) === weights) : [];
@@ -77,9 +84,10 @@ export const ollama: Provider = {
   },
   recognise: async (probe) => (await ask(probe, running, "../api/ps")) !== undefined,
   window,
-  async measure(probe, model, text) {
+  async measure(probe, model, text, asked) {
     // There is no route that only counts. `raw` leaves the chat template out of the count.
-    const body = { model, prompt: text, raw: true, stream: false, options: { num_predict: 1 } };
+    const options = Object.assign({}, asked?.members.options, { num_predict: 1 });
+    const body = { ...asked?.members, model, prompt: text, raw: true, stream: false, options };
     return (await ask(probe, generated, "../api/generate", { body, timeoutMs: LOAD_TIMEOUT_MS }))?.prompt_eval_count;
   },
   truncatesSilently: () => true,

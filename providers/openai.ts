@@ -12,6 +12,7 @@ export const openai: Provider = {
   id: "openai",
   baseUrl: "https://api.openai.com/v1",
   keyVariable: "OPENAI_API_KEY",
+  keyShape: /^sk-(?:proj|svcacct|admin)-/,
   hosts: /(?:^|\.)api\.openai\.com$/,
   // Reasoning models refuse `max_tokens`.
   outputCapField: "max_completion_tokens",

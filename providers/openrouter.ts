@@ -7,6 +7,7 @@ export const openrouter: Provider = {
   id: "openrouter",
   baseUrl: "https://openrouter.ai/api/v1",
   keyVariable: "OPENROUTER_API_KEY",
+  keyShape: /^sk-or-/,
   reasoningOff: { reasoning: { effort: "none" } },
   privacyFields: ["store", "provider"],
   hosts: /(?:^|\.)openrouter\.ai$/,

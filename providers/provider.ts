@@ -11,6 +11,9 @@ export type Probe = (
 /** A window that the server has not confirmed. Pleat folds by it where none is set, and never clips or refuses by it. */
 export type Guess = { guess: number };
 
+/** What a request on a server's own routes asks of the way in which its model is loaded: a window, and all such members. */
+export type Load = { window: number | undefined; members: Readonly<Record<string, unknown>> };
+
 /** What Pleat knows about one provider. Everything but the id is optional. */
 export interface Provider {
   /** The name in `provider/model-id` and under `models.providers`. */
@@ -21,6 +24,8 @@ export interface Provider {
   baseUrl?: string;
   /** The environment variable that usually holds the key. */
   keyVariable?: string;
+  /** How its keys begin, where no other provider's do. */
+  keyShape?: RegExp;
   /** The header that takes the bare key, where it is not `authorization: Bearer`. */
   keyHeader?: string;
   /** Host names of the hosted service. */
@@ -37,9 +42,9 @@ export interface Provider {
   /** Tells a self-hosted server by its answers, whatever its host and port. */
   recognise?(probe: Probe): Promise<boolean>;
   /** The window that a request to this model gets right now. */
-  window?(probe: Probe, model: string, key: string | undefined): Promise<number | Guess | undefined>;
+  window?(probe: Probe, model: string, key: string | undefined, load?: Load): Promise<number | Guess | undefined>;
   /** The model's own token count for a short text. */
-  measure?(probe: Probe, model: string, text: string): Promise<number | undefined>;
+  measure?(probe: Probe, model: string, text: string, load?: Load): Promise<number | undefined>;
   /** It cuts an oversized prompt and answers 200, so there is no error to recover from. */
   truncatesSilently?(window: number): boolean;
   /** It works on one request at a time, so background work would hold up the user. */

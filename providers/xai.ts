@@ -7,6 +7,7 @@ export const xai: Provider = {
   catalogueId: "x-ai",
   baseUrl: "https://api.x.ai/v1",
   keyVariable: "XAI_API_KEY",
+  keyShape: /^xai-/,
   hosts: /(?:^|\.)api\.x\.ai$/,
   window: listedWindow("context_length"),
   modelWindows: [

@@ -10,6 +10,17 @@ export class ApiError extends Error {
   }
 }
 
+/** A request that fits no window. Some clients read the figures off the message, in their provider's wording. */
+export class TooLongError extends ApiError {
+  constructor(
+    message: string,
+    readonly tokens: number,
+    readonly window: number,
+  ) {
+    super(400, "context_length_exceeded", message);
+  }
+}
+
 export const internalError = () =>
   new ApiError(500, "internal_error", "Pleat failed on this request. Its log has the place.");
 

@@ -12,6 +12,7 @@ export function describeSettings(settings: Settings): Record<string, unknown> {
     databaseUrl: databaseUrl && maskPassword(databaseUrl),
     routes: {
       default: routes.default.id,
+      homes: mapValues(routes.homes, ({ baseUrl }) => baseUrl),
       primary: modelName(routes.primary),
       fallbacks: routes.fallbacks.map(modelName),
       aliases: mapValues(Object.fromEntries(routes.aliases), modelName),

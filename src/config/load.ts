@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
+import { type Api, apis } from "../../providers/apis.js";
 import { isObject } from "../json/values.js";
 import { compactionSettings, pruningSettings } from "./compaction.js";
 import { ConfigError, type Reporter } from "./error.js";
@@ -13,6 +14,7 @@ import { resolveRouting } from "./routes.js";
 import type { Config } from "./schema/index.js";
 import type { Features, PluginSettings, Settings } from "./settings.js";
 import { reportUnread } from "./unread.js";
+import type { UpstreamUrls } from "./upstreams.js";
 import { baseUrlOf, withUsualPath } from "./urls.js";
 import { validate } from "./validate.js";
 import { collectVariables, substitute } from "./variables.js";
@@ -25,6 +27,8 @@ interface Options {
   cwd?: string;
   /** An already parsed file, used instead of reading one. Its paths are relative to `cwd`. */
   config?: object;
+  /** The addresses that a program would have used without Pleat, each with its variable. Only `--upstream` beats them. */
+  inherited?: Partial<Record<Api["id"], { value: string; source: string }>>;
 }
 
 /** Flags beat `PLEAT_*` variables, which beat the file. Throws a `ConfigError` for a wrong value. */
@@ -49,7 +53,8 @@ export function loadSettings(options: Options = {}): Settings {
   const { config, written } = validate(filled, neededIn(filled, given.upstream !== undefined), report);
   const { pleat } = config;
   const { defaults } = config.agents;
-  const routing = resolveRouting(config, upstreamUrl(given, config, report), variables, report);
+  const urls = upstreamUrls(given, flags.upstream === undefined ? options.inherited : {}, config, report);
+  const routing = resolveRouting(config, urls, variables, report);
 
   return {
     file,
@@ -96,11 +101,19 @@ function withoutOverridden(raw: Record<string, unknown>, given: Overrides): Reco
   return { ...raw, pleat: Object.fromEntries(Object.entries(raw.pleat).filter(([key]) => !(key in given))) };
 }
 
-function upstreamUrl({ upstream }: Overrides, config: Config, report: Reporter): string | undefined {
-  const text = upstream?.value ?? config.pleat.upstream;
-  const fail = (problem: string) =>
-    upstream ? new ConfigError(`${upstream.source} ${problem}.`) : report.error("pleat.upstream", problem);
-  return text && withUsualPath(baseUrlOf(text, fail));
+function upstreamUrls({ upstream }: Overrides, inherited: Options["inherited"], { pleat }: Config, report: Reporter) {
+  const read = (given: Overrides["upstream"], written: string | undefined, key: string, api?: Api) => {
+    const text = given?.value ?? written;
+    const fail = (problem: string) =>
+      given ? new ConfigError(`${given.source} ${problem}.`) : report.error(key, problem);
+    return text && withUsualPath(baseUrlOf(api ? api.baseUrl(text) : text, fail));
+  };
+  const urls: UpstreamUrls = { all: read(upstream, pleat.upstream, "pleat.upstream") };
+  for (const api of apis) {
+    const written = upstream ? undefined : pleat.upstreams[api.id];
+    urls[api.id] = read(inherited?.[api.id], written, `pleat.upstreams.${api.id}`, api);
+  }
+  return urls;
 }
 
 function pluginSettings({ plugins }: Config, locate: (path: string) => string): PluginSettings {

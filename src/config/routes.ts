@@ -1,9 +1,10 @@
+import { apis } from "../../providers/apis.js";
 import { keyName, type Reporter } from "./error.js";
 import { layerModels } from "./models.js";
 import type { Config } from "./schema/index.js";
 import type { Params } from "./schema/models.js";
 import type { ModelRef, Routes, Settings, Upstream } from "./settings.js";
-import { Upstreams } from "./upstreams.js";
+import { Upstreams, type UpstreamUrls } from "./upstreams.js";
 import type { Variables } from "./variables.js";
 
 /** A model as the file names it. With no provider it is on the default upstream, which may not be chosen yet. */
@@ -19,19 +20,14 @@ interface Routing {
   flushModel: ModelRef | string | undefined;
 }
 
-export function resolveRouting(
-  config: Config,
-  url: string | undefined,
-  variables: Variables,
-  report: Reporter,
-): Routing {
+export function resolveRouting(config: Config, urls: UpstreamUrls, variables: Variables, report: Reporter): Routing {
   const { model, compaction, params } = config.agents.defaults;
   const { entries, aliases, named } = readNames(config, report);
   const chain = typeof model === "string" ? { primary: model, fallbacks: [] } : model;
   const primaryKey = `agents.defaults.model${typeof model === "string" ? "" : ".primary"}`;
   const primary = chain?.primary ? named(chain.primary, primaryKey) : undefined;
   const provider = primary?.provider ? { id: primary.provider, key: primary.key } : undefined;
-  const upstreams = new Upstreams(config.models.providers, { url, provider }, variables, report);
+  const upstreams = new Upstreams(config.models.providers, { urls, provider }, variables, report);
 
   /** `instead` says what happens where the model's provider has no known host. */
   const resolve = ({ provider, model, key }: Named, instead: string): ModelRef | undefined => {
@@ -65,6 +61,8 @@ export function resolveRouting(
   const summaryModel = exact(compaction.model, "agents.defaults.compaction.model");
   const routing: Routing = {
     routes: {
+      homes: upstreams.homes,
+      assumed: upstreams.assumed,
       default: upstreams.default,
       configured: upstreams.configured,
       aliases: aliased,
@@ -147,7 +145,9 @@ function groupParams(entries: { name: Named; params: Params }[], upstreams: Upst
 /** Every upstream that the settings name, with the models that they name on it. */
 export function configuredModels({ routes, compaction }: Settings, ...more: ModelRef[]): Map<Upstream, Set<string>> {
   const { primary, fallbacks, aliases, configured } = routes;
-  const found = new Map([routes.default, ...configured.values()].map((one) => [one, new Set(one.models.keys())]));
+  const chosen = apis.flatMap(({ id }) => (routes.assumed.includes(id) ? [] : routes.homes[id]));
+  const named = [routes.default, ...chosen, ...configured.values()];
+  const found = new Map(named.map((one) => [one, new Set(one.models.keys())]));
   for (const ref of [
     ...more,
     primary,

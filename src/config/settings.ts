@@ -1,3 +1,4 @@
+import type { Api } from "../../providers/apis.js";
 import type { Provider } from "../../providers/provider.js";
 import type { Frame } from "../clients/client.js";
 import type { ModelTokens } from "../history/tokens.js";
@@ -36,7 +37,11 @@ export interface Settings {
 }
 
 export interface Routes {
-  /** Takes every model that names no configured provider or alias. */
+  /** For each family of routes, the upstream that takes every model which names no configured provider or alias. */
+  homes: Readonly<Record<Api["id"], Upstream>>;
+  /** The families whose home nobody chose, so that it is their usual provider. */
+  assumed: readonly Api["id"][];
+  /** The home of OpenAI's routes. */
   default: Upstream;
   /** The blocks of `models.providers`, by lower-case id. */
   configured: ReadonlyMap<string, Upstream>;

@@ -1,18 +1,24 @@
+import { type Api, anthropicApi, apis, ollamaApi } from "../../providers/apis.js";
 import { defaultProvider, providerAt, providerForApi, providerNamed, providers } from "../../providers/index.js";
 import type { Provider } from "../../providers/provider.js";
 import { keyName, type Reporter } from "./error.js";
 import type { Block } from "./schema/models.js";
-import type { Upstream } from "./settings.js";
+import type { Routes, Upstream } from "./settings.js";
 import { nearest } from "./spelling.js";
 import { baseUrlOf, sameUrl } from "./urls.js";
 import type { Variables } from "./variables.js";
 
-/** OpenClaw's names for the two wire formats that Pleat speaks. */
+/** The base URL for all routes, and those for one family of them. */
+export type UpstreamUrls = Partial<Record<Api["id"] | "all", string | undefined>>;
+
+/** OpenClaw's names for OpenAI's two wire formats. */
 const COMPATIBLE_API = /^openai-(completions|responses)$/;
 
 /** One object for each upstream that the config names, since upstreams are compared by identity. */
 export class Upstreams {
   readonly default: Upstream;
+  readonly homes: Routes["homes"];
+  readonly assumed: Routes["assumed"];
   readonly configured = new Map<string, Upstream>();
   readonly blocks = new Map<Upstream, Block>();
   /** The lower-case ids of blocks that have no URL. */
@@ -24,22 +30,38 @@ export class Upstreams {
 
   constructor(
     blocks: Record<string, Block>,
-    choice: { url: string | undefined; provider: { id: string; key: string } | undefined },
+    { urls, provider }: { urls: UpstreamUrls; provider: { id: string; key: string } | undefined },
     private readonly variables: Variables,
     private readonly report: Reporter,
   ) {
     for (const [id, block] of Object.entries(blocks)) this.addBlock(id, block);
-    const { id, key } = choice.provider ?? { id: defaultProvider.id, key: "" };
-    const chosen = choice.url ? this.blockAt(choice.url, id) : this.find(id);
-    if (!chosen && !choice.url) throw report.error(key, `${this.whyMissing(id)} Or give --upstream`);
-    this.bare = !chosen;
-    this.default = chosen ?? plainUpstream("default", choice.url ?? "", providerAt(choice.url ?? ""));
+    const { id, key } = provider ?? { id: defaultProvider.id, key: "" };
+    const general = urls.all ? this.at(urls.all, id, "default") : this.find(id);
+    if (!general) throw report.error(key, `${this.whyMissing(id)} Or give --upstream`);
+    this.default = urls.openai ? this.at(urls.openai, id, "default") : general;
+    this.bare = Boolean(urls.openai ?? urls.all) && !this.blocks.has(this.default);
     // Unless the file gives a key, the default upstream gets the caller's, whatever the environment holds.
     if (this.blocks.get(this.default)?.apiKey === undefined) this.default.apiKey = undefined;
+
+    const chosen = Boolean(urls.all ?? provider);
+    // A block that moves OpenAI's routes elsewhere is a gateway, whose callers' keys must not go to other providers.
+    const isGateway = !sameUrl(general.baseUrl, defaultProvider.baseUrl ?? "");
+    const homeOf = ({ id: name, usual, baseUrl }: Api): Upstream => {
+      const url = urls[name];
+      if (url) return this.withCallersKey(this.at(url, usual.id, name));
+      const follows = chosen || (isGateway && !this.block(usual.id));
+      if (!follows) return this.withCallersKey(this.find(usual.id) ?? general);
+      // Servers that offer these routes beside OpenAI's often have them below such a path, and name it without `/v1`.
+      const moved = general.baseUrl.endsWith(`/${name}`) && { baseUrl: baseUrl(general.baseUrl) };
+      return this.withCallersKey(moved ? this.variantOf(general, moved) : general);
+    };
+    this.homes = { openai: this.default, anthropic: homeOf(anthropicApi), ollama: homeOf(ollamaApi) };
+    const isAssumed = ({ id: name, usual }: Api) => !urls[name] && !chosen && !isGateway && !this.block(usual.id);
+    this.assumed = apis.filter(isAssumed).map((api) => api.id);
   }
 
   get all(): Set<Upstream> {
-    return new Set([this.default, ...this.configured.values(), ...this.blockless.values()]);
+    return new Set([...Object.values(this.homes), ...this.configured.values(), ...this.blockless.values()]);
   }
 
   block(id: string): Upstream | undefined {
@@ -75,6 +97,22 @@ export class Upstreams {
     const url: string | undefined = this.default?.baseUrl;
     if (!url) return false;
     return providerAt(url) === provider || (provider.baseUrl !== undefined && sameUrl(provider.baseUrl, url));
+  }
+
+  private at(url: string, preferred: string, id: string): Upstream {
+    return this.blockAt(url, preferred) ?? plainUpstream(id, url, providerAt(url));
+  }
+
+  /** A key from the environment is for requests that name the provider. Those that only come by its routes bring their own. */
+  private withCallersKey(upstream: Upstream): Upstream {
+    const fromEnvironment = upstream.apiKey !== undefined && this.blocks.get(upstream)?.apiKey === undefined;
+    return fromEnvironment ? this.variantOf(upstream, { apiKey: undefined }) : upstream;
+  }
+
+  private variantOf(upstream: Upstream, changes: Partial<Upstream>): Upstream {
+    const [variant, block] = [{ ...upstream, ...changes }, this.blocks.get(upstream)];
+    if (block) this.blocks.set(variant, block);
+    return variant;
   }
 
   /** Two blocks may share a URL with different keys, so the primary model's comes first. */

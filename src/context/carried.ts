@@ -1,6 +1,6 @@
 // What governs the work is in no checkpoint. The view takes it from the folded part of the request at hand.
 import { NOTE, TIME } from "../history/frames.js";
-import type { Range } from "../history/groups.js";
+import { pinnedBefore, type Range } from "../history/groups.js";
 import { type CountedHistory, type CountedMessage, mediaTokens, readingStart, type Span } from "../history/message.js";
 import { examplesEnd, isFromApp } from "../history/origins.js";
 import { isExample } from "../history/signs.js";
@@ -88,7 +88,10 @@ export function carriedPast(
   // An answered poll, or the time of an old message, would read as the current one.
   const isOver = ({ at, span }: Candidate) =>
     (span.use === "break" || (span.kind === TIME && !span.apart)) && (finished || turnStartsIn(history, at + 1, cut));
-  const candidates = newestOfEachKind(history, cut, horizon).filter((one) => !isOver(one));
+  // A system message that also sets something may be in the view for that already.
+  const isPinned = ({ at, message }: Candidate) =>
+    message.sets && pinnedBefore(history, cut).some(({ from }) => from === at);
+  const candidates = newestOfEachKind(history, cut, horizon).filter((one) => !isOver(one) && !isPinned(one));
   const instructions = candidates.filter((one) => one.span.origin === "instruction" && !isSkill(one));
   const scaffolding = candidates.filter(({ span }) => span.origin === "scaffolding");
   const notes = instructions.filter(isNote);

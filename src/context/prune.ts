@@ -1,6 +1,5 @@
 import type { PruningSettings } from "../config/settings.js";
 import { type Conversation, type Pruning, UNPRUNED } from "../history/conversation.js";
-import { pairResults } from "../history/groups.js";
 import { hasPrefix } from "../history/identity.js";
 import {
   type CountedHistory,
@@ -10,6 +9,7 @@ import {
   messageOf,
   tokensBetween,
 } from "../history/message.js";
+import { pairResults } from "../history/pairs.js";
 import { sliceText } from "../history/text.js";
 import { toEstimated } from "../history/tokens.js";
 import { type PlanInput, plan } from "./plan.js";

@@ -1,7 +1,17 @@
+import type { Api } from "../../providers/apis.js";
 import type { ApiError } from "../errors.js";
 import type { Content } from "../history/message.js";
 import type { ModelTokens } from "../history/tokens.js";
 import type { JsonObject } from "../json/values.js";
+
+/** What a request says about how its server is to run the model. */
+export interface Loading {
+  window: ModelTokens | undefined;
+  /** The members that reload the model when they change. */
+  members: JsonObject;
+  /** Those that say how long it stays loaded afterwards. */
+  stay: JsonObject;
+}
 
 /** What a request says beside its messages. */
 export interface Fields {
@@ -25,6 +35,7 @@ export interface Fields {
   routing?: JsonObject;
   /** The effort that it asks for, which may be empty, and all its members about reasoning. */
   reasoning?: { effort: string; members: JsonObject };
+  loading?: Loading;
 }
 
 export interface Usage {
@@ -47,6 +58,8 @@ export type Frame = { data: string; event?: string | undefined };
 /** How a stream is cut into frames. A blank line must end any frame that is still open. */
 export interface Framing {
   contentType: string;
+  /** One JSON document is a stream of one frame, and some servers label their streams as JSON. */
+  passesForJson?: true;
   parser(onFrame: (frame: Frame) => void, onComment?: (text: string) => void): { feed(text: string): void };
   frame(frame: Frame): string;
   /** Something that clients skip, and that keeps a connection alive. */
@@ -73,21 +86,25 @@ export interface Prompt {
   /** `undefined` sends no cap. */
   capField: string | undefined;
   stream: boolean;
+  loading?: Loading | undefined;
 }
 
 /** One wire format. Items are edited as bytes, so that what Pleat does not know keeps its value. */
 export interface Dialect {
   /** Stored with each message, so it never changes. */
   name: string;
-  /** Below the base URL, or below `/<root>` where that takes the place of `/v1`. */
+  /** The family of routes that it belongs to, which decides its upstream and where a key goes. */
+  api: Api;
+  /** Below the base URL, or below that family's own root. */
   path: string;
-  root?: string;
-  /** Where a key goes, and what stands before it there. */
-  credential: { header: string; scheme: string };
+  /** The route that takes a turn's body, and only counts its tokens. */
+  countPath?: string;
   /** The request member that holds the messages. */
   listKey: string;
   /** The names that the output cap goes by, the usual one first. */
   capFields: readonly [string, ...string[]];
+  /** The members that give `request` a lower output cap, where setting its field is not enough. */
+  capped?(request: Buffer, cap: ModelTokens): JsonObject;
   /** Whether a bare string may stand for one user message. */
   takesString: boolean;
 
@@ -98,7 +115,10 @@ export interface Dialect {
    * items as the format demands. Every other method sees only items of one message.
    */
   packing?: { split(item: Buffer): Buffer[]; join(items: Buffer[]): Buffer[] };
-  content(item: unknown): Content | undefined;
+  /** With the item's `bytes`, tool arguments that are JSON values keep their big integers. */
+  content(item: unknown, bytes?: Buffer): Content | undefined;
+  /** Its calls have no ids, so each is known by its tool's name and its place. */
+  callsByOrder?: true;
   /** Whether a message is one of Pleat's own `completion`s, where the format lets that be told. */
   isOwnReply?(content: Content): boolean;
 
@@ -116,8 +136,14 @@ export interface Dialect {
     messages: readonly Buffer[],
     request: Buffer,
   ): { messages: Buffer[]; members?: JsonObject };
+  /** For a format whose system text stands beside the list: that text as items for the store, and the way back. */
+  system?: { items(request: Buffer): Buffer[]; members(items: readonly Buffer[]): JsonObject };
+  /** Set where a system message may only follow a user's. Gives one of the folded part as it goes there. */
+  movedNote?(item: Buffer): Buffer;
   /** The item without thinking that is bound to its prefix, or `undefined` if nothing else is in it. */
   unbind(item: Buffer): Buffer | undefined;
+  /** The members that turn thinking off for `request`, where the `refusal` misses the thinking that was taken out. */
+  withoutThinking?(request: Buffer, refusal: string): JsonObject | undefined;
 
   /** Asks the provider to compact on its side. `blame` reads the cause off a refusal's body. */
   hint?: {

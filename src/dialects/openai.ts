@@ -1,5 +1,6 @@
 // What OpenAI's two formats share.
 
+import { openAiApi } from "../../providers/apis.js";
 import type { ApiError } from "../errors.js";
 import { type Content, textContent } from "../history/message.js";
 import { encode } from "../json/bytes.js";
@@ -9,7 +10,7 @@ import { reasoningIn, routingIn } from "./routing.js";
 import { sse } from "./sse.js";
 
 export const openAiConventions = {
-  credential: { header: "authorization", scheme: "Bearer " },
+  api: openAiApi,
   framing: sse,
   errorBody({ status, code, message }: ApiError) {
     const type = status >= 500 ? "server_error" : status === 429 ? "rate_limit_error" : "invalid_request_error";

@@ -117,3 +117,21 @@ export function listWithout(item: Buffer, key: string, drop: (entry: JsonObject)
 export function takesNotice(text: string): boolean {
   return !/^\s*[[{<`]/.test(text);
 }
+
+/** Puts `notice` before the first text that `find` points to, unless a tool call has come first. */
+export function noticeWriter(find: (data: JsonObject) => { holder: JsonObject; key: string; calls: boolean }) {
+  return (notice: string) => {
+    let settled = false;
+    return (data: JsonObject): boolean => {
+      const { holder, key, calls } = find(data);
+      const text = asText(holder[key]);
+      settled ||= calls;
+      if (settled || text === "") return false;
+      settled = true;
+      // After leading blank space it is still unknown whether JSON follows.
+      if (text.trim() === "" || !takesNotice(text)) return false;
+      holder[key] = notice + text;
+      return true;
+    };
+  };
+}

@@ -77,7 +77,7 @@ export interface Conversation {
   lastView: ViewMark;
   /** Of the stored system messages. */
   systemHash: string;
-  /** The privacy fields of its latest request, as JSON, for a compaction that has no request. */
+  /** The privacy fields of its latest request and those that load its model, as JSON, for a compaction that has no request. */
   routing: string;
   /** The id that `/new` led to, and the id that this one was branched from. */
   restartedAs: string | null;

@@ -1,36 +1,20 @@
-import {
-  type Content,
-  type CountedHistory,
-  type History,
-  readingStart,
-  type ToolCall,
-  tokensBetween,
-} from "./message.js";
+import { type Content, type CountedHistory, type History, readingStart, tokensBetween } from "./message.js";
 import { isFromApp, isResult } from "./origins.js";
+import { pairResults } from "./pairs.js";
 
 /** The messages from `from` up to, but not including, `to`. */
 export type Range = { from: number; to: number };
-
-/** For each tool result, its call. Ids repeat in real histories, so the nearest call before it counts. */
-export function pairResults(history: readonly Content[]): Map<number, { call: ToolCall; index: number }> {
-  const latest = new Map<string, { call: ToolCall; index: number }>();
-  const pairs = new Map<number, { call: ToolCall; index: number }>();
-  history.forEach((message, index) => {
-    for (const call of message.calls) latest.set(call.id, { call, index });
-    const pair = message.role === "tool" ? latest.get(message.callId ?? "") : undefined;
-    if (pair) pairs.set(index, pair);
-  });
-  return pairs;
-}
 
 /** The index at which each group starts. A history may be cut there and nowhere else. */
 export function groupStarts(history: readonly Content[]): number[] {
   const pairs = pairResults(history);
   const starts: number[] = [];
-  let earliestOpenCall = history.length;
+  let [earliestOpenCall, continued] = [history.length, false];
   for (let index = history.length - 1; index > 0; index--) {
+    const message = history[index];
     earliestOpenCall = Math.min(earliestOpenCall, pairs.get(index)?.index ?? index);
-    if (earliestOpenCall >= index && opensGroup(history[index], history[index - 1])) starts.push(index);
+    if (message?.role === "assistant") continued = Boolean(message.continues);
+    if (earliestOpenCall >= index && !continued && opensGroup(message, history[index - 1])) starts.push(index);
   }
   return [0, ...starts.reverse()];
 }
@@ -40,7 +24,8 @@ export function groupStarts(history: readonly Content[]): number[] {
  * in a user message. An exchange that an app makes up before the person's words, as for the files to edit, stays with those.
  */
 export function opensGroup(message: Content | undefined, previous: Content | undefined): boolean {
-  if (message?.role === "assistant") return !(message.fragment && previous?.fragment) && !isFromApp(message);
+  if (message?.role === "assistant")
+    return !(message.fragment && previous?.fragment) && !message.continues && !isFromApp(message);
   if (message?.role !== "user" || isResult(message)) return false;
   if (isFromApp(message)) return previous?.role === "assistant";
   return previous?.role !== "assistant" || !isFromApp(previous);
@@ -53,6 +38,9 @@ export function pinnedBefore(history: History, cut: number): Range[] {
   for (let index = readingStart(history); index < cut; index++)
     for (const name of history[index]?.sets ?? []) inEffect.set(name, index);
   const setters = new Set(inEffect.values());
+  // Finding the groups is the costly part, and an agent that sets its effort once would pay for it on every turn.
+  if (!history.some(({ pin, role }, at) => at < cut && (pin || (role === "tool" && setters.has(at)))))
+    return [...setters].sort((a, b) => a - b).map((from) => ({ from, to: from + 1 }));
   const starts = groupStarts(history).filter((start) => start < cut);
   return starts.flatMap((from, at) => {
     const to = starts[at + 1] ?? cut;
@@ -72,7 +60,8 @@ const LONGEST_LEAD_IN = 256;
 
 /** Where the assistant's words begin, if the history ends in them for the model to go on from. Else its length. */
 export function prefillStart(history: CountedHistory): number {
-  const speaks = ({ role, calls }: Content) => role === "system" || (role === "assistant" && calls.length === 0);
+  const speaks = ({ role, calls, pin }: Content) =>
+    role === "system" || (role === "assistant" && calls.length === 0 && pin !== "replacement");
   const opens = (message: Content, index: number) => opensGroup(message, history[index - 1]);
   const [asked, last] = [history.findLastIndex((message) => !speaks(message)), history.findLastIndex(opens)];
   if (last <= Math.max(asked, 0)) return history.length;

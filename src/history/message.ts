@@ -15,6 +15,8 @@ export interface Media {
   tokens: number;
   picture?: { size: { width: number; height: number } | undefined; detail: string };
   pages?: number;
+  /** The provider refuses its message without it, so that message is never clipped. */
+  fixed?: true;
 }
 
 /** A stretch of a message's text that has one origin. */
@@ -58,12 +60,14 @@ export interface Content {
   bound?: boolean;
   /** One of several items that together are one model output. */
   fragment?: boolean;
+  /** It goes on with a call that the provider is running itself, so no cut may part it from the reply before. */
+  continues?: boolean;
   /** Identifies an item whose meaning Pleat cannot read. Such an item is never edited. */
   opaque?: string;
   /** The size of what such an item holds. */
   unreadTokens?: number;
-  /** Never folded: an `unread` item, or the provider's own `compaction` of all that precedes it. */
-  pin?: "unread" | "compaction";
+  /** Never folded: an `unread` item, or the provider's own `compaction` of what precedes it, or `replacement` for all that. */
+  pin?: "unread" | "compaction" | "replacement";
   /** What it puts into effect from here on, such as a setting or a tool. The newest to set each is never folded. */
   sets?: readonly string[];
   /** The members with which the client asks for the prompt to be cached up to here. */
@@ -105,12 +109,13 @@ export function messageOf(
   spans = content.spans,
 ): CountedMessage {
   const { role, text, calls, media, callId, name, reasoning, bound, fragment, opaque } = content;
-  const { unreadTokens, pin, sets, cacheMark, itemId, reference, resolved, seams } = content;
+  const { unreadTokens, pin, sets, cacheMark, itemId, reference, resolved, seams, continues } = content;
   const { fingerprint, hash, core, ordinal, from, to, piece, pieces, edited } = place;
   // biome-ignore format: a list of fields reads better in rows
   return {
     role, text, calls, media, callId, name, reasoning, bound, fragment, opaque, unreadTokens, pin, itemId, reference,
-    sets, cacheMark, resolved, seams, spans, fingerprint, hash, core, tokens, ordinal, from, to, piece, pieces, edited,
+    sets, cacheMark, resolved, seams, continues, spans, fingerprint, hash, core, tokens, ordinal, from, to, piece,
+    pieces, edited,
   } satisfies Record<keyof CountedMessage, unknown>;
 }
 
@@ -149,6 +154,7 @@ export function lastUserIndex(history: History, end = history.length): number {
  * it came from a request to compact, and what stands there is what the provider retained for the model to read.
  */
 export function readingStart(history: History): number {
-  const index = history.findLastIndex((message) => message.pin === "compaction");
+  const index = history.findLastIndex(({ pin }) => pin === "compaction" || pin === "replacement");
+  if (history[index]?.pin === "replacement") return index;
   return index > 0 && history.some(({ role, sets }, at) => at < index && role === "assistant" && !sets) ? index : 0;
 }

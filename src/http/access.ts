@@ -39,8 +39,8 @@ export class Access {
   readonly #provisional = new LRUCache<string, string>({ max: 10_000 });
   /** In the order in which they count. Gateways take `x-api-key` on any format. */
   readonly #credentialHeaders = [
-    ...dialects.map(({ credential }) => credential.header),
-    ...providers.flatMap(({ keyHeader }) => keyHeader ?? []),
+    "authorization",
+    ...[...providers, ...dialects.map(({ api }) => api)].flatMap(({ keyHeader }) => keyHeader ?? []),
     "x-api-key",
   ];
 

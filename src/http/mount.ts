@@ -3,6 +3,9 @@ import { type Context, Hono } from "hono";
 import { getPath, splitRoutingPath } from "hono/utils/url";
 import type { Env } from "./context.js";
 
+/** Most hosts keep routes of their own there, and those come first. */
+const HOSTS_ROOT = "api";
+
 type Mounted = { Bindings: HttpBindings & { ownUrl: string; onward: () => Promise<Response> } };
 
 /**
@@ -14,12 +17,19 @@ export function mountable(routes: Hono<Env>): Hono<{ Bindings: HttpBindings }> {
     .route("/", routes)
     .notFound((c) => c.env.onward());
   const app = new Hono<{ Bindings: HttpBindings }>();
-  for (const root of new Set(routes.routes.map(({ path }) => path.split("/")[1] ?? ""))) {
-    app.all(`/${root}/*`, (c, next) =>
-      inner.fetch(c.req.raw, { ...c.env, ownUrl: urlFrom(root, c), onward: () => next().then(() => c.res) }),
-    );
+  for (const root of new Set(routes.routes.flatMap(({ path }) => path.split("/")[1] || []))) {
+    app.all(`/${root}/*`, async (c, next) => {
+      if (root === HOSTS_ROOT && hostHasRoute(c)) return next();
+      return inner.fetch(c.req.raw, { ...c.env, ownUrl: urlFrom(root, c), onward: () => next().then(() => c.res) });
+    });
   }
   return app;
+}
+
+/** Whether a later route of the host's takes the request. Middleware for all its paths does not. */
+function hostHasRoute({ req }: Context): boolean {
+  const later = req.matchedRoutes.slice(req.routeIndex + 1);
+  return later.some(({ method, path }) => method !== "ALL" || path.includes(`/${HOSTS_ROOT}`));
 }
 
 /** The request's URL from `root` on. The router's path is decoded, so it only tells how many segments to keep. */

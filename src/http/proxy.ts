@@ -4,9 +4,8 @@ import { Transform } from "node:stream";
 import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
 import type { Handler } from "hono";
 import type { Logger } from "pino";
-import { idHeaders } from "../clients/index.js";
-import { chat } from "../dialects/chat/index.js";
-import { dialects } from "../dialects/index.js";
+import { idHeaders, subagentHeaders } from "../clients/index.js";
+import { chiefDialect } from "../dialects/index.js";
 import { ApiError } from "../errors.js";
 import { Claim } from "../request/memory.js";
 import { onCompactRoute } from "../request/provider-compaction.js";
@@ -17,7 +16,7 @@ import { type HeaderMap, single } from "../upstream/headers.js";
 import type { Destination } from "../upstream/target.js";
 import { Bodies, type Upload } from "./body.js";
 import { asApiError, type Deps, type Env } from "./context.js";
-import { locator, pathsOf } from "./locate.js";
+import { isAstray, locator } from "./locate.js";
 import { RateLimit } from "./rate.js";
 import { NodeResponseWriter } from "./response-writer.js";
 
@@ -45,14 +44,9 @@ export function proxy(deps: Deps): Handler<Env> {
     if (DOT_DOT.test(place.prefix + path)) throw new ApiError(400, "invalid_path", "The path must not contain `..`.");
     const caller = await access.identify(incoming);
     rate?.spend(hashOfKey(caller.account + access.credentialIn(headers)));
-    const arrival = { caller, place, path, dialect, method, signal: writer.signal };
+    const arrival = { ...to, caller, method, signal: writer.signal };
 
-    // Such as `/v1/api/chat/completions`, from a base URL that is not as the client expects it.
-    const astray =
-      !dialect &&
-      method === "POST" &&
-      dialects.flatMap(pathsOf).some((own) => `/${path}`.replace(/\/$/, "").endsWith(`/${own}`));
-    const own = astray ? unread("route", log) : undefined;
+    const own = !dialect && method === "POST" && isAstray(to) ? unread("route", log) : undefined;
     if (!dialect && !(routesByModel && headers["content-type"]?.includes("json"))) {
       bodies.check(incoming);
       return passThrough({ ...arrival, raw: bounded(incoming, limits.bodyBytes, bodies) }, writer, own);
@@ -62,6 +56,7 @@ export function proxy(deps: Deps): Handler<Env> {
       return passThrough({ ...arrival, raw, body }, writer, dialect ? unread("encoding", log) : own);
     const [{ claim }, arrivedAt] = [upload, performance.now()];
     const call = { raw, body, claim, arrivedAt, log, ...arrival, ...parseHeaders(headers), dialect };
+    if (path === dialect.countPath) return pipeline.serveCount(call, writer);
     if (onCompactRoute(call)) return pipeline.serveCompaction(call, writer);
     return call.stored ? pipeline.serveStored(call, writer) : pipeline.serve(call, writer);
   }
@@ -69,7 +64,7 @@ export function proxy(deps: Deps): Handler<Env> {
   return async (c) => {
     const { incoming, outgoing } = c.env;
     const [writer, claim, started] = [new NodeResponseWriter(outgoing), new Claim(storeYields), performance.now()];
-    const [to, requestId] = [locate(c.req.method, c.env.ownUrl ?? c.req.url), randomUUID()];
+    const [to, requestId] = [locate(c.req.method, c.env.ownUrl ?? c.req.url, incoming.headers), randomUUID()];
     const log = deps.log.child({ requestId });
     outgoing.setHeader("x-pleat-request-id", requestId);
     const upload = bodies.upload(claim);
@@ -78,7 +73,7 @@ export function proxy(deps: Deps): Handler<Env> {
     try {
       await handle(incoming, to, writer, upload, log);
     } catch (error) {
-      if (!writer.signal.aborted) writer.fail(asApiError(error, deps, log), to.dialect ?? chat);
+      if (!writer.signal.aborted) writer.fail(asApiError(error, deps, log), to.dialect ?? chiefDialect(to.api));
     } finally {
       upload.release();
       claim.release();
@@ -93,7 +88,10 @@ export function proxy(deps: Deps): Handler<Env> {
 }
 
 function parseHeaders(headers: HeaderMap): Pick<ClientCall, "label" | "compaction" | "stored"> {
-  const label = idHeaders.map((name) => single(headers[name])).find(Boolean);
+  const [id, subagent] = [idHeaders, subagentHeaders].map((names) =>
+    names.map((name) => single(headers[name])).find(Boolean),
+  );
+  const label = id && subagent ? `${id}:${subagent}` : id;
   const compaction = single(headers["x-pleat-compaction"])?.toLowerCase() || "auto";
   const history = single(headers["x-pleat-history"])?.toLowerCase();
   const refuse = (message: string) => new ApiError(400, "invalid_header", message);

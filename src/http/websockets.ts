@@ -13,7 +13,7 @@ export function refuseWebSockets(): MiddlewareHandler<Env> {
   const locate = locator();
   return async (c, next) => {
     const asked = c.req.method === "GET" && /\bwebsocket\b/i.test(c.env.incoming.headers.upgrade ?? "");
-    const dialect = asked && locate("POST", c.env.ownUrl ?? c.req.url).dialect;
+    const dialect = asked && locate("POST", c.env.ownUrl ?? c.req.url, {}).dialect;
     if (!dialect) return next();
     // A host that serves WebSockets of its own gives no Node response to write to. RFC 9110 demands the headers.
     return c.json(dialect.errorBody(USE_POST), 426, { upgrade: "HTTP/1.1", connection: "upgrade" });

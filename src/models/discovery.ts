@@ -1,6 +1,7 @@
 import { LRUCache } from "lru-cache";
 import { genericProvider, providers } from "../../providers/index.js";
 import type { Probe, Provider } from "../../providers/provider.js";
+import { shortHash } from "../history/identity.js";
 import type { UpstreamClient } from "../upstream/client.js";
 import type { Target } from "../upstream/target.js";
 
@@ -34,11 +35,14 @@ export class UpstreamDiscovery {
     ignoreFetchAbort: true,
     fetchMethod: async (_key, _stale, { context: [target, provider], options }) => {
       const statuses: number[] = [];
-      const key = target.upstream.apiKey ?? /^Bearer (.+)/i.exec(String(target.headers.authorization))?.[1];
+      // A caller on the provider's own routes has sent its credential as the provider wants it.
+      const bearer = target.api.keyHeader ? undefined : /^Bearer (.+)/i.exec(String(target.headers.authorization));
+      const key = target.upstream.apiKey ?? bearer?.[1];
       const window = await provider.window?.(
         this.client.probe(target, (status) => statuses.push(status)),
         target.model,
         key,
+        target.loading,
       );
       const found: FoundWindow = typeof window === "object" ? window : { stated: window };
       const answered = statuses.filter((status) => status < 300).length;
@@ -52,6 +56,11 @@ export class UpstreamDiscovery {
   constructor(private readonly client: UpstreamClient) {}
 
   async provider(target: Target): Promise<Provider> {
+    const found = await this.#recognised(target);
+    return found === genericProvider && target.api.imitated ? target.api.usual : found;
+  }
+
+  async #recognised(target: Target): Promise<Provider> {
     if (target.upstream.provider) return target.upstream.provider;
     const key = keyOf(target);
     // A server that was down is asked again before anything is sent to it: it may be one that truncates.
@@ -61,8 +70,9 @@ export class UpstreamDiscovery {
 
   async window(target: Target, provider: Provider): Promise<FoundWindow> {
     const options = { context: [target, provider] as [Target, Provider], allowStale: !provider.selfHosted };
-    const found =
-      provider.window && (await this.#windows.fetch(`${keyOf(target)} ${provider.id} ${target.model}`, options));
+    const loaded = target.loading ? shortHash(JSON.stringify(target.loading.members)) : "";
+    const key = `${keyOf(target)} ${provider.id} ${loaded} ${target.model}`;
+    const found = provider.window && (await this.#windows.fetch(key, options));
     return found ?? {};
   }
 }

@@ -61,8 +61,8 @@ export class Models {
   }
 
   /** Kept apart by account, since limits differ by key and one caller must not mislead another. */
-  profile({ account, upstream, prefix, model }: Target): ModelProfile {
-    return this.#profiles.memo(tenantKey(account, `${upstream.baseUrl} ${prefix} ${model}`));
+  profile({ account, upstream, api, prefix, model }: Target): ModelProfile {
+    return this.#profiles.memo(tenantKey(account, `${upstream.baseUrl} ${api.id} ${prefix} ${model}`));
   }
 
   /** With a `history`, a model that would truncate it unseen is first asked to count a sample. */
@@ -115,7 +115,8 @@ export class Models {
     found: FoundWindow,
   ): [number, ModelLimits["source"]] {
     const profile = this.profile(target);
-    const learned = profile.learnedWindow.get();
+    // What was learned under one window that a request asked for says nothing about the next.
+    const learned = target.loading?.window && found.stated ? undefined : profile.learnedWindow.get();
     if (configured && !(learned && learned < configured)) return [configured, "setting"];
     if (learned) return [learned, "learned"];
     if (found.stated) return [found.stated, "discovered"];
@@ -132,7 +133,7 @@ export class Models {
     profile.measuring ??= (async () => {
       const newest = history.slice(-40).map(countedText).join("\n");
       const sample = sliceText(newest, newest.length - (sampleBytes * newest.length) / Buffer.byteLength(newest));
-      const reported = await provider.measure?.(this.client.probe(target), target.model, sample);
+      const reported = await provider.measure?.(this.client.probe(target), target.model, sample, target.loading);
       if (reported) profile.calibration.correct({ estimated: await countOne(this.count, sample), reported });
     })();
     await profile.measuring;

@@ -1,7 +1,8 @@
 // OpenClaw's message shape, which its session files and its plugins use.
-import { pairResults } from "../history/groups.js";
+
 import type { Content } from "../history/message.js";
 import { looksFailed } from "../history/outcomes.js";
+import { pairResults } from "../history/pairs.js";
 import { asList, asObject, asText, isObject, type JsonObject, parseJson } from "../json/values.js";
 
 export type ContentBlock =

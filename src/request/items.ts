@@ -45,10 +45,10 @@ function roleOf(dialect: Dialect, item: Buffer): Content["role"] | undefined {
 export async function readItems(dialect: Dialect, body: Buffer, base: number, start: number | undefined, claim: Claim) {
   let readable = true;
   const messagesAt = (span: json.Span): Placed[] => {
-    const item = json.parseSpan(body, span);
-    const pieces = dialect.packing?.split(body.subarray(span.from, span.to)).map(json.parseBytes) ?? [item];
-    return pieces.flatMap((value, piece) => {
-      const content = dialect.content(value);
+    const [item, bytes] = [json.parseSpan(body, span), body.subarray(span.from, span.to)];
+    const pieces = dialect.packing?.split(bytes) ?? [bytes];
+    return pieces.flatMap((own, piece) => {
+      const content = dialect.content(own === bytes ? item : json.parseBytes(own), own);
       if (!content) readable = false;
       return content ? { content, from: span.from - base, to: span.to - base, piece, pieces: pieces.length } : [];
     });

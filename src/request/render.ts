@@ -1,7 +1,7 @@
 import { holds, isWhole, openingOf, tailOf, type View, withEdits } from "../context/view.js";
 import { packed } from "../dialects/index.js";
 import type { Checkpoint } from "../history/checkpoint.js";
-import type { Range } from "../history/groups.js";
+import { within } from "../history/groups.js";
 import { type Content, type History, type Message, textContent } from "../history/message.js";
 import { encode, joinBytes, withMembers } from "../json/bytes.js";
 import { bytesOf, type ParsedRequest, wholeItem } from "./request.js";
@@ -26,11 +26,14 @@ export function renderView(request: ParsedRequest, view: View, checkpoint?: Pick
   const joined = first?.role === "user" && !first.reference ? first : undefined;
   const opener = joined ?? textContent("user", "");
 
-  // A cache mark that is folded away moves to what stands in its place.
+  const isNote = ({ role }: Content) => role === "system" && dialect.movedNote !== undefined;
+
+  // The last cache mark before the tail moves to the checkpoint, unless its own message stays in front of that.
   const folded = history.slice(0, tail.find((part) => part.kind === "kept")?.from);
-  const cacheMark = folded.findLast(
-    (own, at) => own.cacheMark && !view.pinned.some((range) => holds(range, at)),
-  )?.cacheMark;
+  const markedAt = folded.findLastIndex((own) => own.cacheMark);
+  const marked = folded[markedAt];
+  const stays = marked && !isNote(marked) && view.pinned.some((range) => holds(range, markedAt));
+  const cacheMark = stays ? undefined : marked?.cacheMark;
 
   const attached = (view.carried?.attachments ?? []).flatMap((at) =>
     history[at] ? wholeItem(request, history[at]) : [],
@@ -49,16 +52,32 @@ export function renderView(request: ParsedRequest, view: View, checkpoint?: Pick
   };
   const asSent = (message: Message) =>
     !message.edited && !unbound.has(message) && message !== joined && message !== quoted;
-  const kept = ({ from, to }: Range) => spliced(request, shown.slice(from, to), asSent, rewritten);
+  const kept = (messages: History) => spliced(request, messages, asSent, rewritten);
+
+  const pinned = within(shown, view.pinned);
+  // Where system messages may only follow a user's, those from the folded part go after the first run of these.
+  const notes = pinned
+    .filter(isNote)
+    .flatMap(rewritten)
+    .map((item) => dialect.movedNote?.(item) ?? item);
+  const [run, ...others] = tail;
+  const leading = run?.kind === "kept" ? shown.slice(run.from, run.to) : [];
+  const noteAt = notes.length > 0 ? leading.findIndex(({ role }) => role !== "user") : 0;
+  const [asked, rest] = noteAt < 0 ? [leading, []] : [leading.slice(0, noteAt), leading.slice(noteAt)];
 
   const system = view.systemAddition
     ? dialect.prependSystem(view.systemAddition, request.systemMessages, Buffer.concat(envelope))
     : { messages: request.systemMessages, members: undefined };
   const items = [
     ...system.messages,
-    ...view.pinned.flatMap(kept),
+    ...kept(pinned.filter((message) => !isNote(message))),
     ...(opening && !joined ? written(opener) : []),
-    ...tail.flatMap((part) => (part.kind === "kept" ? kept(part) : written(part.content))),
+    ...kept(asked),
+    ...notes,
+    ...kept(rest),
+    ...(run?.kind === "kept" ? others : tail).flatMap((part) =>
+      part.kind === "kept" ? kept(shown.slice(part.from, part.to)) : written(part.content),
+    ),
   ];
   const body = joinBytes(envelope[0], items, envelope[1]);
   return system.members ? withMembers(body, system.members) : body;

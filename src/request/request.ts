@@ -32,10 +32,20 @@ export interface ParsedRequest {
   overcounted: CountedHistory;
 }
 
+/** For each body, the item that was split last. Its messages are asked for in turn, and there may be thousands. */
+const lastSplit = new WeakMap<Buffer, { from: number; pieces: Buffer[] | undefined }>();
+
 /** An item that holds this message alone. */
 export function bytesOf({ items, dialect }: ParsedRequest, { from, to, piece, pieces }: Message): Buffer {
   const item = items.subarray(from, to);
-  return (pieces > 1 && dialect.packing?.split(item)[piece]) || item;
+  if (pieces === 1) return item;
+  if (lastSplit.get(items)?.from !== from) lastSplit.set(items, { from, pieces: dialect.packing?.split(item) });
+  return lastSplit.get(items)?.pieces?.[piece] ?? item;
+}
+
+/** Its leading system messages, also where the format has their text beside the list. */
+export function systemItemsOf({ dialect, envelope, systemMessages }: ParsedRequest): readonly Buffer[] {
+  return dialect.system ? [...dialect.system.items(Buffer.concat(envelope)), ...systemMessages] : systemMessages;
 }
 
 /** A message as an item that stands by itself: with its edits, and spelt out where the client sent a reference. */

@@ -25,7 +25,7 @@ export class TurnIdentifier {
 
   async identify(call: ClientCall, request: ParsedRequest, onWait = () => {}): Promise<[Turn, TurnState]> {
     const [{ history, seed, fields }, { tenant }] = [request, call.caller];
-    const target = permittedTarget(this.settings.routes, fields.model, call);
+    const target = { loading: fields.loading, ...permittedTarget(this.settings.routes, fields.model, call) };
     const label = call.label === undefined ? undefined : labelAfter(call.label, seed);
     const lookUp = (store: Store) =>
       label === undefined ? recognise(store, tenant, request) : storedOrBlank(store, tenant, label);

@@ -12,6 +12,8 @@ export interface Mode {
   /** Whether chat commands are Pleat's to answer. */
   commands: boolean;
   forward(turn: Turn, state: TurnState): Promise<Attempt>;
+  /** What would go upstream now in place of the history, with no compaction made for it. */
+  inspect(turn: Turn, state: TurnState): Promise<Prepared | undefined>;
   headers(turn: Turn, report: Report): HeaderMap;
   notice(prepared: Prepared): string;
 }
@@ -24,6 +26,7 @@ export function compacting(engine: Engine, recovery: Recovery, settings: Setting
       const forced = turn.call.compaction === "force" ? await engine.compact(turn, state, { keep: "turn" }) : undefined;
       return recovery.sendUntilItFits(turn, await engine.prepare(turn, forced?.state ?? state));
     },
+    inspect: (turn, state) => engine.inspect(turn, state),
     headers: reportHeaders,
     notice: (prepared) => noticeOf(settings, prepared),
   };

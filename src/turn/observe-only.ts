@@ -27,6 +27,7 @@ export function observeOnly(deps: EngineDeps & { compactor: Compactor }, sender:
       const degradations = attempt.prepared.degradations.filter((cause) => cause !== "digest");
       return { ...attempt, prepared: { ...attempt.prepared, degradations } };
     },
+    inspect: async () => undefined,
     headers(turn, report) {
       const action = report.degradations.includes("store") ? report.action : "none";
       const done = reportHeaders(turn, { ...report, action, generation: 0, sent: report.received });

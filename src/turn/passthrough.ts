@@ -1,5 +1,6 @@
 import type { Readable } from "node:stream";
 import type { Logger } from "pino";
+import { apis } from "../../providers/apis.js";
 import type { Routes } from "../config/settings.js";
 import { ApiError } from "../errors.js";
 import { JsonError, memberBytes, parseBytes, withMembers } from "../json/bytes.js";
@@ -7,17 +8,19 @@ import { asText } from "../json/values.js";
 import type { Unread } from "../request/request.js";
 import { type UpstreamClient, upstreamError } from "../upstream/client.js";
 import { type HeaderMap, responseHeaders } from "../upstream/headers.js";
-import { type Arrival, holdsSecret, permittedTarget } from "../upstream/target.js";
+import { type Arrival, type Caller, holdsSecret, permittedTarget } from "../upstream/target.js";
 import type { ResponseWriter } from "./relay.js";
 
-/** `raw` is as sent. `body` is that decompressed, where Pleat has looked into it for a model to route by. */
-type Relayed = Arrival & { raw: Buffer | Readable | null; body?: Buffer | undefined };
+/** `raw` is as sent. `body` is that decompressed, where Pleat has looked into it. What is `rewritten` goes in its place. */
+type Relayed = Arrival & { raw: Buffer | Readable | null; body?: Buffer | undefined; rewritten?: Buffer | undefined };
 export type PassThrough = (relayed: Relayed, writer: ResponseWriter, ownHeaders?: HeaderMap) => Promise<void>;
 
 /** A longer value names no model, and may take far more memory to parse than to relay. */
 const LONGEST_MODEL_JSON = 8192;
 const NO_LISTING =
   "All tenants share the operator's account at the provider, so only the admin token may list what it stores. Ask for an item by its id.";
+const NO_MANAGEMENT =
+  "This upstream is shared, so only the admin token may pull, create, copy, push or delete its models, or use its other controls. Ask the operator.";
 
 /** Logs why a turn goes upstream with no compaction to be had, and gives the headers that tell the client. */
 export function unread(reason: Unread, log: Logger): HeaderMap {
@@ -28,12 +31,15 @@ export function unread(reason: Unread, log: Logger): HeaderMap {
 /** Relays requests that Pleat does not compact, piping each response as it comes. */
 export function passingThrough(client: UpstreamClient, routes: Routes): PassThrough {
   return async (relayed, writer, ownHeaders) => {
-    const { method, path, raw, body, signal, caller } = relayed;
+    const { method, path, raw, rewritten, body, signal, caller } = relayed;
     const model = body ? modelIn(body) : "";
     const target = permittedTarget(routes, model, relayed);
-    if (caller.sharesKeys && holdsSecret(target.upstream) && listsAccount(relayed))
+    const own = apis.find((api) => api.own && relayed.place.prefix === `/${api.own.root}/`)?.own;
+    if (own && !own.shared.test(path) && sharesUpstream(caller))
+      throw new ApiError(403, "management_not_allowed", NO_MANAGEMENT);
+    if (!own && caller.sharesKeys && holdsSecret(target.upstream) && listsAccount(relayed))
       throw new ApiError(403, "listing_not_allowed", NO_LISTING);
-    const routed = body && target.model !== model ? withMembers(body, { model: target.model }) : undefined;
+    const routed = body && target.model !== model ? withMembers(rewritten ?? body, { model: target.model }) : rewritten;
     const length = raw && !Buffer.isBuffer(raw) && { "content-length": caller.headers["content-length"] };
     const headers = { ...target.headers, ...(routed ? { "content-encoding": undefined } : length) };
     const request = { method, headers, body: routed ?? raw, signal };
@@ -49,6 +55,11 @@ export function passingThrough(client: UpstreamClient, routes: Routes): PassThro
       writer.break();
     }
   };
+}
+
+/** Anyone but the admin, and the person on whose machine Pleat runs. */
+function sharesUpstream({ trusted, sharesKeys, bringsKey, headers }: Caller): boolean {
+  return !trusted || sharesKeys || (bringsKey && (headers["x-forwarded-for"] ?? headers.forwarded) !== undefined);
 }
 
 /** A read that names no id, such as `GET /files`. The list of models is nobody's secret. */

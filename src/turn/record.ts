@@ -9,7 +9,7 @@ import { type History, tokensBetween } from "../history/message.js";
 import { replyMarks } from "../history/slide.js";
 import { toModelTokens } from "../history/tokens.js";
 import { joinList } from "../json/bytes.js";
-import { wholeItem } from "../request/request.js";
+import { systemItemsOf, wholeItem } from "../request/request.js";
 import type { Turn } from "../request/turn.js";
 import type { StoreGuard } from "../store/guard.js";
 import type { Link, Recording } from "../store/recorder.js";
@@ -80,13 +80,15 @@ export class TurnRecorder {
     };
     const recording: Recording = { conversation, dialect: dialect.name, ...entries };
     if (this.transcripts) recording.textOf = textOf;
-    if (this.transcripts && entries.changes.head?.hash && request.systemMessages.length > 0) {
-      const systemMessages = joinList(request.systemMessages).toString();
+    const system = this.transcripts && entries.changes.head?.hash ? systemItemsOf(request) : [];
+    if (system.length > 0) {
+      const systemMessages = joinList(system).toString();
       const changes = { ...entries.changes, systemHash: shortHash(systemMessages) };
       if (changes.systemHash !== conversation.systemHash) Object.assign(recording, { systemMessages, changes });
     }
     if (this.transcripts && entries.changes.head) {
-      const routing = storedRouting(request.fields.routing);
+      const { routing: privacy, loading } = request.fields;
+      const routing = storedRouting({ ...privacy, ...loading?.members, ...loading?.stay });
       if (routing !== conversation.routing) recording.changes = { ...recording.changes, routing };
     }
     // Originals change nothing in the conversation, and the turn's own write makes up for them.

@@ -1,7 +1,7 @@
 import { isStaleReasoning } from "../../providers/index.js";
 import { isWhole, tailOf } from "../context/view.js";
 import type { Engine, Prepared } from "../engine/engine.js";
-import { ApiError } from "../errors.js";
+import { TooLongError } from "../errors.js";
 import { within } from "../history/groups.js";
 import { tokensBetween } from "../history/message.js";
 import { type EstimatedTokens, toModelTokens } from "../history/tokens.js";
@@ -88,5 +88,5 @@ function cannotFit({ request }: Turn, { view, shown, size, budget, limits, check
   const mostlyFixed = budget.fixed > tokensBetween(pinned, 0) && budget.fixed * 2 > size;
   const advice = mostlyFixed ? "Shorten the system prompt or send fewer tools" : "Shorten the latest messages";
   const message = `This request does not fit the model's context window${window}. ${verdict}, and Pleat cannot make it smaller. It takes about ${tokens(size)} tokens: ${parts.join(", ")}. ${advice}, or use a model with a larger window.`;
-  return new ApiError(400, "context_length_exceeded", message);
+  return new TooLongError(message, toModelTokens(size, limits.ratio), limits.window);
 }

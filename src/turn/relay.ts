@@ -69,6 +69,8 @@ async function relayStream(answer: StreamAnswer, writer: ResponseWriter, options
       await (closing ? writer.write(edit(chunk)) : behind);
     }
     tap.end();
+    // Some servers do not end their last frame, and the editor still holds it.
+    if (notice) await writer.write(edit(Buffer.from("\n\n")));
   } catch {
     await settle(undefined);
     return writer.break();

@@ -103,15 +103,23 @@ export class TurnSender {
     }
   }
 
-  /** A hint of Pleat's that may be why the request was refused is taken back, once. */
+  /** A refusal that Pleat may have caused, by its hint or by taking thinking out of a tool loop, gets one more try. */
   async #postView(turn: Turn, prepared: Prepared): Promise<Answer> {
     const { dialect, fields } = turn.request;
     const view = renderView(turn.request, prepared.view, prepared.checkpoint);
     const cap = outputCapFor(turn, prepared);
-    const changes = fields.outputCap && cap !== fields.outputCap.tokens ? { [fields.outputCap.field]: cap } : {};
+    const shell = () => Buffer.concat(turn.request.envelope);
+    const lowered = fields.outputCap && cap !== undefined && cap !== fields.outputCap.tokens && fields.outputCap.field;
+    const changes = lowered ? (dialect.capped?.(shell(), cap) ?? { [lowered]: cap }) : {};
     // The compaction route takes no hint, and the sender of a trigger wants exactly one compaction back.
     const hint = providerCompacts(turn) ? undefined : this.#hintFor(turn, prepared.budget.window);
     const answer = await this.post(turn, view, { ...changes, ...hint });
+    const unthinking =
+      answer.failure && prepared.view.thinkingFrom > 0 && dialect.withoutThinking?.(shell(), answer.text);
+    if (unthinking) {
+      answer.cancel();
+      return this.post(turn, view, { ...changes, ...unthinking });
+    }
     if (!hint || !mayBlameHint(dialect, answer)) return answer;
     answer.cancel();
     const plain = await this.post(turn, view, changes);
@@ -136,8 +144,8 @@ export class TurnSender {
 
 function blankFailure({ request, call }: Turn, { size, limits }: Prepared, reply: Reply) {
   if (onCompactRoute(call)) return undefined;
-  // A request for one token, such as one that warms a cache, may well get none.
-  if (reply.blank === "length" && request.fields.outputCap?.tokens === 1) return undefined;
+  // A request for at most one token, such as one that warms a cache, may well get none.
+  if (reply.blank === "length" && (request.fields.outputCap?.tokens ?? Infinity) <= 1) return undefined;
   const { window, ratio, silent } = limits;
   return overflowBehind(reply, { prompt: size * ratio, window, silent, unsure: isGuessed(limits) });
 }

@@ -1,12 +1,14 @@
-import { dialectNamed, packed } from "../dialects/index.js";
+import { bodyOf, dialectNamed } from "../dialects/index.js";
 import { ApiError } from "../errors.js";
 import type { Conversation } from "../history/conversation.js";
-import { JsonError, joinList, withMembers } from "../json/bytes.js";
+import { JsonError, withMembers } from "../json/bytes.js";
+import { asObject, parseJson } from "../json/values.js";
 import { Claim } from "../request/memory.js";
 import type { RequestReader } from "../request/reader.js";
+import { renderView } from "../request/render.js";
 import type { ParsedRequest, Unread } from "../request/request.js";
 import type { ClientCall, Turn } from "../request/turn.js";
-import { NO_PARTS } from "../upstream/target.js";
+import { usualPlace } from "../upstream/target.js";
 import type { Commands } from "./commands.js";
 import type { Delivery } from "./deliver.js";
 import type { TurnIdentifier } from "./identify.js";
@@ -69,6 +71,23 @@ export class Pipeline {
     await delivery.deliverUnrecorded(turn, attempt, writer).finally(attempt.release);
   }
 
+  /** A request to count a turn's tokens. It gets the view as it stands, and neither makes nor stores anything. */
+  async serveCount(call: ClientCall, writer: ResponseWriter): Promise<void> {
+    const { identifier, storedHistory, mode, passThrough } = this.steps;
+    const request = await this.#read(call);
+    if (typeof request === "string") return passThrough(call, writer);
+    // A `/new` would restart the stored conversation, and nothing stored counts after it.
+    if (call.stored && !call.conversation && request.seed === "")
+      return storedHistory.complete(call, request, (whole) => this.serveCount(whole, writer));
+    if (call.compaction === "off" || request.history.length === 0) return passThrough(call, writer);
+
+    const [turn, state] = await identifier.identify(call, { ...request, command: undefined });
+    const prepared = await mode.inspect(turn, state);
+    const view = prepared && renderView(request, prepared.view, prepared.checkpoint);
+    const headers = { "x-pleat-action": view && prepared.checkpoint ? "reused" : "none" };
+    return passThrough({ ...call, rewritten: view }, writer, headers);
+  }
+
   /** `/compact` for a conversation as it is stored, with no request from its client. */
   compactStored(by: Requester, conversation: Conversation, focus?: string) {
     const claim = new Claim();
@@ -80,10 +99,8 @@ export class Pipeline {
     const { tenant, id: label, model, seed } = conversation;
     const dialect = dialectNamed(conversation.dialect);
     const { system, messages } = await storedHistory.itemsOf(conversation, dialect, by.claim);
-    const body = withMembers(Buffer.from(conversation.routing), {
-      model,
-      [dialect.listKey]: joinList([...system, ...packed(dialect, messages)]),
-    });
+    const listed = bodyOf(dialect, [Buffer.from(`{"${dialect.listKey}":[`), Buffer.from("]}")], system, messages);
+    const body = withMembers(listed, { ...asObject(parseJson(conversation.routing)), model });
     const options = {
       label,
       seed,
@@ -92,7 +109,7 @@ export class Pipeline {
       stored: true,
       arrivedAt: performance.now(),
     } as const;
-    const route = { dialect, method: "POST", path: dialect.path, place: NO_PARTS };
+    const route = { dialect, api: dialect.api, method: "POST", path: dialect.path, place: usualPlace(dialect.api) };
     const call = { ...by, ...options, ...route, caller: { ...by.caller, tenant }, raw: body, body };
     const request = await this.#read(call);
     if (typeof request === "string") throw new ApiError(409, "nothing_stored", NOTHING_STORED);

@@ -1,14 +1,14 @@
 import { randomBytes } from "node:crypto";
 import type { Dialect } from "../dialects/dialect.js";
-import { packed, storedAs, systemMessagesAs } from "../dialects/index.js";
+import { bodyOf, storedAs, systemMessagesAs } from "../dialects/index.js";
 import { ApiError } from "../errors.js";
 import { blankConversation, type Conversation, conversationKey } from "../history/conversation.js";
 import { textContent } from "../history/message.js";
 import { latestHistory } from "../history/transcript.js";
-import { encode, joinBytes } from "../json/bytes.js";
+import { encode } from "../json/bytes.js";
 import { footprintOfStored } from "../request/footprint.js";
 import type { Claim } from "../request/memory.js";
-import { bytesOf, type ParsedRequest } from "../request/request.js";
+import { bytesOf, type ParsedRequest, systemItemsOf } from "../request/request.js";
 import type { ClientCall } from "../request/turn.js";
 import type { StoreGuard } from "../store/guard.js";
 import type { Leaser } from "../store/leases.js";
@@ -43,11 +43,11 @@ export class StoredHistory {
       // A `/new` anywhere in the request has given it a seed.
       const conversation = sent.seed === "" ? found : await this.#restart(found, label, call.signal);
       const stored = await this.itemsOf(conversation, dialect, call.claim);
-      const system = sent.systemMessages.length > 0 ? sent.systemMessages : stored.system;
+      const own = systemItemsOf(sent);
       // The restart is done, so the command is there only to be answered.
       const command = sent.command ? dialect.items(textContent("user", commandText(sent))).map(encode) : [];
       const messages = [...stored.messages, ...sent.history.map((message) => bytesOf(sent, message)), ...command];
-      const body = joinBytes(sent.envelope[0], [...system, ...packed(dialect, messages)], sent.envelope[1]);
+      const body = bodyOf(dialect, sent.envelope, own.length > 0 ? own : stored.system, messages);
       const { "content-encoding": _coding, ...headers } = caller.headers;
       const { id, seed } = conversation;
       await serve({ ...call, caller: { ...caller, headers }, raw: body, body, label: id, seed, conversation });

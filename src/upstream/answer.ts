@@ -76,7 +76,8 @@ export async function openAnswer(
   const headers = responseHeaders(response.headers);
   const type = single(headers["content-type"]) ?? "";
   const coding = codingOf(headers);
-  const isStream = type.includes(dialect.framing.contentType) || (streams && !/json|html/.test(type));
+  const { contentType, passesForJson } = dialect.framing;
+  const isStream = type.includes(contentType) || (streams && !(passesForJson ? /html/ : /json|html/).test(type));
   if (status >= 300 || !isStream || !coding) {
     const bytes = await readAll(
       body,

@@ -1,10 +1,11 @@
 import type { Dispatcher } from "undici";
 import type { Probe } from "../../providers/provider.js";
 import type { Upstream } from "../config/settings.js";
+import type { Dialect } from "../dialects/dialect.js";
 import { ApiError, causeOf } from "../errors.js";
 import { Connections, type Outgoing } from "./connections.js";
 import { ownCallHeaders } from "./headers.js";
-import { type Target, urlOf } from "./target.js";
+import { type Target, urlOf, usualPlace } from "./target.js";
 
 export type UpstreamResponse = Dispatcher.ResponseData;
 
@@ -19,13 +20,22 @@ export class UpstreamClient {
   }
 
   /** A call of Pleat's own. */
-  ask(target: Target, path: string, purpose: string, body: Buffer, signal: AbortSignal): Promise<UpstreamResponse> {
+  ask(
+    target: Target,
+    { api, path }: Pick<Dialect, "api" | "path">,
+    purpose: string,
+    body: Buffer,
+    signal: AbortSignal,
+  ): Promise<UpstreamResponse> {
+    const { marker } = api;
     const headers = {
+      ...(marker && { [marker.header]: marker.value }),
       ...ownCallHeaders(target.headers),
       "content-type": "application/json",
       "x-pleat-purpose": purpose,
     };
-    return this.send(target, path, { method: "POST", headers, body, signal });
+    const place = api === target.api ? target : { ...target, ...usualPlace(api) };
+    return this.send(place, path, { method: "POST", headers, body, signal });
   }
 
   /** `heard` is told each answer's status. */

@@ -1,9 +1,11 @@
+import { type Api, openAiApi } from "../../providers/apis.js";
 import { providers } from "../../providers/index.js";
 import type { ModelRef, Routes, Settings, Upstream } from "../config/settings.js";
-import { chat } from "../dialects/chat/index.js";
-import type { Dialect } from "../dialects/dialect.js";
+import { sameUrl } from "../config/urls.js";
+import type { Dialect, Loading } from "../dialects/dialect.js";
 import { ApiError } from "../errors.js";
 import { type HeaderMap, requestHeaders } from "./headers.js";
+import { refuseMisdirected } from "./misdirected.js";
 
 export interface Caller {
   tenant: string;
@@ -25,24 +27,28 @@ export interface UrlParts {
   query: string;
 }
 
-export const NO_PARTS: UrlParts = { prefix: "", query: "" };
+/** Where a family's routes are, for a request that says nothing else. */
+export const usualPlace = ({ own }: Api): UrlParts => ({ prefix: own ? `/${own.root}/` : "", query: "" });
 
 /** A request to the proxy, before its body is read. It has a `dialect` where it is a turn. */
 export type Arrival = Destination & { caller: Caller; method: string; signal: AbortSignal };
-export type Destination = { place: UrlParts; path: string; dialect: Dialect | undefined };
+export type Destination = { api: Api; place: UrlParts; path: string; dialect: Dialect | undefined };
 
 /** One model on one upstream, for one caller. */
 export interface Target extends ModelRef, UrlParts {
+  api: Api;
   account: string;
   headers: HeaderMap;
+  /** How the turn has its server load this model. Any call of Pleat's that said otherwise would reload it. */
+  loading?: Loading | undefined;
 }
 
 /** The upstream and model that a request's `model` means. */
-export function routeModel(routes: Routes, model: string): ModelRef {
+export function routeModel(routes: Routes, model: string, api = openAiApi): ModelRef {
   const slash = model.indexOf("/");
   const upstream = slash > 0 ? routes.configured.get(model.slice(0, slash).toLowerCase()) : undefined;
   if (upstream) return { upstream, model: model.slice(slash + 1) };
-  return routes.aliases.get(model.toLowerCase()) ?? { upstream: routes.default, model };
+  return routes.aliases.get(model.toLowerCase()) ?? { upstream: routes.homes[api.id], model };
 }
 
 /** A model named in the config. A bare name is a configured id before it is an alias, and else stays on `active`. */
@@ -64,41 +70,53 @@ export function holdsSecret({ apiKey, headers }: Upstream): boolean {
   );
 }
 
-/** The caller's credential goes only to the default upstream, and only where that has no key of its own. */
+function keyHeaders({ apiKey, provider }: Upstream, { keyHeader, usual }: Api): HeaderMap {
+  if (!apiKey) return {};
+  if (provider?.keyHeader) return { [provider.keyHeader]: apiKey };
+  // Servers that imitate a provider's routes often take only a bearer token on them.
+  const bearer = !(keyHeader && provider === usual) && { authorization: `Bearer ${apiKey}` };
+  return { ...bearer, ...(keyHeader && { [keyHeader]: apiKey }) };
+}
+
+/** The caller's credential goes only to the home of the routes that it came by, and only where that has no key of its own. */
 export function targetFor(
   routes: Routes,
   { upstream, model }: ModelRef,
   sender: Pick<Caller, "account" | "headers" | "bringsKey">,
-  place = NO_PARTS,
-  dialect = chat,
+  api = openAiApi,
+  place = usualPlace(api),
 ): Target {
-  const forwardsKey = sender.bringsKey && upstream === routes.default && upstream.apiKey === undefined;
-  const headers = requestHeaders(sender.headers, forwardsKey);
-  const keyHeader = upstream.provider?.keyHeader;
-  const { header, scheme } = keyHeader ? { header: keyHeader, scheme: "" } : dialect.credential;
-  if (upstream.apiKey) headers[header] = scheme + upstream.apiKey;
+  const forwardsKey = sender.bringsKey && upstream === routes.homes[api.id] && upstream.apiKey === undefined;
   const query = forwardsKey ? place.query : place.query.replace(/(?<=[?&])(?:api[-_]?)?key=[^&]*&?/gi, "");
   return {
     upstream,
     model,
+    api,
     account: sender.account,
-    headers: Object.assign(headers, upstream.headers),
+    headers: Object.assign(requestHeaders(sender.headers, forwardsKey), keyHeaders(upstream, api), upstream.headers),
     prefix: place.prefix,
     query,
   };
 }
 
 /** Where a request for `model` goes, if its caller may send it there. */
-export function permittedTarget(routes: Routes, model: string, { caller, place, dialect }: Arrival) {
+export function permittedTarget(routes: Routes, model: string, { caller, place, api }: Arrival) {
   const name = model.toLowerCase();
   if (routes.hostless?.has(name) || routes.hostless?.has(name.slice(0, name.indexOf("/") + 1))) {
     const message = "Pleat's config names this model's provider, but not its address. Give the provider a baseUrl.";
     throw new ApiError(400, "provider_without_url", message);
   }
-  const ref = routeModel(routes, model);
-  if (caller.trusted || !holdsSecret(ref.upstream)) return targetFor(routes, ref, caller, place, dialect);
-  const message = "This model runs on the operator's provider key, so it needs a Pleat key. Ask the operator for one.";
-  throw new ApiError(401, "invalid_api_key", message);
+  const ref = routeModel(routes, model, api);
+  const assumed = routes.assumed.includes(api.id) && ref.upstream === routes.homes[api.id];
+  // A server on the operator's machine is not open to strangers unless the operator has named it.
+  const spends = holdsSecret(ref.upstream) ? "provider key" : assumed && api.usual.selfHosted && "own machine";
+  if (spends && !caller.trusted) {
+    const message = `This model runs on the operator's ${spends}, so it needs a Pleat key. Ask the operator for one.`;
+    throw new ApiError(401, "invalid_api_key", message);
+  }
+  const target = targetFor(routes, ref, caller, api, place);
+  if (!ref.upstream.apiKey) refuseMisdirected(target.headers, ref.upstream, api, assumed);
+  return target;
 }
 
 /** The models for the summary of a turn that goes to `target`, in order, and for its memory flush. */
@@ -106,9 +124,16 @@ export function compactionTargets({ routes, compaction }: Settings, caller: Call
   const permitted = (name: ModelRef | string | undefined): Target[] => {
     const ref = name === undefined ? undefined : configuredModel(routes, target.upstream, name);
     if (!ref || (!caller.trusted && holdsSecret(ref.upstream))) return [];
-    if (ref.upstream !== target.upstream) return [targetFor(routes, ref, caller)];
+    const loading = ref.model === target.model ? target.loading : undefined;
+    if (ref.upstream !== target.upstream) {
+      const speaksAlike =
+        ref.upstream === routes.homes[target.api.id] || sameUrl(ref.upstream.baseUrl, target.upstream.baseUrl);
+      if (speaksAlike) return [{ ...targetFor(routes, ref, caller, target.api), loading }];
+      // The credential is for the routes that it came by, even where this is the home of OpenAI's.
+      return [targetFor(routes, ref, { ...caller, bringsKey: false })];
+    }
     const prefix = providers.reduce((own, { paths }) => paths?.withModel(own, ref.model) ?? own, target.prefix);
-    return [ref.model === target.model ? target : { ...target, model: ref.model, prefix }];
+    return [ref.model === target.model ? target : { ...target, model: ref.model, prefix, loading }];
   };
   const exact = permitted(compaction.model);
   const chain = compaction.model === undefined ? routes.fallbacks.flatMap(permitted) : [];

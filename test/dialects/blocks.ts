@@ -40,9 +40,8 @@ const replyOf = (text) => ({ items: [said("assistant", text)], usage: {}, cutOff
 
 export const blocks = {
   name: "blocks",
-  root: "api",
+  api: { id: "openai", usual: {}, keyHeader: "x-blocks-key", own: { root: "own" } },
   path: "talk",
-  credential: { header: "x-blocks-key", scheme: "" },
   listKey: "turns",
   capFields: ["most"],
   fields: ({ model, stream, system = "" }) => ({ model, stream, instructions: system, tools: "" }),

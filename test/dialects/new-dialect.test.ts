@@ -28,7 +28,7 @@ async function rig({
 } = {}) {
   const intercept = async (request, response) => {
     const { path, body, purpose } = request;
-    if (path !== "/api/talk") return sendJson(response, 404, {});
+    if (path !== "/own/talk") return sendJson(response, 404, {});
     if (faultIn(body.turns)) return sendJson(response, 400, { problem: "order" });
     const tokens = tokensIn(body.turns.map(textIn).join(" "));
     const overflow = { problem: `prompt is too long: ${tokens} tokens > ${window} maximum` };
@@ -46,7 +46,7 @@ async function rig({
   const talk = (turns, fields = {}, headers = {}) =>
     pleat.request(
       "POST",
-      "/api/talk",
+      "/own/talk",
       { model: "m", system: "Be brief.", turns, ...fields },
       { "x-conversation-id": "one", ...headers },
     );
@@ -162,7 +162,7 @@ test("its key header names the tenant, and carries the operator's key", async ()
   const { upstream, pleat, talk } = await rig({ config });
   await talk(loop(1), {}, { authorization: undefined, "x-blocks-key": "sk-caller" });
   expect(upstream.turns()[0].headers["x-blocks-key"]).toBe("sk-operator");
-  expect(upstream.turns()[0].headers).not.toHaveProperty("authorization");
+  expect(upstream.turns()[0].headers.authorization).toBe("Bearer sk-operator");
   expect((await pleat.get("/pleat/conversations", { authorization: "Bearer sk-caller" })).json.data).toHaveLength(1);
 });
 

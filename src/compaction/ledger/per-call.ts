@@ -1,8 +1,9 @@
 // Some tools stamp each result with an id of the call itself, which no later call can use. It looks like a record's id,
 // and losing one of those costs far more than keeping a stamp. So a field counts only where every sign agrees.
-import { pairResults } from "../../history/groups.js";
+
 import type { History, Message } from "../../history/message.js";
 import { splitByOrigin } from "../../history/origins.js";
+import { pairResults } from "../../history/pairs.js";
 import { headAndEnd } from "../../history/text.js";
 import { paced } from "../../pace.js";
 import { type Mention, mentionsIn, READ_CHARS } from "./mentions.js";

@@ -1,6 +1,6 @@
 import type { CompactionSettings } from "../../config/settings.js";
-import { chat } from "../../dialects/chat/index.js";
 import type { Dialect, Reply } from "../../dialects/dialect.js";
+import { chiefDialect } from "../../dialects/index.js";
 import { causeOf } from "../../errors.js";
 import { type Count, countOne, type EstimatedTokens, type ModelTokens, toModelTokens } from "../../history/tokens.js";
 import { encode } from "../../json/bytes.js";
@@ -96,9 +96,11 @@ export class ModelCaller {
   }
 
   #quirks(target: Target, { provider }: ModelLimits): ModelQuirks {
+    const dialect = chiefDialect(target.api);
+    const capField = dialect.capFields.find((field) => field === provider.outputCapField);
     // biome-ignore format: a list of fields reads better in rows
     return this.deps.models.profile(target).quirks.get() ?? {
-      ...quirksOn(chat, provider.outputCapField), mostOutput: Infinity, takesSystem: true, streams: false,
+      ...quirksOn(dialect, capField), mostOutput: Infinity, takesSystem: true, streams: false,
       refusedReasoning: [], overthought: 0, largestCall: Infinity, busyUntil: 0,
     };
   }
@@ -136,11 +138,12 @@ export class ModelCaller {
     const { dialect, takesSystem, mostOutput, capField, streams: stream } = quirks;
     const texts = takesSystem ? { system, user } : { system: "", user: `${system}\n\n${user}` };
     const cap = Math.min(call.cap, mostOutput);
-    const body = encode({ ...members, ...dialect.ask({ ...texts, model: target.model, cap, capField, stream }) });
+    const { model, loading } = target;
+    const body = encode({ ...members, ...dialect.ask({ ...texts, model, cap, capField, stream, loading }) });
     const timeout = AbortSignal.timeout(this.settings.timeoutMs);
     try {
       const signal = AbortSignal.any([stop, timeout]);
-      return await readWhole(await this.deps.client.ask(target, dialect.path, purpose, body, signal), dialect, stream);
+      return await readWhole(await this.deps.client.ask(target, dialect, purpose, body, signal), dialect, stream);
     } catch (error) {
       // Naming `timeout` here also keeps it alive: Node 20 collects one that only `AbortSignal.any` refers to.
       throw timeout.reason ?? error;

@@ -1,5 +1,5 @@
 // A request's privacy fields are addressed to its own upstream. This decides what that means for other models.
-import type { JsonObject } from "../../json/values.js";
+import { asObject, type JsonObject } from "../../json/values.js";
 import type { Target } from "../../upstream/target.js";
 import type { CompactionRequest } from "../request.js";
 
@@ -20,5 +20,7 @@ export function routingFor({ fields: { routing = {} }, target: own }: Sender, ta
 /** Whether a call to `target` would carry every limit that the request sets. */
 export function keepsLimits(request: Sender, target: Target): boolean {
   const carried = routingFor(request, target);
-  return Object.keys(request.fields.routing ?? {}).every((name) => name in carried || NO_LIMITS.includes(name));
+  const limits = ([name, value]: [string, unknown]) =>
+    !NO_LIMITS.includes(name) && !(name === "metadata" && Object.keys(asObject(value)).join() === "user_id");
+  return Object.entries(request.fields.routing ?? {}).every((field) => field[0] in carried || !limits(field));
 }

@@ -33,6 +33,14 @@ const frames = (description: string) =>
 export const pleat = section(
   {
     upstream: address.optional().describe("The base URL that takes every model which names no configured provider."),
+    upstreams: section(
+      {
+        openai: address.optional().describe("The same for OpenAI's routes alone."),
+        anthropic: address.optional().describe("The same for Anthropic's routes alone, with or without `/v1`."),
+        ollama: address.optional().describe("The same for Ollama's routes alone, such as `http://gpu-box:11434`."),
+      },
+      "stop",
+    ),
     contextWindow: positive.optional().describe("The window of every model, in tokens. Unset, Pleat finds each one."),
     host: hostName.default("127.0.0.1").describe("The address to listen on."),
     port: z.int().min(0).max(65_535).default(8787).describe("The port to listen on. 0 takes a free one."),

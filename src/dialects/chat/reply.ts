@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { asCount, asList, asObject, asText, isObject, type JsonObject, parseJson } from "../../json/values.js";
 import { blankCause, generatedTokens, holdsNothing } from "../blank.js";
 import type { Fields, Reply, StreamReader } from "../dialect.js";
-import { takesNotice } from "../parts.js";
+import { noticeWriter } from "../parts.js";
 import { sse } from "../sse.js";
 import { StreamedMessage } from "./deltas.js";
 
@@ -91,18 +91,8 @@ export function chatCompletion(text: string, { model, stream, streamUsage }: Fie
   return [...frames, "[DONE]"].map((data) => sse.frame({ data })).join("");
 }
 
-export function chatNoticeWriter(notice: string): (data: JsonObject) => boolean {
-  let settled = false;
-  return (data) => {
-    const choice = firstChoice(data);
-    const message = asObject(choice.message ?? choice.delta);
-    const text = asText(message.content);
-    if (asList(message.tool_calls).length > 0 || message.function_call) settled = true;
-    if (settled || text === "") return false;
-    settled = true;
-    // After leading blank space it is still unknown whether JSON follows.
-    if (text.trim() === "" || !takesNotice(text)) return false;
-    message.content = notice + text;
-    return true;
-  };
-}
+export const chatNoticeWriter = noticeWriter((data) => {
+  const choice = firstChoice(data);
+  const holder = asObject(choice.message ?? choice.delta);
+  return { holder, key: "content", calls: asList(holder.tool_calls).length > 0 || Boolean(holder.function_call) };
+});

@@ -1,7 +1,7 @@
-import { pairResults } from "../../../history/groups.js";
 import type { History, Message, ToolCall } from "../../../history/message.js";
 import { examplesEnd, isFromApp, splitByOrigin } from "../../../history/origins.js";
 import { outcomeOf } from "../../../history/outcomes.js";
+import { pairResults } from "../../../history/pairs.js";
 import { headAndEnd } from "../../../history/text.js";
 import { type Call, callsOf, editBlocks, fencedCalls, field, READ_CHARS, scalar, taggedCalls } from "./calls.js";
 
