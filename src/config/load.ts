@@ -106,7 +106,9 @@ function upstreamUrls({ upstream }: Overrides, inherited: Options["inherited"], 
     const text = given?.value ?? written;
     const fail = (problem: string) =>
       given ? new ConfigError(`${given.source} ${problem}.`) : report.error(key, problem);
-    return text && withUsualPath(baseUrlOf(api ? api.baseUrl(text) : text, fail));
+    const url = text && baseUrlOf(api ? api.baseUrl(text) : text, fail);
+    // A program would have used its variable as it stands.
+    return url && !(api && given) ? withUsualPath(url) : url;
   };
   const urls: UpstreamUrls = { all: read(upstream, pleat.upstream, "pleat.upstream") };
   for (const api of apis) {

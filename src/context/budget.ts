@@ -32,7 +32,9 @@ export interface Budget extends Pick<BudgetInput, "window" | "ratio" | "fixed" |
   room: EstimatedTokens;
   tail: EstimatedTokens;
   checkpoint: EstimatedTokens;
+  /** For one question's quotes, and for those of all questions since the fold. */
   recall: EstimatedTokens;
+  standing: EstimatedTokens;
   /** For instructions, attachments and scaffolding from the folded part. */
   carry: EstimatedTokens;
   /** System text and tools leave no room for a conversation. */
@@ -85,6 +87,7 @@ export function budgetFor(input: BudgetInput): Budget {
     tail: Math.min(toEstimated(input.keepRecentTokens, ratio), window * (input.maxHistoryShare ?? 1)),
     carry: room / 2,
     recall: Math.min(room * 0.05, LARGEST_RECALL),
+    standing: room * 0.05,
     noRoom: (limit - fixed) * ratio < SMALLEST_ROOM,
   };
 }

@@ -27,8 +27,8 @@ export interface View {
   tail: readonly Segment[];
   /** To the messages that are kept, in order. */
   edits: readonly Edit[];
-  /** They go in front of the message at `before`, or after the checkpoint where that message is folded. */
-  quotes?: { text: string; before: number } | undefined;
+  /** Each goes in front of the message at `before`, or after the checkpoint where that message is folded. */
+  quotes?: readonly { text: string; before: number }[] | undefined;
   /** Signed thinking is taken out of the messages before this one. */
   thinkingFrom: number;
 }

@@ -3,13 +3,19 @@ import { constants, inflateSync } from "node:zlib";
 import { imageMeta } from "image-meta";
 import { shortHash } from "../history/identity.js";
 import type { Media } from "../history/message.js";
-import { asObject, asText, type JsonObject } from "../json/values.js";
+import { asList, asObject, asText, type JsonObject } from "../json/values.js";
 
 /** OpenAI's price for a screenshot in six tiles. */
 export const IMAGE_TOKENS = 1105;
 
-/** How files begin in base64: PNG, JPEG, GIF and WebP, and PDF. */
-const IMAGE = /^(?:iVBORw|\/9j\/|R0lGOD|UklGR)/;
+/** How files begin in base64. */
+const IMAGES = Object.entries({
+  "image/png": "iVBORw",
+  "image/jpeg": "/9j/",
+  "image/gif": "R0lGOD",
+  "image/webp": "UklGR",
+});
+const mimeOf = (base64: string) => IMAGES.find(([, opening]) => base64.startsWith(opening))?.[0] ?? "";
 const PDF = /^JVBER/;
 /** A photo's size comes after its thumbnail and colour profile. */
 const IMAGE_HEAD_CHARS = 400_000;
@@ -39,7 +45,7 @@ export function mediaOf(part: JsonObject): Media {
 }
 
 function sizeOf(base64: string) {
-  if (!IMAGE.test(base64)) return undefined;
+  if (!mimeOf(base64)) return undefined;
   try {
     const { width, height } = imageMeta(Buffer.from(base64.slice(0, IMAGE_HEAD_CHARS), "base64"));
     return { width, height };
@@ -64,4 +70,19 @@ function pagesIn(pdf: Buffer): number {
     // It is encrypted, or swells as no document does.
   }
   return pages;
+}
+
+/** The images that an item of any dialect holds itself, also inside a result. */
+export function inlineImages(item: unknown): { data: string; mimeType: string }[] {
+  const { content, output, images } = asObject(item);
+  const bare = asList(images).map((data) => ({ data: asText(data), mimeType: mimeOf(asText(data)) }));
+  const inParts = asList(content ?? output).flatMap((part) => {
+    const { type, image_url: image, source } = asObject(part);
+    if (type === "tool_result") return inlineImages(part);
+    if (type === "image") return { data: asText(asObject(source).data), mimeType: asText(asObject(source).media_type) };
+    const url = asText(asObject(image).url ?? image);
+    const [head = url, mimeType = ""] = /^data:([^;,]+);base64,/.exec(url) ?? [];
+    return { data: url.slice(head.length), mimeType };
+  });
+  return [...inParts, ...bare].filter(({ data, mimeType }) => data && mimeType);
 }

@@ -15,7 +15,7 @@ import { type CountedHistory, readingStart, tokensBetween } from "../history/mes
 import type { Count } from "../history/tokens.js";
 import { withMediaCosts } from "../models/media.js";
 import type { Models } from "../models/models.js";
-import type { QuoteFinder } from "../recall/quotes.js";
+import { type QuoteFinder, tokensIn } from "../recall/quotes.js";
 import { onCompactRoute, providerCompacts } from "../request/provider-compaction.js";
 import type { Turn } from "../request/turn.js";
 import type { Metrics } from "../telemetry/metrics.js";
@@ -199,18 +199,14 @@ export class BuiltInEngine implements Engine {
     ];
 
     const wanted = checkpoint && settings.features.recall && !turn.request.command;
-    const found = wanted ? await quotes.find(turn.conversation, history, checkpoint, budget, carried) : undefined;
-    const quoted = found && size + found.tokens <= budget.limit ? found : undefined;
-    const folded = foldedView(
-      history,
-      checkpoint,
-      edits,
-      quoted && { text: quoted.text, before: quoted.before },
-      carried,
-    );
+    const found = wanted ? await quotes.find(turn.conversation, history, checkpoint, budget, carried) : [];
+    // The newest give way first, which changes the least of what was sent.
+    const quoted = found.filter((_, at) => size + tokensIn(found.slice(0, at + 1)) <= budget.limit);
+    const texts = quoted.map(({ text, before }) => ({ text, before }));
+    const folded = foldedView(history, checkpoint, edits, texts, carried);
     const view = withValidThinking(turn, folded, state);
     const generation = checkpoint?.generation ?? 0;
-    size += quoted?.tokens ?? 0;
+    size += tokensIn(quoted);
     return {
       view,
       size,

@@ -3,7 +3,7 @@
 import { createHash } from "node:crypto";
 import type { View } from "../context/view.js";
 import { UNCHANGED, type ViewMark } from "../history/conversation.js";
-import { hasPrefix } from "../history/identity.js";
+import { hasPrefix, shortHash } from "../history/identity.js";
 import type { ParsedRequest } from "../request/request.js";
 import type { Turn } from "../request/turn.js";
 import type { TurnState } from "./engine.js";
@@ -17,14 +17,24 @@ export function withValidThinking({ request, conversation }: Turn, view: View, s
   // Of any later reply than the one to that request, Pleat does not know the prompt.
   const follows =
     hasPrefix(history, length, hash) && history.slice(length, end).every(({ role }) => role === "assistant");
-  const made = follows ? conversation.lastView : UNCHANGED;
-  const valid =
-    !state.thinkingRefused && made.changes === changesBefore(request, view, Math.max(end, follows ? length : 0));
-  return { ...view, thinkingFrom: valid ? made.thinkingFrom : end };
+  const [sent = "", sentUpToThinking] = conversation.lastView.changes.split(" ");
+  // A request that branched off after the newest block, as an agent's side question does, has shown it valid too.
+  const known = follows || sentUpToThinking === upToThinking(request, view);
+  const made = known ? { ...conversation.lastView, changes: sent } : UNCHANGED;
+  const same =
+    (known && !follows) || made.changes === changesBefore(request, view, Math.max(end, follows ? length : 0));
+  return { ...view, thinkingFrom: same && !state.thinkingRefused ? made.thinkingFrom : end };
 }
 
 export function markOf(request: ParsedRequest, view: View): ViewMark {
-  return { changes: changesBefore(request, view, request.history.length), thinkingFrom: view.thinkingFrom };
+  const all = changesBefore(request, view, request.history.length);
+  return { changes: all && `${all} ${upToThinking(request, view)}`.trim(), thinkingFrom: view.thinkingFrom };
+}
+
+/** Names the prompt up to the newest signed block. */
+function upToThinking(request: ParsedRequest, view: View): string {
+  const end = request.history.findLastIndex(({ bound }) => bound) + 1;
+  return end === 0 ? "" : shortHash(`${request.history[end - 1]?.hash}${changesBefore(request, view, end)}`);
 }
 
 /** A hash of what the view changes up to the message at `end`, and of the system text and tools that it came after. */
@@ -33,8 +43,10 @@ function changesBefore({ history, systemMessages, fields }: ParsedRequest, view:
   // Where the tail ends is growth, and no change.
   const tail = view.tail.map((part) => (part.kind === "kept" && part.to === history.length ? part.from : part));
   const edits = view.edits.filter(({ at }) => at < end);
-  const quoted = quotes && quotes.before < end && quotes;
-  const changes = [systemAddition, checkpoint, summary, ...pinned, ...tail, ...edits, quoted, carried].filter(Boolean);
+  const quoted = quotes?.filter(({ before }) => before < end) ?? [];
+  const changes = [systemAddition, checkpoint, summary, ...pinned, ...tail, ...edits, ...quoted, carried].filter(
+    Boolean,
+  );
   if (changes.length === 0) return "";
   const sum = createHash("sha256").update(JSON.stringify(changes)).update(fields.instructions).update(fields.tools);
   for (const message of systemMessages) sum.update(message);

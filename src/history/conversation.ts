@@ -24,7 +24,7 @@ export const UNPRUNED: Pruning = { trimmed: 0, cleared: 0, hash: "" };
 
 /** What the next turn must know of a view, to tell which signed thinking is still valid. */
 export interface ViewMark {
-  /** Of all that Pleat changed in the prompt. Empty where that was nothing. */
+  /** Of all that Pleat changed in the prompt, and after a space of the prompt up to its newest signed block. Empty where nothing changed. */
   changes: string;
   /** Signed thinking was left out of the messages before this one. */
   thinkingFrom: number;

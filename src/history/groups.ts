@@ -11,8 +11,9 @@ export function groupStarts(history: readonly Content[]): number[] {
   const starts: number[] = [];
   let [earliestOpenCall, continued] = [history.length, false];
   for (let index = history.length - 1; index > 0; index--) {
-    const message = history[index];
-    earliestOpenCall = Math.min(earliestOpenCall, pairs.get(index)?.index ?? index);
+    const [message, pair] = [history[index], pairs.get(index)];
+    // A call may run for longer than the tail lasts, so a late result must be able to do without it.
+    earliestOpenCall = Math.min(earliestOpenCall, pair && !pair.late ? pair.index : index);
     if (message?.role === "assistant") continued = Boolean(message.continues);
     if (earliestOpenCall >= index && !continued && opensGroup(message, history[index - 1])) starts.push(index);
   }

@@ -52,6 +52,8 @@ export interface Content {
   spans?: Traced["spans"];
   /** The call that a tool result answers. */
   callId?: string;
+  /** The result leaves its call open, and more may follow in any later message. */
+  running?: boolean;
   /** The speaker, in a chat of several. */
   name?: string;
   /** Counted, but no part of identity, so nothing may be derived from it. */
@@ -109,13 +111,13 @@ export function messageOf(
   spans = content.spans,
 ): CountedMessage {
   const { role, text, calls, media, callId, name, reasoning, bound, fragment, opaque } = content;
-  const { unreadTokens, pin, sets, cacheMark, itemId, reference, resolved, seams, continues } = content;
+  const { unreadTokens, pin, sets, cacheMark, itemId, reference, resolved, seams, continues, running } = content;
   const { fingerprint, hash, core, ordinal, from, to, piece, pieces, edited } = place;
   // biome-ignore format: a list of fields reads better in rows
   return {
     role, text, calls, media, callId, name, reasoning, bound, fragment, opaque, unreadTokens, pin, itemId, reference,
     sets, cacheMark, resolved, seams, continues, spans, fingerprint, hash, core, tokens, ordinal, from, to, piece,
-    pieces, edited,
+    pieces, edited, running,
   } satisfies Record<keyof CountedMessage, unknown>;
 }
 

@@ -1,17 +1,19 @@
 // Which call a tool's result answers.
 import type { Content, ToolCall } from "./message.js";
 
-type Pair = { call: ToolCall; index: number };
+/** `late`: the call has had a result that left it running. */
+type Pair = { call: ToolCall; index: number; late?: true };
 
 /** Follows a history message by message. */
 class Pairing {
   /** By id, the calls of the newest message that has one. Ids repeat in real histories, and may be a tool's name. */
   readonly #byId = new Map<string, { pairs: Pair[]; next: number }>();
   #newest = { pairs: [] as Pair[], next: 0 };
-  readonly #answered = new Set<Pair>();
+  /** Whether each call that has a result is still running. */
+  readonly #answered = new Map<Pair, boolean>();
 
   /** Gives a result's call: the first that has its id and is still open. With no id, the first that is open. */
-  add({ role, calls, callId = "" }: Content, index: number): Pair | undefined {
+  add({ role, calls, callId = "", running = false }: Content, index: number): Pair | undefined {
     if (calls.length > 0) this.#open(calls.map((call) => ({ call, index })));
     if (role !== "tool") return undefined;
     const named = this.#byId.get(callId);
@@ -19,8 +21,11 @@ class Pairing {
     if (!among) return undefined;
     let pair = among.pairs[among.next];
     while (pair && this.#answered.has(pair)) pair = among.pairs[++among.next];
-    if (pair) this.#answered.add(pair);
-    return pair ?? named?.pairs.at(-1);
+    pair ??= named?.pairs.at(-1);
+    if (!pair) return undefined;
+    const late = this.#answered.get(pair);
+    this.#answered.set(pair, running);
+    return late ? { ...pair, late } : pair;
   }
 
   #open(pairs: Pair[]): void {

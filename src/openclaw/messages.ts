@@ -1,5 +1,6 @@
 // OpenClaw's message shape, which its session files and its plugins use.
 
+import { inlineImages } from "../dialects/media.js";
 import type { Content } from "../history/message.js";
 import { looksFailed } from "../history/outcomes.js";
 import { pairResults } from "../history/pairs.js";
@@ -39,12 +40,7 @@ const NO_COST = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
 
 function mediaBlocks({ media }: Content, item: unknown): ContentBlock[] {
   if (media.length === 0) return [];
-  const images = asList(asObject(item).content ?? asObject(item).output).flatMap((part): ContentBlock[] => {
-    const { image_url: image } = asObject(part);
-    const url = asText(asObject(image).url ?? image);
-    const [head, mimeType] = /^data:([^;,]+);base64,/.exec(url) ?? [];
-    return head && mimeType ? [{ type: "image", data: url.slice(head.length), mimeType }] : [];
-  });
+  const images = inlineImages(item).map((image): ContentBlock => ({ type: "image", ...image }));
   const unshown = media.length - images.length;
   return unshown > 0 ? [...images, { type: "text", text: `\n[${unshown} attached, not shown]` }] : images;
 }
@@ -71,9 +67,13 @@ export function toAgentMessages(
   factsOf: (message: Content, index: number) => MessageFacts,
 ) {
   const pairs = pairResults(messages);
-  return messages.map((message, index) =>
-    toAgentMessage(message, { ...factsOf(message, index), toolName: pairs.get(index)?.call.name }),
-  );
+  return messages.map((message, index) => {
+    const call = pairs.get(index)?.call;
+    return toAgentMessage(
+      { ...message, callId: call?.id ?? message.callId },
+      { ...factsOf(message, index), toolName: call?.name },
+    );
+  });
 }
 
 /** The Chat Completions message that a model would get, or `undefined` where OpenClaw would send none. */

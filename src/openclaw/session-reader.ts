@@ -5,6 +5,7 @@ import { inert, recordText } from "../context/markup.js";
 import { chat } from "../dialects/chat/index.js";
 import { dialectNamed, storedContent } from "../dialects/index.js";
 import { InputError } from "../errors.js";
+import type { Content } from "../history/message.js";
 import type { StoredJson } from "../history/transcript.js";
 import { asCount, asList, asObject, asText, type JsonObject, parseJson } from "../json/values.js";
 import { chatItemOf, toAgentMessage } from "./messages.js";
@@ -43,10 +44,17 @@ function itemsOf(entry: JsonObject): StoredJson[] {
     dialect: dialectNamed(asText(asObject(entry.pleat).dialect)).name,
     body: asText(asObject(entry.pleat).item),
   };
-  const content = storedContent(exact);
+  const own = storedContent(exact);
+  const content = own && dialectNamed(exact.dialect).callsByOrder ? withIdsOf(plain, own) : own;
   const again = content && chatItemOf(toAgentMessage(content, { at: 0, model: "", item: parseJson(exact.body) }));
   if (again && isDeepStrictEqual(again, plain)) return [exact];
   return plain ? [{ dialect: chat.name, body: JSON.stringify(plain) }] : [];
+}
+
+/** An export has made up the ids that such an item lacks. */
+function withIdsOf(plain: JsonObject | undefined, content: Content): Content {
+  const { calls = [], callId } = chat.content(plain) ?? {};
+  return { ...content, callId, calls: content.calls.map((call, at) => ({ ...call, id: calls[at]?.id ?? "" })) };
 }
 
 function treeOf(lines: readonly JsonLine[]): SessionLine[] {

@@ -2,8 +2,10 @@
 
 import { hash } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
+import { dialectNamed } from "../dialects/index.js";
 import type { Checkpoint } from "../history/checkpoint.js";
 import { shortHash } from "../history/identity.js";
+import { callNamer } from "../history/pairs.js";
 import { branchOf, type ImportedLine, type Transcript, type TranscriptMessage } from "../history/transcript.js";
 import { asObject, parseJson } from "../json/values.js";
 import { chatItemOf, toAgentMessage } from "./messages.js";
@@ -24,6 +26,7 @@ class Lines {
   readonly #lines: string[] = [];
   readonly #ids = new Set<string>();
   readonly #toolNames = new Map<string, string>();
+  readonly #named = callNamer();
   last: string | null = null;
 
   constructor(private readonly model: string) {}
@@ -43,7 +46,8 @@ class Lines {
     return id;
   }
 
-  message(stored: TranscriptMessage, parentId: string | null): string {
+  message(given: TranscriptMessage, parentId: string | null): string {
+    const stored = dialectNamed(given.dialect).callsByOrder ? this.#named(given) : given;
     for (const { id, name } of stored.calls) this.#toolNames.set(id, name);
     const [item, toolName] = [parseJson(stored.body), this.#toolNames.get(stored.callId ?? "")];
     const message = toAgentMessage(stored, { at: stored.createdAt, model: this.model, toolName, item });

@@ -6,27 +6,40 @@ import { scaled, shares } from "../heap.js";
 import type { Checkpoint } from "../history/checkpoint.js";
 import type { Conversation } from "../history/conversation.js";
 import { type History, readingStart } from "../history/message.js";
-import { lastPersonIndex, wordsOf } from "../history/origins.js";
+import { isFromPerson, wordsOf } from "../history/origins.js";
 import { limited, paced } from "../pace.js";
 import { RecallIndex } from "./retriever.js";
 
 const INDEX_BYTES = 64 * 1024 * 1024;
+const STANDING_TOKENS = 2_000_000;
 const FRAME_TOKENS = 30;
 /** An index is not weighed while it is built, and building many at once is no quicker. */
 const inTurn = limited(shares.buildsAtOnce);
 
-/** Quotes the folded messages that match the live turn's question. */
+type Line = { text: string; tokens: number };
+/** The quotes in front of the message at `before`. */
+export type Quotes = { before: number; text: string; tokens: number; lines: readonly Line[] };
+
+export const tokensIn = (all: readonly { tokens: number }[]) => all.reduce((sum, { tokens }) => sum + tokens, 0);
+
+/**
+ * Quotes the folded messages that match each of the person's questions since the fold. Taking quotes away breaks the
+ * provider's cache and the reasoning that is bound to them, so they stay until they outgrow their share, and then all go.
+ */
 export class QuoteFinder {
   readonly #indexes: OwnedCache<{ index: RecallIndex; ready: Promise<void> }>;
-  /** By turn, so that a tool loop keeps its quotes when the cut moves. */
-  readonly #turns: OwnedCache<{ text: string; tokens: number }>;
+  /** By question, so that a tool loop keeps its quotes when the cut moves. */
+  readonly #lines: OwnedCache<readonly Line[]>;
+  /** By checkpoint and question, all the quotes that stand once it has been asked. */
+  readonly #standing: OwnedCache<readonly Quotes[]>;
 
   constructor(caches: Caches) {
     this.#indexes = caches.create({
       maxSize: INDEX_BYTES,
       sizeCalculation: ({ index }) => Math.min(index.bytes, scaled(INDEX_BYTES)),
     });
-    this.#turns = caches.create({ max: 5000 });
+    this.#lines = caches.create({ max: 5000 });
+    this.#standing = caches.create({ maxSize: STANDING_TOKENS, sizeCalculation: (all) => tokensIn(all) + 200 });
   }
 
   async find(
@@ -35,20 +48,27 @@ export class QuoteFinder {
     checkpoint: Checkpoint,
     budget: Budget,
     carried: Carried | undefined,
-  ) {
-    const at = lastPersonIndex(history);
-    const message = history[at];
-    if (message?.role !== "user" || message.reference || at < readingStart(history)) return undefined;
-    const key = tenantKey(conversation.tenant, `${message.hash}${budget.window}`);
-    let recalled = this.#turns.get(key);
-    if (!recalled) {
-      // A turn that is older than the first checkpoint had no quotes, and gets none halfway through.
-      const cut = checkpoint.generation === 1 && checkpoint.historyLength > at + 1 ? 0 : Math.min(checkpoint.cut, at);
-      const index = await this.#index(conversation, history, cut);
-      recalled = quote(index, history, cut, wordsOf(message), budget.recall, textsOf(history, carried));
-      this.#turns.set(key, recalled, conversation);
-    }
-    return recalled.text === "" ? undefined : { ...recalled, before: at };
+  ): Promise<readonly Quotes[]> {
+    const keyOf = (at: number) =>
+      tenantKey(conversation.tenant, `${history[at]?.hash}${checkpoint.id}${budget.window}`);
+    const asked = questionsSince(history, checkpoint);
+    const known = asked.findLastIndex((at) => this.#standing.get(keyOf(at)));
+    let standing = this.#standing.get(keyOf(asked[known] ?? -1)) ?? [];
+    const unknown = asked.slice(known + 1);
+    if (unknown.length === 0) return standing;
+
+    const cutFor = (at: number) => Math.min(checkpoint.cut, at);
+    const index = await this.#index(conversation, history, cutFor(unknown.at(-1) ?? 0));
+    const shown = textsOf(history, carried);
+    await paced(unknown, (at) => {
+      const key = tenantKey(conversation.tenant, `${history[at]?.hash}${budget.window}`);
+      const question = history[at] ? wordsOf(history[at]) : "";
+      const lines = this.#lines.get(key) ?? linesFor(index, history, cutFor(at), question, budget.recall, shown);
+      this.#lines.set(key, lines, conversation);
+      standing = withQuotes(standing, at, lines, budget.standing);
+    });
+    this.#standing.set(keyOf(unknown.at(-1) ?? -1), standing, conversation);
+    return standing;
   }
 
   async #index(conversation: Conversation, history: History, cut: number): Promise<RecallIndex> {
@@ -81,23 +101,46 @@ function textsOf(history: History, carried: Carried | undefined): string[] {
   );
 }
 
-function quote(
+/** The person's messages from the one whose turn the checkpoint was made in. */
+function questionsSince(history: History, { historyLength, generation, cut }: Checkpoint): number[] {
+  const [asked, start] = [[] as number[], readingStart(history)];
+  for (let at = history.length - 1; at >= start; at--) {
+    const message = history[at];
+    if (!message || !isFromPerson(message)) continue;
+    // A turn that is older than the first checkpoint had no quotes, and gets none halfway through.
+    const isTooOld = generation === 1 && historyLength > at + 1;
+    if (message.role === "user" && !message.reference && !isTooOld) asked.push(at);
+    if (at < Math.max(historyLength, cut)) break;
+  }
+  return asked.reverse();
+}
+
+function withQuotes(standing: readonly Quotes[], before: number, lines: readonly Line[], room: number) {
+  const quotesOf = (own: readonly Line[]): Quotes => {
+    return { before, lines: own, text: recallText(own.map(({ text }) => text)), tokens: FRAME_TOKENS + tokensIn(own) };
+  };
+  const fresh = lines.filter(({ text }) => !standing.some((one) => one.lines.some((line) => line.text === text)));
+  if (fresh.length === 0) return standing;
+  const longer = [...standing, quotesOf(fresh)];
+  return tokensIn(longer) <= room ? longer : [quotesOf(lines)];
+}
+
+function linesFor(
   index: RecallIndex,
   history: History,
   cut: number,
   question: string,
   room: number,
   shown: readonly string[],
-) {
+): Line[] {
+  const costOf = (text: string) => Math.ceil(Buffer.byteLength(text) / 3.5) + 6;
   let tokens = FRAME_TOKENS;
   const quotes = index.search(history, cut, question).filter(({ text }) => {
-    const cost = Math.ceil(Buffer.byteLength(text) / 3.5) + 6;
-    if (tokens + cost > room || shown.some((own) => own.includes(text.trim()))) return false;
-    tokens += cost;
+    if (tokens + costOf(text) > room || shown.some((own) => own.includes(text.trim()))) return false;
+    tokens += costOf(text);
     return true;
   });
-  const lines = quotes
+  return quotes
     .sort((a, b) => a.index - b.index)
-    .map(({ role, text }) => `- ${SPEAKERS[role]}: ${text.replace(/\s+/g, " ")}`);
-  return lines.length > 0 ? { text: recallText(lines), tokens } : { text: "", tokens: 0 };
+    .map(({ role, text }) => ({ text: `- ${SPEAKERS[role]}: ${text.replace(/\s+/g, " ")}`, tokens: costOf(text) }));
 }

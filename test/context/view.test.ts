@@ -57,7 +57,7 @@ test.each([
   ["takes the quotes for a folded message", 3, 2, [user("The record.\n\nQuotes."), ...TALK.slice(4)]],
 ])("the checkpoint %s", async (_, cut, before, expected) => {
   const request = await read(TALK);
-  const view = foldedView(request.history, checkpointAt(cut), [], before && { text: "Quotes.", before });
+  const view = foldedView(request.history, checkpointAt(cut), [], before && [{ text: "Quotes.", before }]);
   expect(sentBy(request, view, checkpointAt(cut))).toEqual([TALK[0], ...expected]);
 });
 

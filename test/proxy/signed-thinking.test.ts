@@ -20,6 +20,7 @@ async function step(pleat, messages, tokens = 500) {
   messages.push(message, { role: "tool", tool_call_id: message.tool_calls[0].id, content: output });
 }
 
+const NAMED = { "x-conversation-id": "one" };
 const PRUNING = {
   agents: {
     defaults: { contextPruning: { mode: "cache-ttl", softTrim: { maxChars: 900, headChars: 300, tailChars: 300 } } },
@@ -56,17 +57,17 @@ test("blocks made under a folded view outlast a restart", async () => {
   expect([blocksSent(upstream).length, staleIn(upstream)]).toEqual([2, 0]);
 });
 
-test("blocks go once the quotes that came before them are withdrawn", async () => {
+test("blocks that came after quotes stay, and so do those before a side question", async () => {
   const { upstream, pleat } = await signing(talking);
   const opening = [user("Hello."), assistant("The quokka sleeps under the veranda.")];
-  const chat = pleat.conversation({ messages: [...opening, ...exchanges(50)] });
+  const chat = pleat.conversation({ messages: [...opening, ...exchanges(50)], headers: NAMED });
   await chat.say("Fine.");
   await chat.say("Where does the quokka sleep?");
   expect([upstream.seen().includes("<recalled>"), blocksSent(upstream).length]).toEqual([true, 1]);
   await chat.say("Good.");
-  expect(blocksSent(upstream)).toEqual([]);
+  await pleat.chat([...chat.messages, user("Suggest what I might type next.")], NAMED);
   await chat.say("Fine.");
-  expect([blocksSent(upstream).length, staleIn(upstream)]).toEqual([1, 0]);
+  expect([blocksSent(upstream).length, staleIn(upstream)]).toEqual([3, 0]);
 });
 
 test("blocks of a folded view go when the system text changes", async () => {

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { oversized, partOf, viewAfterFolding, viewIn } from "../support/folding.js";
 import { assistant, exchanges, filler, toolRound, user } from "../support/histories.js";
-import { configWith, rig } from "../support/pleat.js";
+import { configWith, rig, startPleat } from "../support/pleat.js";
 import { tokensIn } from "../support/tokens.js";
 
 const ENGLISH = "The greenhouse thermostat should stay at nineteen degrees overnight.";
@@ -34,7 +34,7 @@ test("pleat.recall switches it off", async () => {
   expect(view).not.toContain(ENGLISH);
 });
 
-test("quotes change only the live turn, hold throughout its tool loop, and then go", async () => {
+test("quotes change only the live turn, and stay where they stand", async () => {
   const { upstream, pleat } = await rig({ window: 16_000 });
   const history = [...OPENING, ...oversized()];
   const viewOf = async (...added) => {
@@ -49,7 +49,28 @@ test("quotes change only the live turn, hold throughout its tool loop, and then 
 
   const looping = await viewOf(...toolRound("a", "search", { q: "投影仪" }, "投影仪"));
   expect(looping.slice(0, asked.length)).toEqual(asked);
-  expect(JSON.stringify(await viewOf(assistant("Nineteen."), user("Thanks.")))).not.toContain("<recalled>");
+  const later = await viewOf(assistant("Nineteen."), user("Thanks."), assistant("Yes?"), user(QUESTION));
+  expect(later.slice(0, looping.length)).toEqual(looping);
+  expect(later.at(-1).content).toBe(QUESTION);
+
+  await pleat.close();
+  await (await startPleat({ upstream, window: 16_000, dataDir: pleat.dataDir })).chat(history);
+  expect(upstream.turns().at(-1).body.messages).toEqual(later);
+});
+
+test("standing quotes all go once a new question's no longer fit beside them", async () => {
+  const { upstream, pleat } = await rig({ window: 4000 });
+  const animals = ["quokka", "pangolin", "axolotl", "narwhal"];
+  const facts = animals.flatMap((name, n) => [user("Go on."), assistant(`The ${name} sleeps here. ${filler(25, n)}`)]);
+  const chat = pleat.conversation({ messages: [...facts, ...exchanges(30)] });
+  const standing = [];
+  for (const name of animals) {
+    await chat.say(`Tell me about the ${name}.`);
+    const quotes = upstream.seen().match(/<recalled>.*?<\/recalled>/g);
+    expect(quotes.at(-1)).toContain(`The ${name} sleeps`);
+    standing.push(quotes.length);
+  }
+  expect(standing.slice(1)).toContain(1);
 });
 
 test("a passage that was edited out of the history is not recalled", async () => {

@@ -92,6 +92,7 @@ function resultOf(block: JsonObject): Content {
     calls: [],
     media: [...media, ...parts.filter((part) => !isPlain(part)).map((part) => unreadBlock(asObject(part), false))],
     callId: asText(block.tool_use_id),
+    running: block.status === "running",
     cacheMark: cacheMarkOn(block) ?? cacheMark,
   };
 }

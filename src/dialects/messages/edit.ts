@@ -1,9 +1,9 @@
 // Changes to an item of one message. Blocks keep their order, and those that Pleat does not read keep their bytes.
 import type { Content } from "../../history/message.js";
 import { encode, joinList, listBytes, memberBytes, parseBytes, withMembers } from "../../json/bytes.js";
-import { asObject, asText } from "../../json/values.js";
+import { asObject, asText, type JsonObject } from "../../json/values.js";
 import { argumentsValue, withArguments } from "../arguments.js";
-import { cacheMarkOn, isSignedThinking, listWithout } from "../parts.js";
+import { cacheMarkOn, isSignedThinking, listWithout, prependText } from "../parts.js";
 import { blocksOf, typeOf } from "./blocks.js";
 
 const read = (block: Buffer) => asObject(parseBytes(block));
@@ -69,6 +69,11 @@ function withThought(block: Buffer, thought: string): Buffer {
   const own = read(block);
   const stays = isSignedThinking(own) || asText(own.thinking).length <= thought.length;
   return stays ? block : withMembers(block, { thinking: thought });
+}
+
+/** Always as a block of its own. A client may send one message now as blocks and now as a string, and both must give one prompt. */
+export function prepend(item: Buffer, text: string, cacheMark?: JsonObject): Buffer {
+  return prependText(withMembers(item, { content: joinList(blocksOf(item)) }), text, "text", cacheMark);
 }
 
 /** A reply that was all thinking keeps its place, since a system message before it must be followed by one. */

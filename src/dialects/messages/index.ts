@@ -1,10 +1,10 @@
 // Anthropic's Messages.
 import { anthropicApi } from "../../../providers/apis.js";
 import type { Dialect } from "../dialect.js";
-import { attachMedia, prependText } from "../parts.js";
+import { attachMedia } from "../parts.js";
 import { sse } from "../sse.js";
 import { content, join, split } from "./blocks.js";
-import { edit, items, movedNote, unbind } from "./edit.js";
+import { edit, items, movedNote, prepend, unbind } from "./edit.js";
 import {
   messagesCompletion,
   messagesErrorBody,
@@ -29,7 +29,7 @@ export const messages: Dialect = {
   content,
   items,
   edit,
-  prepend: (item, text, cacheMark) => prependText(item, text, "text", cacheMark),
+  prepend,
   attach: (item, sources) => attachMedia(item, sources, "text"),
   prependSystem,
   system,

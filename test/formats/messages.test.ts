@@ -1,0 +1,235 @@
+import { describe, expect, test } from "vitest";
+import { bodyIn, conversationIn, DIALECTS, sendIn } from "../support/dialects.js";
+import { assistant, exchanges, filler, system, toolCall, toolRound, user } from "../support/histories.js";
+import { marksOf } from "../support/messages-cache.js";
+import { compactionBlock } from "../support/messages-rules.js";
+import { configWith, rig } from "../support/pleat.js";
+import { sendJson } from "../support/upstream.js";
+
+const MARK = { cache_control: { type: "ephemeral" } };
+const text = (words: string, more = {}) => ({ type: "text", text: words, ...more });
+const post = (pleat, messages, fields = {}, headers = {}) =>
+  sendIn("messages", pleat, { model: "m", max_tokens: 256, messages, ...fields }, headers);
+const viewOf = (upstream) => upstream.turns().at(-1).body.messages;
+const loop = (count: number, tokens = 300) =>
+  DIALECTS.messages.items(
+    Array.from({ length: count }, (_, n) => toolRound(`c${n}`, "run", { n }, filler(tokens, n))).flat(),
+  );
+
+test("a sign-in token and the anthropic headers reach the upstream, on a turn and on its summary", async () => {
+  const { upstream, pleat } = await rig({ window: 3000 });
+  const headers = {
+    authorization: "Bearer sk-ant-oat01-x",
+    "anthropic-beta": "oauth-2025-04-20",
+    "anthropic-other": "1",
+  };
+  await post(pleat, [...exchanges(20), user("Well?")], {}, { ...headers, "x-api-key": undefined });
+  for (const request of [upstream.turns()[0], upstream.summaries()[0]]) {
+    expect(request.headers).toMatchObject(headers);
+    expect(request.headers).not.toHaveProperty("x-api-key");
+  }
+});
+
+test.each([false, true])("the prompt's size is the sum of the three input figures (streamed: %s)", async (stream) => {
+  const { upstream, pleat } = await rig({ window: 30_000, script: { ratio: 1.4 } });
+  const history = [...exchanges(10), user([text("Well?", MARK)])];
+  await post(pleat, history, { stream });
+  const { headers } = await post(pleat, history, { stream });
+  expect(upstream.turns()[1].cache.read).toBeGreaterThan(2000);
+  expect(headers["x-pleat-tokens-sent"] / upstream.turns()[1].tokens).toBeCloseTo(1, 1);
+});
+
+test("an overflow that cannot be cured opens with Anthropic's words and figures", async () => {
+  const { pleat } = await rig({ window: 3000 });
+  const { status, json } = await post(pleat, [user("Hi.")], { system: filler(5000) });
+  expect([status, json.type, json.error.type]).toEqual([400, "error", "invalid_request_error"]);
+  expect(json.error.message).toMatch(/^prompt is too long: \d{4} tokens > 3000 maximum\. .*Shorten the system prompt/);
+});
+
+test("a request for no tokens, which only warms the cache, is no overflow", async () => {
+  const reply = () => ({ blocks: [], content: "", finish_reason: "length" });
+  const { upstream, pleat } = await rig({ window: 30_000, known: false, script: { reply } });
+  await post(pleat, [...exchanges(30), user("Well?")], { max_tokens: 0 });
+  expect(upstream.turns()).toHaveLength(1);
+});
+
+describe("count_tokens", () => {
+  const count = (pleat, messages, headers = {}) =>
+    pleat.request(
+      "POST",
+      "/v1/messages/count_tokens",
+      { model: "m", messages },
+      { ...DIALECTS.messages.headers("sk-test"), ...headers },
+    );
+
+  test("starts no summary and stores nothing, and counts the view once there is one", async () => {
+    const { upstream, pleat } = await rig({ window: 3000 });
+    const history = [...exchanges(30), user("Well?")];
+    expect((await count(pleat, history)).json.input_tokens).toBeGreaterThan(6000);
+    await pleat.idle();
+    expect([upstream.summaries(), (await pleat.get("/pleat/conversations")).json.data]).toEqual([[], []]);
+
+    await post(pleat, history);
+    expect((await count(pleat, history)).json).toEqual({ input_tokens: upstream.turns()[0].tokens });
+  });
+
+  test("counts a stored history with the new message", async () => {
+    const { upstream, pleat } = await rig({ window: 30_000 });
+    const stored = { "x-conversation-id": "one", "x-pleat-history": "stored" };
+    await post(pleat, [user(filler(500))], {}, stored);
+    const { json } = await count(pleat, [user("Well?")], stored);
+    await post(pleat, [user("Well?")], {}, stored);
+    expect(json.input_tokens).toBe(upstream.turns()[1].tokens);
+  });
+
+  test("goes as it came where Pleat only observes", async () => {
+    const { pleat } = await rig({
+      window: 30_000,
+      flags: { contextWindow: "3000" },
+      config: configWith({}, { observeOnly: true }),
+    });
+    const history = [...exchanges(30), user("Well?")];
+    await post(pleat, history);
+    expect((await count(pleat, history)).json.input_tokens).toBeGreaterThan(6000);
+  });
+});
+
+test("a subagent is a conversation of its own", async () => {
+  const { pleat } = await rig({ window: 3000 });
+  const session = { "x-claude-code-session-id": "s" };
+  const ids = [];
+  for (const agent of [undefined, "a1", "a2", "a1"])
+    ids.push((await post(pleat, [user(`Task of ${agent}.`)], {}, { ...session, "x-claude-code-agent-id": agent })).id);
+  expect(ids).toEqual(["s", "s:a1", "s:a2", "s:a1"]);
+});
+
+describe("a fold", () => {
+  test("puts quotes and the checkpoint after the results that share their message", async () => {
+    const { upstream, pleat } = await rig({ window: 4000 });
+    const opening = [user("Hello."), assistant("The quokka sleeps under the veranda.")];
+    const history = [
+      ...opening,
+      ...exchanges(30),
+      user("Go."),
+      ...toolRound("a", "run", {}, "Done."),
+      user("Where does the quokka sleep?"),
+    ];
+    await sendIn("messages", pleat, bodyIn("messages", history));
+    expect(viewOf(upstream).at(-1).content).toMatchObject([
+      { type: "tool_result" },
+      { text: expect.stringContaining("veranda") },
+      {},
+    ]);
+  });
+
+  test("keeps system messages and the effort that they set, after a user's message", async () => {
+    const { upstream, pleat } = await rig({ window: 4000 });
+    const environment = {
+      ...system([text("# Environment: staging", { cache_control: { type: "ephemeral", ttl: "1h" } })]),
+      output_config: { effort: "low" },
+    };
+    const adding = system([{ type: "tool_addition", tool: { type: "tool_reference", name: "deploy" } }]);
+    const [first, ...rest] = loop(30);
+    const history = [user("Go."), environment, first, rest.shift(), adding, ...rest];
+    expect((await post(pleat, history, MARK)).action).toBe("compacted");
+    const [opening, ...others] = viewOf(upstream);
+    expect(others.slice(0, 3)).toMatchObject([
+      { ...environment, content: [text("# Environment: staging")] },
+      adding,
+      { role: "assistant" },
+    ]);
+    expect(marksOf({ messages: [opening] })).toEqual([environment.content[0].cache_control]);
+    expect(marksOf({ messages: others })).toEqual([]);
+  });
+
+  test("gives one prompt whether the message that the checkpoint joins comes as a string or as blocks", async () => {
+    const { upstream, pleat } = await rig({ window: 4000 });
+    const history = [...exchanges(30), user("Well?")];
+    await post(pleat, history);
+    await post(
+      pleat,
+      history.map(({ role, content }) => ({ role, content: role === "user" ? [text(content)] : content })),
+    );
+    const [one, other] = upstream.turns().map(({ body }) => body.messages[0]);
+    expect(one.content[0].text).toContain("<conversation-record>");
+    expect(other).toEqual(one);
+  });
+
+  test("never parts a server tool's call from its result, and keeps both as they came", async () => {
+    const { upstream, pleat } = await rig({ window: 4000 });
+    const rounds = Array.from({ length: 12 }, (_, n) => [
+      user(`Search ${n}. ${filler(100, n)}`),
+      assistant([
+        text(filler(200, n)),
+        { type: "server_tool_use", id: `s${n}`, name: "web_search", input: { query: "q" } },
+      ]),
+      assistant([
+        { type: "web_search_tool_result", tool_use_id: `s${n}`, content: [{ encrypted_content: "QUJD" }] },
+        text(filler(40 * n, n)),
+      ]),
+    ]);
+    for (let size = 100; size < 1200; size += 100) {
+      const history = [user(`Chat ${size}.`), assistant("Yes."), ...rounds.flat(), user(filler(size))];
+      expect((await post(pleat, history)).action).toBe("compacted");
+      expect(viewOf(upstream).slice(-3)).toEqual(history.slice(-3));
+    }
+    expect(upstream.faults()).toEqual([]);
+  });
+
+  test("leaves out what the provider's own compaction replaces, and keeps its block in front", async () => {
+    const { upstream, pleat } = await rig({ window: 4000 });
+    const [block, beta] = [compactionBlock("What came before."), { "anthropic-beta": "compact-2026-01-12" }];
+    const compacted = [user(filler(9000)), assistant([block, text("Read.")])];
+    expect((await post(pleat, [...compacted, user("Well?")], {}, beta)).action).toBe("none");
+    expect((await post(pleat, [...compacted, ...exchanges(30), user("Well?")], {}, beta)).action).toBe("compacted");
+    expect(viewOf(upstream)[0]).toEqual(assistant([block]));
+  });
+
+  test("tells the late result of a folded call as text, after the results of the step at hand", async () => {
+    const intercept = ({ purpose }, response) =>
+      !purpose && sendJson(response, 200, { type: "message", content: [text("OK.")] });
+    const { upstream, pleat } = await rig({ window: 4000, script: { intercept } });
+    const result = (content, status) => ({ type: "tool_result", tool_use_id: "slow", content, status });
+    const started = [
+      assistant([{ type: "tool_use", id: "slow", name: "build", input: {} }]),
+      user([result("Started.", "running")]),
+    ];
+    const steps = loop(30);
+    steps.at(-1).content.unshift(result("Built in 412 s.", "completed"));
+    expect((await post(pleat, [user("Go."), ...started, ...steps])).action).toBe("compacted");
+    expect(viewOf(upstream).at(-1).content).toMatchObject([
+      { tool_use_id: "c29" },
+      { text: expect.stringMatching(/slow of build has ended[\s\S]*412 s/) },
+    ]);
+    expect(upstream.turns()[0].tokens ?? upstream.seen().length / 6).toBeLessThan(4000);
+  });
+});
+
+describe("thinking", () => {
+  const calling = ({ ordinal }) => ({ reasoning_content: "Hm.", tool_calls: [toolCall(`t${ordinal}`, "run")] });
+  const manual = { thinking: { type: "enabled", budget_tokens: 3000 }, max_tokens: 3500 };
+
+  test("is turned off for a step where the upstream misses the block that a fold took out", async () => {
+    const intercept = ({ body, purpose }, response) => {
+      const missing =
+        !purpose && body.thinking.type === "enabled" && body.messages.at(-2)?.content[0].type === "tool_use";
+      const message = "messages.1.content.0.type: Expected `thinking` or `redacted_thinking`, but found `tool_use`.";
+      return missing && sendJson(response, 400, { type: "error", error: { type: "invalid_request_error", message } });
+    };
+    const { upstream, pleat } = await rig({ window: 8000, script: { reply: calling, intercept, countsOutput: false } });
+    const chat = conversationIn("messages", pleat, manual);
+    let answer = await chat.say("Go.");
+    while (answer.action === "none") {
+      const { id } = answer.echo[0].content.at(-1);
+      answer = await chat.send([{ role: "tool", tool_call_id: id, content: filler(900, chat.items.length) }]);
+    }
+    expect([answer.status, upstream.turns().at(-1).body.thinking]).toEqual([200, { type: "disabled" }]);
+  });
+
+  test("keeps its budget below a cap that had to be lowered", async () => {
+    const { upstream, pleat } = await rig({ window: 4000 });
+    expect((await post(pleat, [user(filler(1500))], manual)).status).toBe(200);
+    const { max_tokens: cap, thinking } = upstream.turns().at(-1).body;
+    expect([cap < 3000, thinking.type, upstream.faults()]).toEqual([true, "enabled", []]);
+  });
+});
