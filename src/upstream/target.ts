@@ -124,7 +124,8 @@ export function compactionTargets({ routes, compaction }: Settings, caller: Call
   const permitted = (name: ModelRef | string | undefined): Target[] => {
     const ref = name === undefined ? undefined : configuredModel(routes, target.upstream, name);
     if (!ref || (!caller.trusted && holdsSecret(ref.upstream))) return [];
-    const loading = ref.model === target.model ? target.loading : undefined;
+    // Under another name it may be the same weights, which share one runner.
+    const loading = target.loading && (ref.model === target.model ? target.loading : { ...target.loading, stay: {} });
     if (ref.upstream !== target.upstream) {
       const speaksAlike =
         ref.upstream === routes.homes[target.api.id] || sameUrl(ref.upstream.baseUrl, target.upstream.baseUrl);

@@ -18,6 +18,7 @@ test("a large window keeps the reserve free, and caps the checkpoint, the tail a
     tail: 20_000,
     checkpoint: 12_000,
     recall: 1000,
+    standing: 5000,
     noRoom: false,
   });
 });

@@ -51,7 +51,7 @@ describe.each(["messages", "ollama"])("%s", (name) => {
   );
 
   test("an overflow is recovered from unseen, and a folded passage is recalled", async () => {
-    const { upstream, pleat } = await rig({ window: 3000, known: false });
+    const { upstream, pleat } = await rig({ window: 2000, known: false });
     const opening = [user("Hello."), assistant("The quokka sleeps under the veranda.")];
     const answer = await send(pleat, [...opening, ...exchanges(14), user("Where does the quokka sleep?")]);
     expect([answer.action, answer.said]).toEqual(["recovered", "OK."]);

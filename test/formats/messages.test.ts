@@ -168,11 +168,15 @@ describe("a fold", () => {
         text(filler(40 * n, n)),
       ]),
     ]);
+    const tails = new Set();
     for (let size = 100; size < 1200; size += 100) {
       const history = [user(`Chat ${size}.`), assistant("Yes."), ...rounds.flat(), user(filler(size))];
       expect((await post(pleat, history)).action).toBe("compacted");
-      expect(viewOf(upstream).slice(-3)).toEqual(history.slice(-3));
+      const kept = viewOf(upstream).slice(1);
+      expect(kept).toEqual(history.slice(history.length - kept.length));
+      tails.add(kept.length);
     }
+    expect(tails.size).toBeGreaterThan(1);
     expect(upstream.faults()).toEqual([]);
   });
 
@@ -201,7 +205,7 @@ describe("a fold", () => {
       { tool_use_id: "c29" },
       { text: expect.stringMatching(/slow of build has ended[\s\S]*412 s/) },
     ]);
-    expect(upstream.turns()[0].tokens ?? upstream.seen().length / 6).toBeLessThan(4000);
+    expect(upstream.seen()).not.toContain('"tool_use_id":"slow"');
   });
 });
 
@@ -212,7 +216,7 @@ describe("thinking", () => {
   test("is turned off for a step where the upstream misses the block that a fold took out", async () => {
     const intercept = ({ body, purpose }, response) => {
       const missing =
-        !purpose && body.thinking.type === "enabled" && body.messages.at(-2)?.content[0].type === "tool_use";
+        !purpose && body?.thinking.type === "enabled" && body.messages.at(-2)?.content[0].type === "tool_use";
       const message = "messages.1.content.0.type: Expected `thinking` or `redacted_thinking`, but found `tool_use`.";
       return missing && sendJson(response, 400, { type: "error", error: { type: "invalid_request_error", message } });
     };

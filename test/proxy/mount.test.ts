@@ -96,3 +96,24 @@ test("a mount path that a visitor chooses cannot send the dashboard's redirect t
   const { client } = await mounted("//elsewhere.test", inExpress);
   expect((await client.request("POST", "/pleat/ui/logout")).headers.location).toBe("/elsewhere.test/pleat/ui");
 });
+
+test("a host's own routes come before Ollama's, and it keeps its front page", async () => {
+  const host = (pleat) =>
+    served(
+      new Hono()
+        .route("/", pleat.app)
+        .use((_c, next) => next())
+        .get("/", (c) => c.text("Front page"))
+        .all("/api/chat", (c) => c.text("Our chat"))
+        .get("/:section/version", (c) => c.text("Our version")),
+    );
+  const { upstream, client } = await mounted("", host);
+  const answers = [
+    await client.get("/"),
+    await client.request("POST", "/api/chat", {}),
+    await client.get("/api/version"),
+  ];
+  expect(answers.map(({ text }) => text)).toEqual(["Front page", "Our chat", "Our version"]);
+  await client.get("/api/tags");
+  expect(upstream.requests.map(({ path }) => path)).toEqual(["/api/tags"]);
+});
