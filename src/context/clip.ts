@@ -38,9 +38,8 @@ function clipsFor(history: CountedHistory, from: number, total: EstimatedTokens)
   const cap = Math.max(SMALLEST_MESSAGE, fairCap(sizes, total));
   return messages.flatMap((message, offset) => {
     if (message.tokens <= cap || message.opaque || message.unreadTokens) return [];
-    if (message.media.some(({ fixed }) => fixed)) return [];
     const media = mediaTokens(message);
-    const keepsMedia = media + SMALLEST_MESSAGE <= cap;
+    const keepsMedia = media + SMALLEST_MESSAGE <= cap || message.media.some(({ fixed }) => fixed);
     const texts = [message.text, message.reasoning ?? "", ...message.calls.map((call) => call.arguments)];
     const lengths = texts.map(({ length }) => length);
     const chars = lengths.reduce((sum, length) => sum + length);

@@ -15,7 +15,7 @@ export interface Media {
   tokens: number;
   picture?: { size: { width: number; height: number } | undefined; detail: string };
   pages?: number;
-  /** The provider refuses its message without it, so that message is never clipped. */
+  /** The provider refuses its message without it, so it stays when that is clipped. */
   fixed?: true;
 }
 

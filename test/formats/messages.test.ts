@@ -180,6 +180,18 @@ describe("a fold", () => {
     expect(upstream.faults()).toEqual([]);
   });
 
+  test("clips a reply around its server tool's blocks", async () => {
+    const { upstream, pleat } = await rig({ window: 4000 });
+    const searched = [
+      { type: "server_tool_use", id: "s", name: "web_search", input: { query: "q" } },
+      { type: "web_search_tool_result", tool_use_id: "s", content: [{ encrypted_content: "QUJD".repeat(50) }] },
+    ];
+    const writing = { type: "tool_use", id: "w", name: "write", input: { text: filler(10_000) } };
+    const written = user([{ type: "tool_result", tool_use_id: "w", content: "Done." }]);
+    expect((await post(pleat, [user("Go."), assistant([...searched, writing]), written])).status).toBe(200);
+    expect(viewOf(upstream).at(-2).content.slice(0, 2)).toEqual(searched);
+  });
+
   test("leaves out what the provider's own compaction replaces, and keeps its block in front", async () => {
     const { upstream, pleat } = await rig({ window: 4000 });
     const [block, beta] = [compactionBlock("What came before."), { "anthropic-beta": "compact-2026-01-12" }];
