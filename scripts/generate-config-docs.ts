@@ -151,7 +151,8 @@ The start stops only over what serving needs. An error or warning names the key 
 
 A request for \`provider/model-id\` whose provider is in \`models.providers\`, or for an alias from
 \`agents.defaults.models\`, goes to that provider. Any other model goes unchanged to the default upstream:
-\`--upstream\`, else the provider of \`agents.defaults.model\`, else OpenAI. A client can never choose a host.
+\`--upstream\`, else the provider of \`agents.defaults.model\`, else OpenAI. Anthropic's and Ollama's routes may each have
+[a default upstream of their own](formats.md#where-a-request-goes). A client can never choose a host.
 
 \`\`\`json5
 {
@@ -166,7 +167,7 @@ A request for \`provider/model-id\` whose provider is in \`models.providers\`, o
 }
 \`\`\`
 
-- **Credentials.** The caller's credential goes only to the default upstream, and only if the file gives that no
+- **Credentials.** The caller's credential goes only to the default upstream of its routes, and only if the file gives that no
   \`apiKey\`. Any other upstream gets its \`apiKey\`, else the key variable of the provider whose id it has.
 - **\`--upstream\`.** A bare origin gains \`/v1\`, or a known host's usual path. A trailing slash or
   \`/chat/completions\` is dropped. A query string or credentials are refused. If it is a block's \`baseUrl\`, it is

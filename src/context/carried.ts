@@ -41,6 +41,9 @@ const SHARES = { recurringNotes: 0.3, skills: 0.5, scaffolding: 0.2, examples: 0
 const lengthOf = ({ span }: Candidate) => span.to - span.from;
 const costOf = ({ message, span }: Candidate) =>
   Buffer.byteLength(message.text.slice(span.from, span.to)) / BYTES_PER_TOKEN + 4;
+/** A system message that also sets something may be in the view for that already. */
+const isPinned = (history: CountedHistory, at: number, cut: number) =>
+  Boolean(history[at]?.sets) && pinnedBefore(history, cut).some(({ from }) => from === at);
 const isSkill = ({ span }: Candidate) => /^skill(?![a-z_])/.test(span.kind ?? "");
 const isNote = ({ span }: Candidate) => span.doubt === NOTE;
 const isGuess = ({ span }: Candidate) => Boolean(span.doubt && span.apart);
@@ -88,10 +91,9 @@ export function carriedPast(
   // An answered poll, or the time of an old message, would read as the current one.
   const isOver = ({ at, span }: Candidate) =>
     (span.use === "break" || (span.kind === TIME && !span.apart)) && (finished || turnStartsIn(history, at + 1, cut));
-  // A system message that also sets something may be in the view for that already.
-  const isPinned = ({ at, message }: Candidate) =>
-    message.sets && pinnedBefore(history, cut).some(({ from }) => from === at);
-  const candidates = newestOfEachKind(history, cut, horizon).filter((one) => !isOver(one) && !isPinned(one));
+  const candidates = newestOfEachKind(history, cut, horizon).filter(
+    (one) => !isOver(one) && !isPinned(history, one.at, cut),
+  );
   const instructions = candidates.filter((one) => one.span.origin === "instruction" && !isSkill(one));
   const scaffolding = candidates.filter(({ span }) => span.origin === "scaffolding");
   const notes = instructions.filter(isNote);
@@ -146,7 +148,8 @@ export function guessesLeftOut(history: CountedHistory, cut: number, size: Estim
   const leftOut = new Set<Span>();
   for (let at = readingStart(history); at < cut; at++)
     for (const span of history[at]?.spans ?? []) {
-      if (!span.doubt || !span.apart || span.kind === TIME || isCarried(at, span)) continue;
+      if (!span.doubt || !span.apart || span.kind === TIME || isCarried(at, span) || isPinned(history, at, cut))
+        continue;
       if (turnStartsIn(history, at + 1, history.length)) leftOut.add(span);
     }
   return leftOut;

@@ -140,6 +140,9 @@ describe("a fold", () => {
     ]);
     expect(marksOf({ messages: [opening] })).toEqual([environment.content[0].cache_control]);
     expect(marksOf({ messages: others })).toEqual([]);
+
+    await post(pleat, [...history, assistant("Done."), user("Again."), ...loop(60).slice(60)]);
+    expect(JSON.stringify(upstream.summaries().map(({ body }) => body))).not.toContain("staging");
   });
 
   test("gives one prompt whether the message that the checkpoint joins comes as a string or as blocks", async () => {
