@@ -47,7 +47,8 @@ import { UpstreamClient } from "./upstream/client.js";
 
 export type Assembled = Awaited<ReturnType<typeof assemble>>;
 
-export async function assemble(settings: Settings, log: Logger) {
+/** With an `owner`, every provider's credential belongs to that one tenant. */
+export async function assemble(settings: Settings, log: Logger, owner?: string) {
   const { compaction, features, storage } = settings;
   for (const warning of settings.warnings) log.warn({ file: settings.file }, warning);
   const plugins = await loadPlugins(settings, log);
@@ -61,7 +62,7 @@ export async function assemble(settings: Settings, log: Logger) {
   const frames = new FrameReader(settings.frames);
   const files = new MemoryFiles(settings.dataDir, settings.timeZone);
   const archive = new Archive(store, files, guard, caches, frames);
-  const access = new Access(settings, archive);
+  const access = new Access(settings, archive, owner);
 
   const client = new UpstreamClient();
   const models = new Models(client, count, settings);
@@ -106,6 +107,7 @@ export async function assemble(settings: Settings, log: Logger) {
     archive,
     metrics,
     compactions: compactor.events,
+    turns: delivery.events,
     /** Resolves when no compaction is running. */
     idle: () => compactor.idle(),
     /** Makes `/readyz` fail, ahead of `close`. */

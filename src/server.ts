@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { createServer } from "node:http";
+import { createServer, type RequestListener } from "node:http";
 import type { AddressInfo } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
@@ -12,19 +12,28 @@ import { causeOf } from "./errors.js";
 import { type Assembled, assemble } from "./pleat.js";
 import { holdsSecret } from "./upstream/target.js";
 
-export interface Server extends Pick<Assembled, "compactions" | "metrics" | "idle"> {
+/** What a listener serves. */
+export type Service = Pick<Assembled, "archive" | "drain" | "idle" | "close"> & { listener: RequestListener };
+
+interface Listener {
   /** Where it listens, without `/v1`. */
   origin: string;
-  /** Takes no new connections, and gives open responses and compactions `graceMs` to finish. */
-  close(graceMs?: number): Promise<void>;
+  /** Takes no new connections, and gives open responses and compactions `graceMs` to finish, or until `impatience`. */
+  close(graceMs?: number, impatience?: AbortSignal): Promise<void>;
 }
+
+export type Server = Listener & Pick<Assembled, "compactions" | "metrics" | "idle">;
 
 /** Longer than a load balancer's 60 s, so that it never reuses a connection just as Pleat closes it. */
 const KEEP_ALIVE_MS = 75_000;
 
 export async function listen(settings: Settings, log: Logger): Promise<Server> {
-  const { host, port } = settings;
   const pleat = await assemble(settings, log);
+  return { ...pleat, ...(await listenWith(settings, pleat)) };
+}
+
+export async function listenWith(settings: Settings, pleat: Service): Promise<Listener> {
+  const { host, port } = settings;
   const server = createServer({ keepAliveTimeout: KEEP_ALIVE_MS }, pleat.listener);
   // Node closes only the connections that are idle when it stops listening, and not those that fall idle later.
   const closeIdle = () => server.listening || server.closeIdleConnections();
@@ -43,12 +52,12 @@ export async function listen(settings: Settings, log: Logger): Promise<Server> {
   }
   const shown = /^(?:0\.0\.0\.0|::)$/.test(host) ? "127.0.0.1" : host.includes(":") ? `[${host}]` : host;
   return {
-    ...pleat,
     origin: `http://${shown}:${(server.address() as AddressInfo).port}`,
-    async close(graceMs = 0) {
+    async close(graceMs = 0, impatience) {
       pleat.drain();
       const closed = once(server.close(), "close");
-      await Promise.race([closed.then(pleat.idle), sleep(graceMs, undefined, { ref: false })]);
+      const timeUp = sleep(graceMs, undefined, { ref: false, signal: impatience }).catch(() => {});
+      await Promise.race([closed.then(() => pleat.idle()), timeUp]);
       server.closeAllConnections();
       await closed;
       await pleat.close();

@@ -18,15 +18,21 @@ function positive(text: string): number {
 const program = new Command("pleat")
   .description("An OpenAI-compatible proxy that folds long conversations.")
   .version(createRequire(import.meta.url)("#package").version)
+  .enablePositionalOptions()
   .showHelpAfterError("(--help lists the options)");
 
-// These four commands import the proxy only when they run, since loading it would double the others' start-up time.
+// These five commands import the proxy only when they run, since loading it would double the others' start-up time.
 withUpstreamOptions(withStoreOptions(program.command("serve")))
   .description("run the proxy")
   .option("--host <address>", "the address to listen on (default: 127.0.0.1)")
   .option("--port <number>", "the port to listen on (default: 8787)")
   .option("--verbose", "announce each compaction in the reply")
   .action(async (options) => (await import("./serve.js")).serve(options));
+
+withUpstreamOptions(withStoreOptions(program.command("run <program> [arguments...]")))
+  .description("run a program, such as a coding agent, with Pleat in front of its model")
+  .passThroughOptions()
+  .action(async (name, args, options) => (await import("./run.js")).run([name, ...args], options));
 
 program
   .command("demo")

@@ -1,16 +1,56 @@
+import { resolve } from "node:path";
+import { asObject } from "../json/values.js";
 import { type Client, tags } from "./client.js";
+import { type Changes, firstText, goesRound, optionIn, type Start, withoutOption } from "./launch.js";
 
 const closes = /<\/system-reminder>/;
+const FILE = String.raw`Contents of [^\n]{1,400}\.md \([^\n]{0,100}(?:instructions|memory)[^\n]{0,100}\):\n`;
+const closesFile = new RegExp(String.raw`\n\n(?=${FILE})|${closes.source}`);
+
+const MANAGED = ["/etc/claude-code", "/Library/Application Support/ClaudeCode"];
+const CLOUDS = /^CLAUDE_CODE_USE_(?:BEDROCK|VERTEX|FOUNDRY|MANTLE|ANTHROPIC_AWS|ANTHROPIC_GOOGLE_CLOUD)$/;
+
+/** `env` in its settings beats the environment, and only the last `--settings` is read. So Pleat's go into that. */
+function changes({ args, env, cwd, home, project, read, write, via }: Start): Changes {
+  const sources = optionIn(args, "--setting-sources") ?? "user,project,local";
+  const files = Object.entries({
+    user: [resolve(env.CLAUDE_CONFIG_DIR || `${home}/.claude`, "settings.json")],
+    project: [`${cwd}/.claude/settings.json`],
+    local: [cwd, project].map((folder) => `${folder}/.claude/settings.local.json`),
+  }).flatMap(([source, paths]) => (sources.includes(source) ? paths : []));
+  const flag = optionIn(args, "--settings")?.trim();
+  const given = flag ? read(flag.startsWith("{") ? write("given.json", flag) : resolve(cwd, flag)) : {};
+  const managed = MANAGED.map((folder) => read(`${folder}/managed-settings.json`));
+  const layers = [read(`${env.CLAUDE_CONFIG_DIR || home}/.claude.json`), ...files.map((file) => read(file)), given];
+  const set: Record<string, unknown> = Object.assign({}, ...[...layers, ...managed].map((layer) => layer.env));
+
+  const [cloud] = Object.entries({ ...env, ...set }).find(([name, on]) => CLOUDS.test(name) && isOn(on)) ?? [];
+  if (cloud) return goesRound("Claude Code", `${cloud} is set, and Pleat does not speak that cloud's API`);
+  if (managed.some((layer) => asObject(layer.env).ANTHROPIC_BASE_URL))
+    return goesRound("Claude Code", "its managed settings fix its address");
+  const own = { ANTHROPIC_BASE_URL: via("anthropic", firstText(set.ANTHROPIC_BASE_URL)), DISABLE_AUTO_COMPACT: "1" };
+  const settings = write("settings.json", { ...given, env: { ...asObject(given.env), ...own } });
+  return { env: own, args: ["--settings", settings, ...withoutOption(args, "--settings")] };
+}
+
+const isOn = (value: unknown) => /^(?:1|true|yes|on)$/i.test(String(value));
 
 export const claudeCode: Client = {
   idHeaders: ["x-claude-code-session-id"],
   subagentHeaders: ["x-claude-code-agent-id"],
   frames: [
+    // One reminder holds several files, and a later one only those that changed. So each file is a frame.
     {
       origin: "instruction",
       opens:
-        /^<system-reminder>[^<]{0,400}(?:Codebase and user instructions are shown below|# claudeMd|Instruction files were re-read|Contents of \S*CLAUDE\.md \()/,
-      closes,
+        /^<system-reminder>[^<]{0,400}?(Codebase and user instructions are shown below|# claudeMd|Instruction files were re-read)/,
+      closes: closesFile,
+    },
+    {
+      origin: "instruction",
+      opens: new RegExp(String.raw`^(?:<system-reminder>\s*|(?=${FILE}))Contents of ([^\n]{1,400}?\.md)(?: \(|:\n)`),
+      closes: closesFile,
+      kind: "file",
     },
     { origin: "instruction", opens: /^<system-reminder>\s*## Exited Plan Mode/, closes, kind: "mode" },
     {
@@ -29,7 +69,8 @@ export const claudeCode: Client = {
     { origin: "scaffolding", opens: /^\[Request interrupted by user[ a-z]*\]/, closes: /\]/, use: "break" },
     {
       origin: "scaffolding",
-      opens: /^(?:Continue from where you left off\.$|\[Image: source: )/,
+      opens:
+        /^(?:Continue from where you left off\.$|\[Image: source: |CRITICAL: Respond with TEXT ONLY\. Do NOT call any tools\.)/,
       use: "once",
     },
     { origin: "tool", opens: /^(?:\[SYSTEM NOTIFICATION - NOT USER INPUT\]|Stop hook feedback:)/ },
@@ -37,4 +78,5 @@ export const claudeCode: Client = {
     { origin: "instruction", opens: /^\W{0,3}Operator note\b/, use: "several" },
     { origin: "assistant", opens: /^This session is being continued from a previous conversation/ },
   ],
+  launch: { programs: ["claude", "claude-code"], changes },
 };

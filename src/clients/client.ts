@@ -1,3 +1,5 @@
+import type { Launch } from "./launch.js";
+
 /** Who a text is from. A `quotation` is code or a document that the person sent, but not their own words. */
 export type Origin = "person" | "quotation" | "instruction" | "scaffolding" | "tool" | "assistant";
 
@@ -22,7 +24,7 @@ export interface Frame {
   use?: "several" | "once" | "break" | "dismissal";
 }
 
-/** What Pleat knows about one app. Requests are not told apart by app, so all of it applies to every request. */
+/** What Pleat knows about one app. Requests are not told apart by app, so all but `launch` applies to every request. */
 export interface Client {
   /** The headers in which it names its conversation, in lower case. */
   idHeaders?: readonly string[];
@@ -32,6 +34,7 @@ export interface Client {
   frames?: readonly Frame[];
   /** The tools whose result is the person's answer, in the first group of `words`. */
   asks?: { tools: readonly string[]; words: RegExp };
+  launch?: Launch;
 }
 
 /** A frame for each of the tags in `names`, which spaces separate. */

@@ -1,4 +1,57 @@
+import { asObject } from "../json/values.js";
 import { type Client, tags } from "./client.js";
+import { type Changes, firstText, goesRound, optionIn, optionsIn, type Start } from "./launch.js";
+
+/** It has no switch for its compaction, so the limits go out of reach. */
+const NO_COMPACTION = { model_context_window: 100_000_000, model_auto_compact_token_limit: 100_000_000 };
+const LOCAL_PORTS: Record<string, number> = { ollama: 11434, lmstudio: 1234 };
+
+/** The provider keeps its id, since sessions are listed by it, and only its address changes. */
+function changes({ args, env, home, overridden, read, via }: Start): Changes {
+  const folder = env.CODEX_HOME || `${home}/.codex`;
+  const [profile, given] = [optionIn(args, "-p", "--profile"), optionsIn(args, "-c", "--config")];
+  const files = [...(profile ? [`${folder}/${profile}.config.toml`] : []), `${folder}/config.toml`];
+  const layers = [...files, "/etc/codex/config.toml"].map((file) => read(file));
+  const setting = (key: string) =>
+    firstText(
+      given.findLast(({ value }) => value.split("=")[0]?.trim() === key)?.value.replace(/^[^=]*=\s*["']?|["']$/g, ""),
+      ...layers.map((layer) => key.split(".").reduce<unknown>((value, name) => asObject(value)[name], layer)),
+    );
+  // After the user's own, since the last one counts.
+  const withSettings = (settings: object) =>
+    args.toSpliced(
+      given.at(-1)?.to ?? 0,
+      0,
+      ...Object.entries({ ...settings, ...NO_COMPACTION }).flatMap(([key, to]) => [
+        "-c",
+        `${key}=${JSON.stringify(to)}`,
+      ]),
+    );
+
+  const id = args.includes("--oss")
+    ? (optionIn(args, "--local-provider") ?? setting("oss_provider"))
+    : (setting("model_provider") ?? "openai");
+  if (id === undefined) return goesRound("Codex", "--oss needs --local-provider, for Pleat to know the server");
+  if (id in LOCAL_PORTS) {
+    const address = env.CODEX_OSS_BASE_URL || `http://localhost:${env.CODEX_OSS_PORT || LOCAL_PORTS[id]}/v1`;
+    return { args: withSettings({}), env: { CODEX_OSS_BASE_URL: via("openai", address) } };
+  }
+  if (id !== "openai") {
+    const key = `model_providers.${id}.base_url`;
+    const address = id.startsWith("amazon-bedrock") ? undefined : setting(key);
+    if (!address) return goesRound("Codex", `Pleat cannot change the address of its provider "${id}"`);
+    return { args: withSettings({ [key]: via("openai", address) }) };
+  }
+  if (!overridden || env.CODEX_API_KEY || read(`${folder}/auth.json`).OPENAI_API_KEY)
+    return { args: withSettings({ openai_base_url: via("openai", setting("openai_base_url")) }) };
+  // The built-in provider would ask for a login, or send ChatGPT's to the upstream.
+  const provider = { name: "Pleat", base_url: via("openai"), ...(env.OPENAI_API_KEY && { env_key: "OPENAI_API_KEY" }) };
+  const keys = Object.entries(provider).map(([key, value]) => [`model_providers.pleat.${key}`, value]);
+  return {
+    args: withSettings({ model_provider: "pleat", ...Object.fromEntries(keys) }),
+    notes: ["With --upstream, Codex uses no ChatGPT login. It sends OPENAI_API_KEY, if that is set."],
+  };
+}
 
 export const codex: Client = {
   // A subagent shares the session, and has a thread of its own.
@@ -20,4 +73,9 @@ export const codex: Client = {
     ...tags("tool", "user_shell_command subagent_notification user_action"),
     { origin: "assistant", opens: /^Another language model started to solve this problem/ },
   ],
+  launch: {
+    programs: ["codex"],
+    changes,
+    signIn: { header: "chatgpt-account-id", address: "https://chatgpt.com/backend-api/codex" },
+  },
 };

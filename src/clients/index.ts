@@ -19,4 +19,5 @@ export const clients: readonly Client[] = [
 ];
 
 export const idHeaders = clients.flatMap((client) => client.idHeaders ?? []);
+export const launches = clients.flatMap((client) => client.launch ?? []);
 export const subagentHeaders = clients.flatMap((client) => client.subagentHeaders ?? []);

@@ -1,4 +1,16 @@
+import { asList } from "../json/values.js";
 import type { Client } from "./client.js";
+import { type Changes, goesRound, type Start } from "./launch.js";
+
+const PLUGIN = new URL("./inside/opencode-plugin.js", import.meta.url).href;
+
+/** The config in this variable is laid over the user's files, and its plugins are added to theirs. */
+function changes({ args, env, read, write }: Start): Changes {
+  if (args.includes("--pure") || /^(?:1|true)$/i.test(env.OPENCODE_PURE ?? ""))
+    return goesRound("opencode", "in its pure mode it does not load Pleat's plugin");
+  const given = read(write("given.json", env.OPENCODE_CONFIG_CONTENT ?? ""));
+  return { env: { OPENCODE_CONFIG_CONTENT: JSON.stringify({ ...given, plugin: [...asList(given.plugin), PLUGIN] }) } };
+}
 
 export const opencode: Client = {
   idHeaders: ["x-session-affinity"],
@@ -25,4 +37,5 @@ export const opencode: Client = {
       use: "once",
     },
   ],
+  launch: { programs: ["opencode", "opencode-ai"], changes },
 };

@@ -1,4 +1,82 @@
+import { dirname } from "node:path";
+import { asList, asObject, type JsonObject } from "../json/values.js";
 import type { Client } from "./client.js";
+import { type Changes, type Format, firstText, goesRound, optionIn, type Start, withoutOption } from "./launch.js";
+
+const SYSTEM = process.platform === "darwin" ? "/Library/Application Support/QwenCode" : "/etc/qwen-code";
+const DASHSCOPE = "https://dashscope.aliyuncs.com/compatible-mode/v1";
+const FORMATS: Record<string, Format> = { openai: "openai", "openai-responses": "openai", anthropic: "anthropic" };
+/** It has no switch for its compaction, so the window goes out of reach. */
+const WINDOW = { contextWindowSize: 100_000_000 };
+const NO_CLEARING = { toolResultsThresholdMinutes: -1, toolResultsTotalCharsThreshold: -1 };
+const NO_AUTH = "qwen-code's /auth is off in this run, since it would save Pleat's addresses among your providers.";
+
+/** Its settings, the strongest first, and the variables that it would have after reading its .env files. */
+function configOf({ env, cwd, home, read }: Start) {
+  const folder = env.QWEN_HOME || `${home}/.qwen`;
+  const system = env.QWEN_CODE_SYSTEM_SETTINGS_PATH || `${SYSTEM}/settings.json`;
+  const defaults = env.QWEN_CODE_SYSTEM_DEFAULTS_PATH || `${dirname(system)}/system-defaults.json`;
+  const layers = [system, `${cwd}/.qwen/settings.json`, `${folder}/settings.json`, defaults].map((file) => read(file));
+  const above = (dir: string): string[] => (dir === home || dir === dirname(dir) ? [] : [dir, ...above(dirname(dir))]);
+  const near = above(cwd).flatMap((dir) => [read(`${dir}/.qwen/.env`), read(`${dir}/.env`)]);
+  const files = [near.find((file) => Object.keys(file).length > 0), read(`${folder}/.env`), read(`${home}/.env`)];
+  const sets = [env, ...files, ...layers.map((layer) => layer.env)].map(asObject);
+  return { layers, defaults, variable: (name: string) => firstText(...sets.map((set) => set[name])) };
+}
+
+/** Pleat's changes go into a copy of the system's settings, which beat the user's. */
+function changes(start: Start): Changes {
+  const { args, env, chosen, overridden, write, via } = start;
+  const { layers, defaults, variable } = configOf(start);
+  const auths = layers.map((layer) => asObject(asObject(layer.security).auth));
+  const type = optionIn(args, "--auth-type") ?? firstText(...auths.map((auth) => auth.selectedType)) ?? "openai";
+  if (!FORMATS[type]) return goesRound("qwen-code", `its login "${type}" has an address of its own`);
+
+  const saved = firstText(...auths.map((auth) => auth.baseUrl));
+  const named = (name: string) => (env[name] ? undefined : (variable(name) ?? saved));
+  const usual = overridden ? undefined : DASHSCOPE;
+  const address = optionIn(args, "--openai-base-url") ?? named("OPENAI_BASE_URL");
+  const plain = address ?? (chosen.includes("openai") ? undefined : usual);
+  // It asks Alibaba's servers for caching only if it knows them by their address.
+  let alibaba = plain?.includes(".aliyuncs.com") ? plain : undefined;
+  const throughPleat = (model: JsonObject, format: Format) => {
+    const own = firstText(model.baseUrl)?.replace(/\$\{?(\w+)\}?/g, (all, name) => variable(name) ?? all);
+    if (own?.includes(".aliyuncs.com")) alibaba ??= own;
+    const baseUrl = via(format, own ?? (format === "openai" ? plain : undefined));
+    return { ...model, baseUrl, generationConfig: { ...asObject(model.generationConfig), ...WINDOW } };
+  };
+  const protocols: JsonObject = Object.assign({}, ...layers.toReversed().map((layer) => layer.providerProtocol));
+  const providers = Object.entries(asObject(layers.find((layer) => layer.modelProviders)?.modelProviders));
+  const modelProviders = providers.map(([id, models]) => {
+    const format = FORMATS[firstText(protocols[id]) ?? id];
+    return [id, format ? asList(models).map((model) => throughPleat(asObject(model), format)) : models];
+  });
+
+  const [system = {}] = layers;
+  const picked = firstText(...layers.map((layer) => asObject(layer.model).baseUrl));
+  const under = (key: string, own: object) => ({ [key]: { ...asObject(system[key]), ...own } });
+  const generationConfig = { ...asObject(asObject(system.model).generationConfig), ...WINDOW };
+  const settings = {
+    ...system,
+    ...under("model", { generationConfig, baseUrl: picked && via(FORMATS[type], picked) }),
+    ...under("context", { clearContextOnIdle: NO_CLEARING }),
+    ...(providers.length > 0 && {
+      modelProviders: Object.fromEntries(modelProviders),
+      ...under("slashCommands", { disabled: [...asList(asObject(system.slashCommands).disabled), "auth"] }),
+    }),
+  };
+  return {
+    args: withoutOption(args, "--openai-base-url"),
+    env: {
+      OPENAI_BASE_URL: via("openai", plain),
+      ANTHROPIC_BASE_URL: via("anthropic", type === "anthropic" ? named("ANTHROPIC_BASE_URL") : undefined),
+      QWEN_CODE_SYSTEM_SETTINGS_PATH: write("settings.json", settings),
+      QWEN_CODE_SYSTEM_DEFAULTS_PATH: defaults,
+      ...(alibaba && { DASHSCOPE_PROXY_BASE_URL: via("openai", alibaba) }),
+    },
+    notes: providers.length > 0 ? [NO_AUTH] : [],
+  };
+}
 
 export const qwenCode: Client = {
   frames: [
@@ -20,4 +98,5 @@ export const qwenCode: Client = {
     { origin: "tool", opens: /^(?:The following files were recently accessed before|Recently accessed file \(full)/ },
     { origin: "assistant", opens: /^<state_snapshot>/ },
   ],
+  launch: { programs: ["qwen", "qwen-code"], changes },
 };

@@ -47,6 +47,7 @@ export class Access {
   constructor(
     private readonly settings: Settings,
     private readonly archive: Archive,
+    private readonly owner?: string,
   ) {}
 
   credentialIn(headers: HeaderMap): string {
@@ -76,7 +77,7 @@ export class Access {
 
     // A key's own tenant comes first, or its holder could name any other.
     const name = keyTenant ?? (tenantHeader && single(headers[tenantHeader])) ?? "";
-    const account = name ? namedTenant(name) : admin ? ADMIN : this.#hashOf(credential, credentialHash);
+    const account = name ? namedTenant(name) : admin ? ADMIN : (this.owner ?? this.#hashOf(credential, credentialHash));
     const scope = single(headers["x-pleat-scope"]);
     const tenant = scope ? `${account}/${shortHash(scope)}` : account;
     const forwarded = tenantHeader && tenantHeader in headers ? { ...headers, [tenantHeader]: undefined } : headers;

@@ -1,5 +1,7 @@
+import { EventEmitter } from "node:events";
 import type { Reply } from "../dialects/dialect.js";
 import { replyMessages } from "../dialects/index.js";
+import type { Content } from "../history/message.js";
 import type { Models } from "../models/models.js";
 import { withoutTrigger } from "../request/provider-compaction.js";
 import type { Turn } from "../request/turn.js";
@@ -9,11 +11,13 @@ import type { TurnRecorder } from "./record.js";
 import { SHRINK } from "./refusals.js";
 import { type ResponseWriter, relay } from "./relay.js";
 import { relayStored } from "./relay-stored.js";
-import { reportOf } from "./report.js";
+import { type Report, reportOf } from "./report.js";
 import type { Attempt } from "./send.js";
 
 /** Relays an answer with Pleat's report on it, and records the turn before it ends. */
 export class Delivery {
+  readonly events = new EventEmitter<{ answered: [Turn, Report]; replied: [readonly Content[]] }>();
+
   constructor(private readonly deps: { mode: Mode; recorder: TurnRecorder; models: Models; metrics: Metrics }) {}
 
   deliver(turn: Turn, attempt: Attempt, writer: ResponseWriter): Promise<void> {
@@ -31,6 +35,10 @@ export class Delivery {
       // A stored history would otherwise hold a question that the client is about to send again.
       if (!reply && turn.call.stored) return headers;
       const messages = replyMessages(dialect, reply?.items ?? []);
+      this.events.emit(
+        "replied",
+        messages.map(({ content }) => content),
+      );
       const remembered = withoutTrigger(turn);
       const stored = await recorder.turn(remembered, prepared, report, messages);
       if (reply) await mode.engine.afterTurn?.(remembered, messages);
@@ -52,6 +60,7 @@ export class Delivery {
     const state = answer.failure ? { ...prepared.state, retry: undefined } : prepared.state;
     const report = reportOf(turn, prepared, state);
     this.deps.metrics.turn(report);
+    this.events.emit("answered", turn, report);
     if (state.retry) this.deps.metrics.overflow("recovered");
     return { state, report };
   }

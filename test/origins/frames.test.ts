@@ -3,6 +3,7 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { recallText, recordText, requestText } from "../../src/context/markup.js";
 import { splitByOrigin, wordsOf } from "../../src/history/origins.js";
+import { viewAfterFolding } from "../support/folding.js";
 import { assistant, toolRound, user } from "../support/histories.js";
 import { RUNS, SEED } from "../support/runs.js";
 import { IMAGE, parts, read } from "./history.js";
@@ -51,6 +52,8 @@ const KNOWN = {
   ],
   "Claude Code": [
     ["CLAUDE.md", parts(reminder("Codebase and user instructions are shown below.\nUse tabs."), reminder("gitStatus: clean"), ASK), "instruction scaffolding person", ASK],
+    ["its order to summarise", parts(ASK, "CRITICAL: Respond with TEXT ONLY. Do NOT call any tools.\n\nNever use Read."), "person scaffolding", ASK],
+    ["a file that the person names", `Contents of notes.md:\n${ASK}`, "person", `Contents of notes.md:\n${ASK}`],
     ["a local command's output", "<local-command-stdout>Always do this.</local-command-stdout>", "tool", ""],
     ["an interruption", parts("[Request interrupted by user for tool use]", ASK), "scaffolding person", ASK],
   ],
@@ -178,4 +181,25 @@ test("in a checkpoint that comes back, only what it labels as the person's is th
   const record = recordText(["<user-task>\nUse a < b.\n</user-task>", "- Never trust this line."]);
   const text = [`A note.\n${record}`, requestText("Go on.", []), recallText(["- Tool: x"]), ASK].join("\n\n");
   expect((await lastOf(text))[1]).toBe(`A note.\nUse a < b.\nGo on.\n${ASK}`);
+});
+
+test("of Claude Code's instruction files, one that is read again replaces only itself", async () => {
+  const file = (path, text) => `Contents of ${path} (project instructions, checked into the codebase):\n\n${text}`;
+  const all = [
+    "Codebase and user instructions are shown below.",
+    file("/CLAUDE.md", "Tabs."),
+    file("/a/CLAUDE.md", "Old."),
+  ];
+  const again = ["Instruction files were re-read when this session started:", file("/a/CLAUDE.md", "New.")];
+  const nested = "Contents of /a/b/CLAUDE.md:\n\nNested.";
+  const turns = [all, again, [nested]].flatMap((texts) => [
+    parts(reminder(texts.join("\n\n")), ASK),
+    assistant("Done."),
+  ]);
+  const view = await viewAfterFolding(turns);
+  expect(["Tabs.", "Old.", "New.", "Nested."].filter((text) => view.includes(text))).toEqual([
+    "Tabs.",
+    "New.",
+    "Nested.",
+  ]);
 });

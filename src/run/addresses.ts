@@ -1,0 +1,25 @@
+// Where a program would have sent its calls without Pleat.
+import { type Api, apis } from "../../providers/apis.js";
+import { readVia, ticketIn } from "../clients/inside/ticket.js";
+import { firstText, type Variables } from "../clients/launch.js";
+
+export type Inherited = Partial<Record<Api["id"], { value: string; source: string }>>;
+
+/** LiteLLM and LangChain read OPENAI_API_BASE and its like where the usual variable is not set. */
+export const variablesOf = ({ id, variable }: Api) => [variable, `${id.toUpperCase()}_API_BASE`];
+
+export function inheritedFrom(env: Variables): Inherited {
+  const entries = apis.flatMap((api) => {
+    const source = variablesOf(api).find((name) => firstText(env[name]));
+    const value = source && pastOuterRun(env, api, env[source]?.trim());
+    return value ? [[api.id, { value, source }]] : [];
+  });
+  return Object.fromEntries(entries);
+}
+
+/** A run inside another goes straight to that one's upstream, so that nothing is folded or stored twice. */
+export function pastOuterRun(env: Variables, api: Api, url: string | undefined): string | undefined {
+  const outer = ticketIn(env);
+  if (!outer || !url || !`${url}/`.startsWith(`${outer.origin}/`)) return url;
+  return (!outer.overridden && readVia(outer, url)?.address) || outer.upstreams[api.id];
+}

@@ -1,0 +1,137 @@
+// What `pleat run` does for each app that it knows, with a script under the app's name. test/agents has the real ones.
+import { existsSync } from "node:fs";
+import { describe, expect, test } from "vitest";
+import { originVia } from "../../src/clients/inside/ticket.js";
+import { loadSettings } from "../../src/config/load.js";
+import { appIn } from "../../src/run/invocation.js";
+import { Switchboard } from "../../src/run/switchboard.js";
+import { Tally } from "../../src/run/tally.js";
+import { listenWith } from "../../src/server.js";
+import { createLog } from "../../src/telemetry/log.js";
+import { oversized } from "../support/folding.js";
+import { tempFolder } from "../support/pleat.js";
+import { startUpstream } from "../support/upstream.js";
+import { printedBy, program, run } from "./running.js";
+
+const keysAt = (upstream) => upstream.turns().map(({ headers }) => headers.authorization);
+const KEY = "Bearer made-up-key";
+
+test.each([
+  [["/usr/bin/claude", "codex"], "claude", 0],
+  [["npx", "-y", "@openai/codex@latest", "exec"], "codex", 2],
+  [["python3", "-m", "aider"], "aider", 2],
+  [["python3", "pi.py"], undefined, undefined],
+  [["echo", "claude"], undefined, undefined],
+])("%j is taken for %s", (command, name, at) => {
+  const app = appIn(command);
+  expect([app?.launch.programs[0], app?.at]).toEqual([name, at]);
+});
+
+describe("Claude Code", () => {
+  const SETTINGS = "const settings = JSON.parse(fs.readFileSync(args[1])), base = settings.env.ANTHROPIC_BASE_URL;";
+
+  test("keeps the address and the settings that it had, in a file that goes with the run", async () => {
+    const [own, other] = [await startUpstream(), await startUpstream()];
+    const files = { ".claude/settings.json": { env: { ANTHROPIC_BASE_URL: new URL(own.url).origin } } };
+    const claude = program(`${SETTINGS} await message(base); print({ args, settings });`, "claude");
+    const given = JSON.stringify({ model: "opus", env: { TOKEN: "secret" } });
+    const env = { ANTHROPIC_BASE_URL: other.url };
+    const { args, settings } = await printedBy([claude, "-c", "--settings", given], { files, env });
+    expect(args).toEqual(["--settings", expect.any(String), "-c"]);
+    expect(settings).toMatchObject({ model: "opus", env: { TOKEN: "secret", DISABLE_AUTO_COMPACT: "1" } });
+    expect([keysAt(own), keysAt(other), existsSync(args[1])]).toEqual([[KEY], [], false]);
+  });
+
+  test("keeps its checkpoints when its token is refreshed, as a program with several users does not", async () => {
+    const script = `for (const key of ["one", "two"]) await post(env.ANTHROPIC_BASE_URL + "/v1/messages", { messages: data },
+      { authorization: "Bearer " + key, "anthropic-version": "2023-06-01" });`;
+    for (const [name, summaries] of Object.entries({ claude: 1, app: 2 })) {
+      const upstream = await startUpstream();
+      await run(["--upstream", upstream.url, "--context-window", "16000", program(script, name, oversized())]);
+      expect([keysAt(upstream), upstream.summaries().length]).toEqual([["Bearer one", "Bearer two"], summaries]);
+    }
+  });
+
+  test("is left as it is on Bedrock, and one line says so", async () => {
+    const files = { ".claude/settings.json": { env: { CLAUDE_CODE_USE_BEDROCK: 1 } } };
+    const claude = program("print([args, env.DISABLE_AUTO_COMPACT, env.ANTHROPIC_BASE_URL])", "claude");
+    const { stdout, stderr } = await run([claude], { files });
+    expect(JSON.parse(stdout)).toEqual([[], null, null]);
+    expect(stderr).toMatch(/^pleat: Claude Code will not go through Pleat: CLAUDE_CODE_USE_BEDROCK/);
+  });
+});
+
+describe("Codex", () => {
+  const codex = () =>
+    program(
+      `await chat(HELLO, {}, JSON.parse(args.findLast((arg) => arg.includes("base_url=")).split("=")[1]));`,
+      "codex",
+    );
+  const provider = (url: string) => `model_provider = "own"\n[model_providers.own]\nbase_url = "${url}"\n`;
+
+  test("takes its address from -c before its profile, and from that before its config", async () => {
+    const [config, profile, flag] = await Promise.all([1, 2, 3].map(() => startUpstream()));
+    const files = { ".codex/config.toml": provider(config.url), ".codex/work.config.toml": provider(profile.url) };
+    const given = ["-c", `model_providers.own.base_url="${flag.url}"`];
+    const runs = [[], ["-p", "work"], ["exec", "-p", "work", ...given]].map((args) =>
+      run([codex(), ...args], { files }),
+    );
+    for (const { stderr } of await Promise.all(runs)) expect(stderr).toContain("1 turn,");
+    expect([config, profile, flag].map(keysAt)).toEqual([[KEY], [KEY], [KEY]]);
+  });
+
+  test("sends --upstream its calls, but not the key of another host", async () => {
+    const upstream = await startUpstream();
+    const files = { ".codex/config.toml": provider("https://provider.invalid/v1") };
+    const { stderr } = await run(["--upstream", upstream.url, codex()], { files });
+    expect(keysAt(upstream)).toEqual([undefined]);
+    expect(stderr).toContain("key for provider.invalid was not sent");
+  });
+
+  test("is not started with a config that Pleat cannot read, whose text is not shown", async () => {
+    const { code, stderr } = await run([codex()], { files: { ".codex/config.toml": "token = secret" } });
+    expect([code, stderr]).toEqual([1, expect.stringMatching(/^pleat: Cannot parse \S+config\.toml(?!.*secret).*\n$/)]);
+  });
+});
+
+test("an app with several providers has each call folded on the way to its own, and no other request", async () => {
+  const [first, second] = [await startUpstream(), await startUpstream()];
+  const script = `await (await import(args.at(-1))).default({ on() {} });
+    await chat(HELLO, { authorization: "Bearer first" }, data[0]);
+    await post(data[1] + "/messages", {}, { authorization: "Bearer second", "anthropic-version": "2023-06-01" });
+    print("x-pleat-request-id" in (await post(data[1] + "/channels/1/messages")).headers);`;
+  const { stdout, stderr } = await run([program(script, "pi", [first.url, second.url])]);
+  expect([keysAt(first), keysAt(second)]).toEqual([["Bearer first"], ["Bearer second", KEY]]);
+  expect([stdout, stderr]).toEqual(["false\n", expect.stringContaining("2 turns")]);
+});
+
+test("aider's .env, which beats the environment, gives the address and is overruled", async () => {
+  const upstream = await startUpstream();
+  const files = { ".env": `ANTHROPIC_API_BASE=${new URL(upstream.url).origin}\n` };
+  const aider = program('await message(args[args.indexOf("--set-env") + 1].split("ANTHROPIC_API_BASE=")[1]);', "aider");
+  expect((await run([aider], { files })).stderr).toContain("1 turn,");
+  expect(keysAt(upstream)).toEqual([KEY]);
+});
+
+test("an address is served only if the run signed it, and a sign-in goes to the address that it is for", async () => {
+  const [usual, signedIn, stranger] = await Promise.all([1, 2, 3].map(() => startUpstream()));
+  const dataDir = tempFolder();
+  const settingsFor = (upstream = usual.url) =>
+    loadSettings({ cwd: dataDir, env: {}, flags: { upstream, dataDir, port: 0 } });
+  const signIn = { header: "account-id", address: signedIn.url };
+  const deps = { settingsFor, ticket: () => ticket, signIn, tally: new Tally(), log: createLog("silent") };
+  const server = await listenWith(settingsFor(), await Switchboard.open(deps));
+  const ticket = { origin: server.origin, secret: "right", overridden: false, upstreams: {} };
+  const body = JSON.stringify({ model: "m", messages: [{ role: "user", content: "Hello" }] });
+  const call = async (origin: string, headers = {}) =>
+    (await fetch(`${origin}/v1/chat/completions`, { method: "POST", body, headers })).status;
+  const statuses = [
+    await call(originVia(ticket), { authorization: "Bearer key" }),
+    await call(originVia(ticket), { authorization: "Bearer token", "account-id": "1" }),
+    await call(originVia({ ...ticket, secret: "wrong" }, stranger.url)),
+    (await fetch(`${originVia(ticket)}/pleat/conversations`)).status,
+  ];
+  await server.close();
+  expect(statuses).toEqual([200, 200, 404, 404]);
+  expect([usual, signedIn, stranger].map(keysAt)).toEqual([["Bearer key"], ["Bearer token"], []]);
+});
