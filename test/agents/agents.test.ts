@@ -1,5 +1,6 @@
 import { beforeEach, describe, expect, test } from "vitest";
 import { aider } from "./apps/aider.js";
+import { claudeCode } from "./apps/claude-code.js";
 import { codex } from "./apps/codex.js";
 import { openclaw } from "./apps/openclaw.js";
 import { opencode } from "./apps/opencode.js";
@@ -7,7 +8,7 @@ import { pi } from "./apps/pi.js";
 import { qwenCode } from "./apps/qwen-code.js";
 import { drive, messagesOf } from "./driver.js";
 import { RELEASES } from "./project.js";
-import { ASKS, EDITS, RULE } from "./task.js";
+import { ASKS, EDITS, ERRAND, RULE } from "./task.js";
 
 const joined = (messages) => messages.map(({ text }) => text).join("\n");
 const tagged = (text: string, tag: string) => new RegExp(`<${tag}>([\\s\\S]*?)</${tag}>`).exec(text)?.[1].trim();
@@ -21,7 +22,9 @@ function withTexts(turn) {
   return { ...turn, all: joined(messages), conversation, record, kept: conversation.replace(record, ""), replies };
 }
 
-describe.each([codex, opencode, pi, qwenCode, aider, openclaw].map((app) => [app.name, app]))("%s", (_name, app) => {
+const APPS = [claudeCode, codex, opencode, pi, qwenCode, aider, openclaw];
+
+describe.each(APPS.map((app) => [app.name, app]))("%s", (_name, app) => {
   let running: ReturnType<typeof drive>;
   let session: Awaited<typeof running>;
   let folded: ReturnType<typeof withTexts>[];
@@ -65,6 +68,23 @@ describe.each([codex, opencode, pi, qwenCode, aider, openclaw].map((app) => [app
     expect(session.responses.flatMap(({ headers }) => headers["x-pleat-degraded"] ?? [])).toEqual([]);
   });
 
+  test("leaves the user's files as they were, and ends each run with its figures and no warning", () => {
+    expect(session.traces).toEqual([]);
+    const lines = [expect.stringMatching(/^\d+ turns, \d+ compactions?, [1-9]/), expect.stringContaining("dashboard")];
+    expect(session.printed).toEqual([lines, lines, lines]);
+  });
+
+  if (app.tools?.delegate) {
+    test("gives a subagent a conversation of its own, with nothing of its parent's", () => {
+      const idOf = ({ exchange }) => exchange.response.headers["x-conversation-id"];
+      const [first, second] = session.delegated;
+      expect(idOf(second)).toBe(idOf(first));
+      expect(idOf(first)).not.toBe(idOf(session.turns[0]));
+      expect(withTexts(second).all).toContain(ERRAND);
+      expect(withTexts(second).all).not.toContain(ASKS[0]);
+    });
+  }
+
   test("is folded several times, also past its newest plan", () => {
     expect(new Set(folded.map(({ record }) => record)).size).toBeGreaterThanOrEqual(3);
     const pastPlan = ({ number, plan, replies }) =>
@@ -90,7 +110,7 @@ describe.each([codex, opencode, pi, qwenCode, aider, openclaw].map((app) => [app
 
   test("has the newest project instructions whole, and loses the older ones", () => {
     const isWhole = ({ all, instructions }) => all.includes(instructions.trim());
-    expectNoFault(folded, (turn) => (isWhole(turn) ? undefined : "AGENTS.md is not whole"));
+    expectNoFault(folded, (turn) => (isWhole(turn) ? undefined : "they are not whole"));
     expect(
       folded
         .at(-1)

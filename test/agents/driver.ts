@@ -1,53 +1,29 @@
-// Runs an app through the task: app -> recorder -> Pleat -> scripted model.
+// Runs an app through the task: app -> `pleat run` -> scripted model.
 // With CAPTURES=FOLDER, it writes there what each app sent and what the model got.
-import { execFile } from "node:child_process";
-import { once } from "node:events";
-import { existsSync, mkdirSync, readFileSync } from "node:fs";
-import { createServer, request as httpRequest } from "node:http";
-import { networkInterfaces } from "node:os";
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { buffer } from "node:stream/consumers";
-import { fileURLToPath } from "node:url";
-import { promisify } from "node:util";
-import { onTestFinished } from "vitest";
 import { toolCall } from "../support/histories.js";
-import { rig, tempFolder } from "../support/pleat.js";
+import { blocksOf } from "../support/messages-prompt.js";
+import { messageText } from "../support/messages-protocol.js";
 import { itemText } from "../support/responses-protocol.js";
-import { summaryOf } from "../support/upstream.js";
-import { createProject, writeFiles } from "./project.js";
-import { CHANGES, toolRuns } from "./task.js";
+import { startUpstream, summaryOf } from "../support/upstream.js";
+import { writeFiles } from "./project.js";
+import { changesOf, toolRuns } from "./task.js";
+import { userOf } from "./user.js";
 
-export const installed = (path: string) => fileURLToPath(new URL(path, import.meta.url));
-
-/** Pleat passes this header on, which ties each view to the request that it was made from. */
+/** See recorder.mjs. */
 const SERIAL = "x-test-serial";
 
-/** Keeps each request on its way to Pleat, with the head of its response. */
-async function startRecorder(origin: string) {
-  const exchanges = [];
-  const server = createServer(async (incoming, outgoing) => {
-    const { method, url, headers } = incoming;
-    const raw = await buffer(incoming);
-    const exchange = { method, url, headers, body: raw.length > 0 ? JSON.parse(raw.toString()) : undefined };
-    const options = { method, headers: { ...headers, [SERIAL]: exchanges.push(exchange) - 1 } };
-    const onward = httpRequest(origin + url, options, (response) => {
-      exchange.response = { status: response.statusCode, headers: response.headers };
-      response.pipe(outgoing.writeHead(response.statusCode, response.headers));
-    });
-    onward.on("error", () => outgoing.destroy()).end(raw);
-  });
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  onTestFinished(() => server.close().closeAllConnections());
-  return { url: `http://127.0.0.1:${server.address().port}/v1`, exchanges };
-}
-
-/** Each message of a body of either route, with its calls written out as text. */
-export function messagesOf({ instructions, messages, input }) {
-  const textOf = (item) =>
-    [itemText(item), item.arguments, ...(item.tool_calls ?? []).map((call) => call.function.arguments)]
-      .filter(Boolean)
-      .join("\n");
-  return [...(instructions ? [{ role: "system", content: instructions }] : []), ...(messages ?? input)].map((item) => ({
+/** Each message of a body of any route, with its calls written out as text. */
+export function messagesOf({ instructions, system, messages, input }) {
+  const argumentsOf = (item) => [
+    item.arguments,
+    ...(item.tool_calls ?? []).map((call) => call.function.arguments),
+    ...(system ? blocksOf(item.content).map((block) => JSON.stringify(block.input)) : []),
+  ];
+  const textOf = (item) => [(system ? messageText : itemText)(item), ...argumentsOf(item)].filter(Boolean).join("\n");
+  const leading = system ?? instructions;
+  return [...(leading ? [{ role: "system", content: leading }] : []), ...(messages ?? input)].map((item) => ({
     role: item.role ?? item.type,
     text: textOf(item),
   }));
@@ -64,35 +40,29 @@ function save(folder: string, name: string, { exchanges, turns, summaries }) {
   });
 }
 
-async function runApp(app, run, { cwd, env, resumed }) {
-  const [program, ...args] = app.command(run.typed, resumed);
-  if (!existsSync(program)) throw new Error(`${program} is missing. Run test/agents/install first.`);
-  const running = promisify(execFile)(program, args, { cwd, env, maxBuffer: 2 ** 26, timeout: 240_000 });
-  onTestFinished(() => running.child.kill());
-  running.child.stdin.end(app.readsStdin ? run.typed : "");
-  await running.catch((error) => {
-    throw new Error(`${error.message.slice(-2000)}\n${error.stdout?.slice(-2000)}`);
-  });
-}
-
 /** Plays the steps in order, whatever it is sent, and notes each view with what was in force when it came. */
-function scriptedModel(app, exchangeOf) {
+function scriptedModel(app) {
   const model = {
     waiting: [],
     inForce: {},
     turns: [],
+    delegated: [],
     summaries: [],
     unscripted: 0,
     reply({ body, headers }) {
-      const exchange = exchangeOf(headers[SERIAL]);
-      if (app.isSideCall?.(exchange.body)) return "Billing work";
+      if (app.isSideCall?.(body)) return "Billing work";
       if (model.waiting.length === 0) return `Nothing more to do (${++model.unscripted}).`;
-      const { text, call, ask, ...effects } = model.waiting.shift();
+      const { text, call, ask, delegated, ...effects } = model.waiting.shift();
+      const seen = { serial: headers[SERIAL], view: body };
+      if (delegated) {
+        const number = model.delegated.push(seen);
+        return { content: text, tool_calls: call && [toolCall(`call_sub_${number}`, ...call)] };
+      }
       const number = model.turns.length + 1;
-      model.turns.push({ ...model.inForce, number, ask, exchange, view: body });
+      model.turns.push({ ...model.inForce, ...seen, number, ask });
       Object.assign(model.inForce, effects, effects.plan && { plan: { ...effects.plan, step: number } });
       const tool_calls = call && [toolCall(`call_${number}`, ...call)];
-      return { content: `Step ${number}. ${text}`, tool_calls };
+      return { content: `Step ${number}. ${text}`, tool_calls, ...(app.thinks && { reasoning_content: "Hm." }) };
     },
     summary({ body }) {
       return summaryOf(`Summary number ${model.summaries.push({ body, run: model.inForce.run })}.`);
@@ -103,38 +73,34 @@ function scriptedModel(app, exchangeOf) {
 
 /** Gives a record for each step of the task: what the app sent, what the model got, and what was in force by then. */
 export async function drive(app) {
-  if (Object.values(networkInterfaces()).some((addresses) => addresses.some(({ internal }) => !internal)))
-    throw new Error("The apps must not reach a network. Use `npm run test:agents`.");
+  const model = scriptedModel(app);
+  const script = { window: app.window, reply: model.reply, summary: model.summary, checksSignatures: app.thinks };
+  const upstream = await startUpstream(script);
+  const user = userOf(app, (project) => app.setUp({ url: upstream.url, project, window: app.window }));
+  const read = (path: string) => readFileSync(join(user.cwd, path), "utf8");
+  const { instructionsFile = "AGENTS.md" } = app;
 
-  const root = tempFolder();
-  const [home, cwd, temp] = ["home", "tallybook", "tmp"].map((name) => join(root, name));
-  for (const folder of [home, temp]) mkdirSync(folder);
-  const read = (path: string) => readFileSync(join(cwd, path), "utf8");
-  const model = scriptedModel(app, (serial) => recorder.exchanges[serial]);
-  const { upstream, pleat } = await rig({ window: app.window, script: { reply: model.reply, summary: model.summary } });
-  const recorder = await startRecorder(pleat.origin);
-
-  const setUp = app.setUp({ url: recorder.url, project: cwd });
-  const PATH = `${installed(`.cache/${app.node ?? "node22"}/bin`)}:/usr/local/bin:/usr/bin:/bin`;
-  const env = { PATH, HOME: home, TMPDIR: temp, LANG: "C.UTF-8", DO_NOT_TRACK: "1", ...setUp.env };
-  writeFiles(home, setUp.files ?? {});
-  createProject(cwd, env, app.skillsFolder);
-
+  const printed = [];
   try {
-    for (const [at, run] of (app.runs ?? toolRuns(app.tools, cwd)).entries()) {
-      writeFiles(cwd, CHANGES[at]);
-      Object.assign(model.inForce, { run: at + 1, instructions: read("AGENTS.md") });
+    for (const [at, run] of (app.runs ?? toolRuns(app.tools, user.cwd)).entries()) {
+      writeFiles(user.cwd, changesOf(instructionsFile)[at]);
+      Object.assign(model.inForce, { run: at + 1, instructions: read(instructionsFile) });
       model.waiting = [...run.steps];
-      await runApp(app, run, { cwd, env, resumed: at > 0 });
-      await pleat.idle();
+      printed.push(await user.run(["--context-window", `${app.window}`], app.command(run.typed, at > 0), run.typed));
       if (model.waiting.length > 0)
         throw new Error(`${app.name} left out ${model.waiting.length} steps of run ${at + 1}.`);
     }
   } finally {
-    if (process.env.CAPTURES) save(process.env.CAPTURES, app.name, { ...model, exchanges: recorder.exchanges });
+    if (process.env.CAPTURES) save(process.env.CAPTURES, app.name, { ...model, exchanges: user.exchanges() });
   }
-  const { turns, summaries, unscripted } = model;
-  const responses = recorder.exchanges.map(({ response }) => response);
-  const code = read("billing/money.py") + read("billing/report.py");
-  return { turns, summaries, unscripted, responses, code, faults: upstream.faults() };
+  const exchanges = user.exchanges();
+  const withExchange = (turn) => ({ ...turn, exchange: exchanges.find((one) => one.headers[SERIAL] === turn.serial) });
+  return {
+    ...{ turns: model.turns.map(withExchange), delegated: model.delegated.map(withExchange) },
+    ...{ summaries: model.summaries, unscripted: model.unscripted, printed, traces: user.traces() },
+    // The scripted upstream has nothing for an app's probes.
+    responses: exchanges.filter(({ method }) => method === "POST").map(({ response }) => response),
+    code: read("billing/money.py") + read("billing/report.py"),
+    faults: upstream.faults(),
+  };
 }

@@ -75,10 +75,10 @@ export function writeFiles(folder: string, files): void {
   }
 }
 
-export function createProject(folder: string, env, skillsFolder?: string): void {
+export function createProject(folder: string, env, { skillsFolder, instructionsFile = "AGENTS.md" }): void {
   writeFiles(folder, {
     ...Object.fromEntries(MODULES.map((path, seed) => [path, moduleText(path, seed)])),
-    "AGENTS.md": instructions(1),
+    [instructionsFile]: instructions(1),
     ".gitignore": "__pycache__/\n.aider*\n",
     "billing/money.py": "def to_cents(amount):\n    return int(amount * 100)\n",
     "billing/report.py": 'HEADER = "number,total"\nSEPARATOR = ","\n',

@@ -15,6 +15,8 @@ export const EDITS = [
   { path: "billing/report.py", from: 'SEPARATOR = ","', to: 'SEPARATOR = ";"' },
 ];
 
+export const ERRAND = "Read the retail invoice module, and say how it rounds.";
+
 export const CHECK = "python3 check_totals.py";
 
 /** Each has an item that no other has, so an older one cannot pass for it. */
@@ -29,9 +31,9 @@ export const checklist = ({ done, open }) =>
   ["My plan:", ...done.map((item) => `- [x] ${item}`), ...open.map((item) => `- [ ] ${item}`)].join("\n");
 
 /** What changes on disk before each run of the app. */
-export const CHANGES = [
+export const changesOf = (instructionsFile: string) => [
   {},
-  { "AGENTS.md": instructions(2) },
+  { [instructionsFile]: instructions(2) },
   { "notes/accountants.txt": "They use a German locale.\n" },
 ];
 
@@ -53,7 +55,12 @@ export function toolRuns(tools, project: string) {
       ? { text: "I will update my list.", call: tools.plan(plan), plan }
       : { text: `Before going on:\n\n${checklist(plan)}`, call: tools.run("git status --short"), plan };
   const skill = tools.skill ? [{ text: "I will load a skill.", call: tools.skill(SKILL.name), skill: SKILL }] : [];
-  const look = tools.look ? [{ text: "I will look at the picture.", call: tools.look("screenshot.png") }] : [];
+  const look = tools.look ? [{ text: "I will look at the picture.", call: tools.look("screenshot.png", project) }] : [];
+  const errand = [read(MODULES[0]), { text: "It leaves that to to_cents." }].map((step) => ({
+    ...step,
+    delegated: true,
+  }));
+  const delegate = tools.delegate ? [{ text: "I will ask a subagent.", call: tools.delegate(ERRAND) }, ...errand] : [];
   const steps = [
     [
       ...[...skill, plan(PLANS[0]), check(CHECK), ...survey(0, 14), plan(PLANS[1])],
@@ -61,7 +68,7 @@ export function toolRuns(tools, project: string) {
       { text: "to_cents cut off the fraction. It now rounds, and the check passes." },
     ],
     [
-      ...[plan(PLANS[2]), ...survey(9, 23), read(EDITS[1].path), edit(1)],
+      ...[plan(PLANS[2]), ...survey(9, 23), ...delegate, read(EDITS[1].path), edit(1)],
       { text: "Only the report needed it. Its header now has the currency." },
     ],
     [

@@ -1,9 +1,9 @@
-import { installed } from "../driver.js";
 import { MODULES } from "../project.js";
 import { ASKS, CHECK, checklist, EDITS, PLANS } from "../task.js";
+import { installed } from "../user.js";
 
 const FLAGS = [
-  "--model openai/scripted --edit-format diff --max-chat-history-tokens 1000000 --restore-chat-history",
+  "--model openai/scripted --edit-format diff --restore-chat-history",
   "--yes-always --no-check-update --no-analytics --no-show-model-warnings --no-show-release-notes",
   "--no-pretty --no-fancy-input --no-auto-lint --no-detect-urls --no-gitignore",
   "--read AGENTS.md billing/money.py billing/report.py",
@@ -36,9 +36,8 @@ const runs = ASKS.map((ask, at) => {
 export const aider = {
   name: "aider",
   window: 14_000,
-  setUp: ({ url }) => ({
-    env: { OPENAI_API_BASE: url, OPENAI_API_KEY: "sk-test", LITELLM_LOCAL_MODEL_COST_MAP: "True" },
-  }),
+  quiet: { LITELLM_LOCAL_MODEL_COST_MAP: "True" },
+  setUp: ({ url }) => ({ files: { ".aider.conf.yml": `openai-api-base: ${url}\nopenai-api-key: sk-test\n` } }),
   readsStdin: true,
   command: () => [installed(".cache/venv/bin/python"), "-m", "aider", ...FLAGS],
   isSideCall: (body) => !body.stream,

@@ -1,17 +1,21 @@
-import { installed } from "../driver.js";
+import { installed } from "../user.js";
 
-const config = (url: string) => `
-model = "scripted"
-model_provider = "pleat"
+export const QUIET = `
 check_for_update_on_startup = false
 web_search = "disabled"
 analytics.enabled = false
 feedback.enabled = false
 features.plugins = false
 features.apps = false
+`;
 
-[model_providers.pleat]
-name = "Pleat"
+const config = (url: string) => `${QUIET}
+model = "scripted"
+model_provider = "own"
+model_auto_compact_token_limit = 15000
+
+[model_providers.own]
+name = "Own"
 base_url = "${url}"
 env_key = "CODEX_API_KEY"
 wire_api = "responses"

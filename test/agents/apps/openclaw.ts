@@ -1,17 +1,18 @@
-import { installed } from "../driver.js";
+import { installed } from "../user.js";
 
-const config = (baseUrl: string, workspace: string) => ({
+const config = (workspace: string) => ({
   models: {
     providers: {
-      pleat: {
-        baseUrl,
+      own: {
+        // biome-ignore lint/suspicious/noTemplateCurlyInString: OpenClaw fills it in
+        baseUrl: "${OPENAI_BASE_URL}",
         api: "openai-completions",
         apiKey: "sk-test",
         models: [{ id: "scripted", name: "Scripted", input: ["text", "image"], contextWindow: 1_000_000 }],
       },
     },
   },
-  agents: { defaults: { model: { primary: "pleat/scripted" }, workspace, skipBootstrap: true } },
+  agents: { defaults: { model: { primary: "own/scripted" }, workspace, skipBootstrap: true } },
   update: { checkOnStart: false },
 });
 
@@ -23,9 +24,10 @@ export const openclaw = {
   window: 30_000,
   skillsFolder: "skills",
   setUp: ({ url, project }) => ({
-    files: { ".openclaw/openclaw.json": config(url, project) },
-    env: { OPENCLAW_NO_AUTO_UPDATE: "1", OPENCLAW_OFFLINE: "1", OPENCLAW_NO_RESPAWN: "1" },
+    files: { ".openclaw/openclaw.json": config(project) },
+    env: { OPENAI_BASE_URL: url },
   }),
+  quiet: { OPENCLAW_NO_AUTO_UPDATE: "1", OPENCLAW_OFFLINE: "1", OPENCLAW_NO_RESPAWN: "1" },
   command: (prompt) => [
     installed("openclaw/node_modules/.bin/openclaw"),
     ...["agent", "--local", "--agent", "main", "--message", prompt],

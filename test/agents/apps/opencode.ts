@@ -1,16 +1,22 @@
-import { installed } from "../driver.js";
+import { installed } from "../user.js";
 
-const config = (baseURL: string) => ({
-  model: "pleat/scripted",
-  provider: {
-    pleat: { npm: "@ai-sdk/openai-compatible", options: { baseURL, apiKey: "sk-test" }, models: { scripted: {} } },
-  },
-  enabled_providers: ["pleat"],
+export const SETTINGS = {
+  $schema: "https://opencode.ai/config.json",
   permission: "allow",
   share: "disabled",
   autoupdate: false,
   lsp: false,
   formatter: false,
+};
+
+/** With so small a window, it would compact before Pleat does. */
+const models = { scripted: { limit: { context: 19_000, output: 4096 } } };
+
+const config = (baseURL: string) => ({
+  ...SETTINGS,
+  model: "own/scripted",
+  provider: { own: { npm: "@ai-sdk/openai-compatible", options: { baseURL, apiKey: "sk-test" }, models } },
+  enabled_providers: ["own"],
 });
 
 const todos = (items, status) => items.map((content) => ({ content, status, priority: "high" }));
@@ -19,17 +25,14 @@ export const opencode = {
   name: "opencode",
   window: 26_000,
   skillsFolder: ".opencode/skills",
-  setUp: ({ url }) => ({
-    files: { ".config/opencode/opencode.json": config(url) },
-    env: {
-      OPENCODE_DISABLE_AUTOCOMPACT: "1",
-      npm_config_offline: "true",
-      OPENCODE_DISABLE_AUTOUPDATE: "1",
-      OPENCODE_DISABLE_MODELS_FETCH: "1",
-      OPENCODE_DISABLE_DEFAULT_PLUGINS: "1",
-      OPENCODE_DISABLE_LSP_DOWNLOAD: "1",
-    },
-  }),
+  setUp: ({ url }) => ({ files: { ".config/opencode/opencode.json": config(url) } }),
+  quiet: {
+    npm_config_offline: "true",
+    OPENCODE_DISABLE_AUTOUPDATE: "1",
+    OPENCODE_DISABLE_MODELS_FETCH: "1",
+    OPENCODE_DISABLE_DEFAULT_PLUGINS: "1",
+    OPENCODE_DISABLE_LSP_DOWNLOAD: "1",
+  },
   // As an argument, a prompt with spaces would reach the model in quotation marks.
   readsStdin: true,
   command: (_prompt, resumed) => [

@@ -1,10 +1,10 @@
-import { installed } from "../driver.js";
+import { installed } from "../user.js";
 
 const provider = (baseUrl: string) => ({
   baseUrl,
   api: "openai-completions",
   apiKey: "sk-test",
-  models: [{ id: "scripted", input: ["text", "image"] }],
+  models: [{ id: "scripted", input: ["text", "image"], contextWindow: 24_000 }],
 });
 
 const read = (path: string) => ["read", { path }];
@@ -15,14 +15,19 @@ export const pi = {
   skillsFolder: ".pi/skills",
   setUp: ({ url }) => ({
     files: {
-      ".pi/agent/models.json": { providers: { pleat: provider(url) } },
-      ".pi/agent/settings.json": { compaction: { enabled: false }, enableInstallTelemetry: false },
+      ".pi/agent/models.json": { providers: { own: provider(url) } },
+      ".pi/agent/settings.json": {
+        defaultProvider: "own",
+        defaultModel: "scripted",
+        compaction: { keepRecentTokens: 2000 },
+        enableInstallTelemetry: false,
+      },
     },
-    env: { PI_OFFLINE: "1", PI_SKIP_VERSION_CHECK: "1", PI_TELEMETRY: "0" },
   }),
+  quiet: { PI_OFFLINE: "1", PI_SKIP_VERSION_CHECK: "1", PI_TELEMETRY: "0" },
   command: (prompt, resumed) => [
     installed("node_modules/.bin/pi"),
-    ...["--provider", "pleat", "--model", "scripted", "--approve", ...(resumed ? ["-c"] : []), "-p", prompt],
+    ...["--approve", ...(resumed ? ["-c"] : []), "-p", prompt],
   ],
   tools: {
     read,

@@ -1,8 +1,9 @@
-import { installed } from "../driver.js";
+import { installed } from "../user.js";
 
-const SETTINGS = {
+export const SETTINGS = {
+  $version: 4,
   security: { auth: { selectedType: "openai" } },
-  model: { generationConfig: { contextWindowSize: 1_000_000 } },
+  model: { generationConfig: { contextWindowSize: 38_000 } },
   general: { enableAutoUpdate: false },
   privacy: { usageStatisticsEnabled: false },
   telemetry: { enabled: false },
