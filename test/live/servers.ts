@@ -6,13 +6,14 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import { onTestFinished, vi } from "vitest";
-import { freePort } from "../support/machine.js";
+import { freePort, programNamed } from "../support/machine.js";
 import { tempFolder } from "../support/pleat.js";
 
 export const WINDOW = 4096;
+export const TRAINED_WINDOW = 32_768;
 export const MODEL = "tiny";
 
-const WEIGHTS = fileURLToPath(new URL("../fixtures/tiny.gguf", import.meta.url));
+export const WEIGHTS = fileURLToPath(new URL("../fixtures/tiny.gguf", import.meta.url));
 // The model babbles up to its cap. A grammar makes it write a summary for llama-server, and Ollama only makes it stop.
 const GRAMMAR = String.raw`root ::= "## Decisions\n- The user asked one question after another.\n## Open TODOs\n- None"`;
 const STOPS = [..."abcdef"];
@@ -22,6 +23,8 @@ TEMPLATE """{{- range .Messages }}<{{ .Role }}>{{ .Content }}
 PARAMETER num_thread 1
 ${STOPS.map((letter) => `PARAMETER stop ${letter}`).join("\n")}
 `;
+
+const allIn = (log: string, pattern: RegExp) => [...log.matchAll(pattern)].map(([, found]) => found);
 
 /** Starts a program, waits until `readyUrl` answers, and gives a reader of its log. */
 async function launch(program: string, args: string[], env, readyUrl: string) {
@@ -53,11 +56,15 @@ async function startLlamaServer() {
   const origin = `http://127.0.0.1:${port}`;
   // More threads than free cores spin on each other, and this model needs only one.
   const flags = `--host 127.0.0.1 --port ${port} -c ${WINDOW} -np 1 -t 1 --chat-template chatml`.split(" ");
-  const env = { PATH: process.env.PATH, HOME: tempFolder() };
+  // It logs requests from this level on.
+  const args = ["-m", WEIGHTS, ...flags, "--grammar", GRAMMAR, "--verbosity", "4"];
+  const log = await launch("llama-server", args, { PATH: process.env.PATH, HOME: tempFolder() }, `${origin}/health`);
   return {
     url: `${origin}/v1`,
     summarises: true,
-    log: await launch("llama-server", ["-m", WEIGHTS, ...flags, "--grammar", GRAMMAR], env, `${origin}/health`),
+    posts: () => allIn(log(), /done request: POST (\S+)/g),
+    // It refuses a prompt that is too long, and cuts a reply that runs into the window.
+    cuts: () => allIn(log(), /(truncated = 1)/g),
   };
 }
 
@@ -77,7 +84,21 @@ async function startOllama() {
   copyFileSync(WEIGHTS, join(home, "tiny.gguf"));
   writeFileSync(join(home, "Modelfile"), MODELFILE);
   await promisify(execFile)("ollama", ["create", MODEL, "-f", "Modelfile"], { env, cwd: home });
-  return { url: `http://${host}/v1`, summarises: false, log };
+  return {
+    url: `http://${host}/v1`,
+    summarises: false,
+    posts: () => allIn(log(), /\| POST +"([^"?]+)/g),
+    cuts: () => allIn(log(), /msg="(truncating input.*)/g),
+    loads: () => allIn(log(), /msg="(loaded runners)"/g).length,
+  };
 }
 
-export const SERVERS = { "llama-server": startLlamaServer, ollama: startOllama };
+const SERVERS = { "llama-server": startLlamaServer, ollama: startOllama };
+export const PROGRAMS = Object.keys(SERVERS);
+
+/** Gives the server's address, and from its log the paths posted to, what it cut and, for Ollama, how often it loaded. */
+export function start(program: string, { skip }) {
+  if (programNamed(program)) return SERVERS[program]();
+  console.warn(`${program} is not on PATH, so its live test is skipped.`);
+  return skip();
+}
