@@ -6,6 +6,7 @@ import { examplesEnd, isFromApp } from "../history/origins.js";
 import { isExample } from "../history/signs.js";
 import type { EstimatedTokens } from "../history/tokens.js";
 import { requestAt, turnStartsIn } from "../history/turns.js";
+import type { RequestState } from "./markup.js";
 
 /** The characters `from` to `to` of the message at `at`. One that outgrew its room keeps only `keep` of them. */
 export type Excerpt = Range & { at: number; keep?: number };
@@ -17,8 +18,8 @@ export interface Carried {
   excerpts: readonly Excerpt[];
   /** The open request's messages whose images and files follow the checkpoint. */
   attachments: readonly number[];
-  /** The turn that the cut splits is over, so the request in the checkpoint is no longer the open one. */
-  finished: boolean;
+  /** Whether the turn that the cut splits, and so the request in the checkpoint, is still open. */
+  request: RequestState;
   tokens: EstimatedTokens;
   /** How many instructions are cut short or left out. */
   outgrown: number;
@@ -130,7 +131,7 @@ export function carriedPast(
     messages: all.filter(staysMessage).map(({ at, keep }) => ({ at, keep })),
     excerpts: excerpts.map(({ at, span: { from, to }, keep }) => ({ at, from, to, keep })),
     attachments,
-    finished,
+    request: finished ? "finished" : "open",
     tokens: Math.ceil(tokens),
     outgrown,
   };

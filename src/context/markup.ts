@@ -1,7 +1,7 @@
 import type { Content, ToolCall } from "../history/message.js";
 
 const OWN_TAGS =
-  /<(?=\s{0,4}\/?\s{0,4}(?:conversation-record|recalled|user-task|user-rules|user-request|earlier-request|loaded-skill|late-result|transcript|previous-summary)\b)/gi;
+  /<(?=\s{0,4}\/?\s{0,4}(?:conversation-record|recalled|user-task|user-rules|user-request|earlier-request|turn-request|loaded-skill|late-result|transcript|previous-summary)\b)/gi;
 
 /** Text that cannot open or close one of Pleat's tags, and so cannot pass for the user's. */
 export function inert(text: string): string {
@@ -36,18 +36,25 @@ export function recordText(sections: readonly string[]): string {
 const OPEN_REQUEST = "The messages right after this one work on this request of the user's:";
 const FINISHED_REQUEST =
   "The messages right after this one finished an earlier request of the user's. It is no longer open:";
+const EITHER_REQUEST =
+  "The messages right after this one work on this request of the user's. Once they have answered it, or the user has moved on, it is no longer open:";
 /** The last thing in a checkpoint, after its line of introduction. */
 const REQUEST = /\n\n[^\n]*\n<user-request>\n([\s\S]*)\n<\/user-request>$/;
 
 export const requestText = (words: string, attachments: readonly string[]) =>
   `${OPEN_REQUEST}\n<user-request>\n${inert(words)}${attachments.map((kind) => `\n[${kind} not shown]`).join("")}\n</user-request>`;
 
-/** A checkpoint's text, whose request may since have been `finished`, or may be shown with what was `attached` to it. */
-export function withRequestAs(checkpoint: string, finished: boolean, attached: boolean): string {
-  if (attached) return checkpoint.replace(REQUEST, (request) => request.replace(/ not shown\]$/gm, " attached]"));
-  const earlier = (_: string, words: string) =>
-    `\n\n${FINISHED_REQUEST}\n<earlier-request>\n${words}\n</earlier-request>`;
-  return finished ? checkpoint.replace(REQUEST, earlier) : checkpoint;
+/** What a view says of the request in its checkpoint. `either` stays true when the turn ends, and so need not change then. */
+export type RequestState = "open" | "finished" | "either";
+
+/** A checkpoint's text, with its request in that `state`, and shown with what was `attached` to it. */
+export function withRequestAs(checkpoint: string, state: RequestState, attached: boolean): string {
+  return checkpoint.replace(REQUEST, (whole, words: string) => {
+    const [label, tag] =
+      state === "finished" ? [FINISHED_REQUEST, "earlier-request"] : [EITHER_REQUEST, "turn-request"];
+    const text = state === "open" ? whole : `\n\n${label}\n<${tag}>\n${words}\n</${tag}>`;
+    return attached ? text.replace(/ not shown\]$/gm, " attached]") : text;
+  });
 }
 
 export const CARRIED_HEADING = "The app sent these with earlier messages, oldest first:";

@@ -23,7 +23,7 @@ export interface View {
   checkpoint?: string | undefined;
   summary?: string | undefined;
   /** What goes with the checkpoint from the folded messages. */
-  carried?: Pick<Carried, "excerpts" | "attachments" | "finished"> | undefined;
+  carried?: Pick<Carried, "excerpts" | "attachments" | "request"> | undefined;
   tail: readonly Segment[];
   /** To the messages that are kept, in order. */
   edits: readonly Edit[];
@@ -50,13 +50,15 @@ export function foldedView(
   const from = checkpoint?.cut ?? 0;
   const tail = [{ kind: "kept", from, to: history.length } as const];
   const unfoldable = pinnedBefore(history, from);
-  const { messages = [], excerpts = [], attachments = [], finished = false } = carried ?? {};
+  const { messages = [], excerpts = [], attachments = [], request = "open" } = carried ?? {};
   const own = messages.filter(({ at }) => !unfoldable.some((range) => holds(range, at)));
   const clips = own.flatMap(({ at, keep }): Clip[] => (keep ? [{ kind: "clipped", at, keep, keepsMedia: true }] : []));
   return viewOf({
     pinned: [...unfoldable, ...own.map(({ at }) => ({ from: at, to: at + 1 }))].sort((a, b) => a.from - b.from),
     checkpoint: checkpoint?.id,
-    ...((excerpts.length + attachments.length > 0 || finished) && { carried: { excerpts, attachments, finished } }),
+    ...((excerpts.length + attachments.length > 0 || request !== "open") && {
+      carried: { excerpts, attachments, request },
+    }),
     tail,
     edits: [...clips, ...edits],
     quotes,
@@ -80,7 +82,7 @@ export function openingOf(
   });
   return [
     ...(frames.length > 0 ? [CARRIED_HEADING, ...frames] : []),
-    withRequestAs(checkpoint.text, carried.finished, carried.attachments.length > 0),
+    withRequestAs(checkpoint.text, carried.request, carried.attachments.length > 0),
   ].join("\n\n");
 }
 

@@ -36,6 +36,8 @@ export interface Fields {
   /** The effort that it asks for, which may be empty, and all its members about reasoning. */
   reasoning?: { effort: string; members: JsonObject };
   loading?: Loading;
+  /** It has the provider put a cache mark on its last message. */
+  marksCache?: boolean;
 }
 
 export interface Usage {
@@ -110,6 +112,8 @@ export interface Dialect {
 
   /** `undefined` for a request whose history lives at the provider. */
   fields(request: JsonObject): Fields | undefined;
+  /** For such a request, the refusal on which this client sends the whole history instead, if it is one that does. */
+  historyWanted?(headers: Readonly<Record<string, unknown>>): ApiError | undefined;
   /**
    * For a format in which one item may hold several messages. `split` gives an item for each, and `join` packs such
    * items as the format demands. Every other method sees only items of one message.

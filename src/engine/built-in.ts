@@ -179,6 +179,9 @@ export class BuiltInEngine implements Engine {
     const from = Math.max(checkpoint?.cut ?? 0, start);
     const folds = checkpoint && checkpoint.cut > start;
     let carried = folds ? carriedBy(history, checkpoint, budget) : undefined;
+    // A cache that goes by marks finds only what ended at one, so the least change there costs the whole view.
+    const marked = folds && (turn.request.fields.marksCache || history.some(({ cacheMark }) => cacheMark));
+    if (carried && marked) carried = { ...carried, request: "either" };
     if (limits.mostImages !== undefined) {
       const attached = imagesIn(carried?.attachments.flatMap((at) => history[at] ?? []) ?? []);
       const fits = attached + liveImages(history.slice(from)) <= limits.mostImages;
@@ -199,7 +202,7 @@ export class BuiltInEngine implements Engine {
     ];
 
     const wanted = checkpoint && settings.features.recall && !turn.request.command;
-    const found = wanted ? await quotes.find(turn.conversation, history, checkpoint, budget, carried) : [];
+    const found = wanted ? await quotes.find(turn.conversation, history, checkpoint, budget, carried, marked) : [];
     // The newest give way first, which changes the least of what was sent.
     const quoted = found.filter((_, at) => size + tokensIn(found.slice(0, at + 1)) <= budget.limit);
     const texts = quoted.map(({ text, before }) => ({ text, before }));

@@ -12,6 +12,7 @@ import { RecallIndex } from "./retriever.js";
 
 const INDEX_BYTES = 64 * 1024 * 1024;
 const STANDING_TOKENS = 2_000_000;
+const MARKED_SHARES = 2;
 const FRAME_TOKENS = 30;
 /** An index is not weighed while it is built, and building many at once is no quicker. */
 const inTurn = limited(shares.buildsAtOnce);
@@ -25,6 +26,7 @@ export const tokensIn = (all: readonly { tokens: number }[]) => all.reduce((sum,
 /**
  * Quotes the folded messages that match each of the person's questions since the fold. Taking quotes away breaks the
  * provider's cache and the reasoning that is bound to them, so they stay until they outgrow their share, and then all go.
+ * Where the cache is `marked` they never go: they get a larger share, and past that a question gets none.
  */
 export class QuoteFinder {
   readonly #indexes: OwnedCache<{ index: RecallIndex; ready: Promise<void> }>;
@@ -48,9 +50,10 @@ export class QuoteFinder {
     checkpoint: Checkpoint,
     budget: Budget,
     carried: Carried | undefined,
+    marked = false,
   ): Promise<readonly Quotes[]> {
     const keyOf = (at: number) =>
-      tenantKey(conversation.tenant, `${history[at]?.hash}${checkpoint.id}${budget.window}`);
+      tenantKey(conversation.tenant, `${history[at]?.hash}${checkpoint.id}${budget.window}${marked}`);
     const asked = questionsSince(history, checkpoint);
     const known = asked.findLastIndex((at) => this.#standing.get(keyOf(at)));
     let standing = this.#standing.get(keyOf(asked[known] ?? -1)) ?? [];
@@ -65,7 +68,7 @@ export class QuoteFinder {
       const question = history[at] ? wordsOf(history[at]) : "";
       const lines = this.#lines.get(key) ?? linesFor(index, history, cutFor(at), question, budget.recall, shown);
       this.#lines.set(key, lines, conversation);
-      standing = withQuotes(standing, at, lines, budget.standing);
+      standing = withQuotes(standing, at, lines, budget.standing, marked);
     });
     this.#standing.set(keyOf(unknown.at(-1) ?? -1), standing, conversation);
     return standing;
@@ -115,13 +118,20 @@ function questionsSince(history: History, { historyLength, generation, cut }: Ch
   return asked.reverse();
 }
 
-function withQuotes(standing: readonly Quotes[], before: number, lines: readonly Line[], room: number) {
+function withQuotes(
+  standing: readonly Quotes[],
+  before: number,
+  lines: readonly Line[],
+  room: number,
+  marked: boolean,
+) {
   const quotesOf = (own: readonly Line[]): Quotes => {
     return { before, lines: own, text: recallText(own.map(({ text }) => text)), tokens: FRAME_TOKENS + tokensIn(own) };
   };
   const fresh = lines.filter(({ text }) => !standing.some((one) => one.lines.some((line) => line.text === text)));
   if (fresh.length === 0) return standing;
   const longer = [...standing, quotesOf(fresh)];
+  if (marked) return tokensIn(longer) <= room * MARKED_SHARES ? longer : standing;
   return tokensIn(longer) <= room ? longer : [quotesOf(lines)];
 }
 

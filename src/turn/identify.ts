@@ -33,7 +33,9 @@ export class TurnIdentifier {
     const conversation = found ?? this.#withoutStore(tenant, label, request);
     this.caches.assignBody(request.items, conversation);
     const opensOtherwise = conversation.firstMessageHash !== "" && history[0]?.hash !== conversation.firstMessageHash;
-    const isSideCall = opensOtherwise && !hasReply(history) && !request.command && !call.stored;
+    // An app may ask for a title before its first turn. That turn is the one with tools.
+    const takesOver = conversation.lastRequest.length === 1 && fields.tools !== "" && !fields.structured;
+    const isSideCall = opensOtherwise && !takesOver && !hasReply(history) && !request.command && !call.stored;
     const deadline = Date.now() + this.settings.compaction.timeoutMs;
     return [{ call, request, target, conversation, isSideCall, deadline, onWait }, { storeFailed: !found }];
   }

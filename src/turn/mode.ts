@@ -9,11 +9,11 @@ import type { Attempt } from "./send.js";
 /** How Pleat treats turns: it compacts them, or only observes. */
 export interface Mode {
   engine: Engine;
+  /** Whether the upstream gets the view, and not the history. */
+  folds: boolean;
   /** Whether chat commands are Pleat's to answer. */
   commands: boolean;
   forward(turn: Turn, state: TurnState): Promise<Attempt>;
-  /** What would go upstream now in place of the history, with no compaction made for it. */
-  inspect(turn: Turn, state: TurnState): Promise<Prepared | undefined>;
   headers(turn: Turn, report: Report): HeaderMap;
   notice(prepared: Prepared): string;
 }
@@ -21,12 +21,12 @@ export interface Mode {
 export function compacting(engine: Engine, recovery: Recovery, settings: Settings): Mode {
   return {
     engine,
+    folds: true,
     commands: settings.features.commands,
     async forward(turn, state) {
       const forced = turn.call.compaction === "force" ? await engine.compact(turn, state, { keep: "turn" }) : undefined;
       return recovery.sendUntilItFits(turn, await engine.prepare(turn, forced?.state ?? state));
     },
-    inspect: (turn, state) => engine.inspect(turn, state),
     headers: reportHeaders,
     notice: (prepared) => noticeOf(settings, prepared),
   };

@@ -19,6 +19,7 @@ export function observeOnly(deps: EngineDeps & { compactor: Compactor }, sender:
   });
   return {
     engine,
+    folds: false,
     commands: false,
     async forward(turn, state) {
       const attempt = await sender.attempt(turn, await engine.prepare(turn, state), () => sender.post(turn));
@@ -27,7 +28,6 @@ export function observeOnly(deps: EngineDeps & { compactor: Compactor }, sender:
       const degradations = attempt.prepared.degradations.filter((cause) => cause !== "digest");
       return { ...attempt, prepared: { ...attempt.prepared, degradations } };
     },
-    inspect: async () => undefined,
     headers(turn, report) {
       const action = report.degradations.includes("store") ? report.action : "none";
       const done = reportHeaders(turn, { ...report, action, generation: 0, sent: report.received });

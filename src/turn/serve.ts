@@ -40,6 +40,8 @@ export class Pipeline {
     const { identifier, commands, mode, delivery, passThrough } = this.steps;
     if (call.compaction === "off" && !call.stored) return passThrough(call, writer, { "x-pleat-action": "none" });
     const request = await this.#read(call);
+    const wanted = request === "provider-history" && mode.folds && call.dialect.historyWanted?.(call.caller.headers);
+    if (wanted) throw wanted;
     if (typeof request === "string") return passThrough(call, writer, unread(request, call.log));
 
     const [turn, state] = await identifier.identify(call, request, () => keepAlive(turn, writer));
@@ -79,13 +81,12 @@ export class Pipeline {
     // A `/new` would restart the stored conversation, and nothing stored counts after it.
     if (call.stored && !call.conversation && request.seed === "")
       return storedHistory.complete(call, request, (whole) => this.serveCount(whole, writer));
-    if (call.compaction === "off" || request.history.length === 0) return passThrough(call, writer);
+    if (!mode.folds || call.compaction === "off" || request.history.length === 0) return passThrough(call, writer);
 
     const [turn, state] = await identifier.identify(call, { ...request, command: undefined });
-    const prepared = await mode.inspect(turn, state);
-    const view = prepared && renderView(request, prepared.view, prepared.checkpoint);
-    const headers = { "x-pleat-action": view && prepared.checkpoint ? "reused" : "none" };
-    return passThrough({ ...call, rewritten: view }, writer, headers);
+    const { view, checkpoint } = await mode.engine.inspect(turn, state);
+    const headers = { "x-pleat-action": checkpoint ? "reused" : "none" };
+    return passThrough({ ...call, rewritten: renderView(request, view, checkpoint) }, writer, headers);
   }
 
   /** `/compact` for a conversation as it is stored, with no request from its client. */

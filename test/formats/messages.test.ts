@@ -103,6 +103,47 @@ test("a subagent is a conversation of its own", async () => {
   expect(ids).toEqual(["s", "s:a1", "s:a2", "s:a1"]);
 });
 
+test("a title that is asked for before the first turn does not become the conversation", async () => {
+  const { pleat } = await rig({ window: 3000 });
+  const session = { "x-claude-code-session-id": "s" };
+  await post(pleat, [user("Name this chat.")], {}, session);
+  await post(pleat, [user("Fix the cent.")], { tools: [{ name: "run", input_schema: {} }] }, session);
+  const { text: exported } = await pleat.get("/pleat/conversations/s/transcript");
+  const lines = exported
+    .trim()
+    .split("\n")
+    .map((line) => JSON.parse(line));
+  expect(lines.find(({ id }) => id === lines.at(-1).parentId).message.content).toEqual([text("Fix the cent.")]);
+});
+
+test("a library that goes on with a thread is asked for the history, and any other client is relayed", async () => {
+  const { upstream, pleat } = await rig({ window: 3000 });
+  const go = (headers) =>
+    post(pleat, [user("More.")], { thread: { type: "continue", previous_message_id: "m" } }, headers);
+  const helper = { "x-stainless-helper": "BetaToolRunner, message-thread" };
+  expect((await go(helper)).json.error.details).toEqual({ error_code: "thread_not_found" });
+  expect(upstream.turns()).toEqual([]);
+  expect((await go({})).headers["x-pleat-unread"]).toBe("provider-history");
+  expect((await go({ ...helper, "x-pleat-compaction": "off" })).status).toBe(200);
+});
+
+test("between folds a marked view is read from the cache whole, past the end of a split turn and many questions", async () => {
+  const { upstream, pleat } = await rig({ window: 8000, config: configWith({}, { compactAhead: false }) });
+  const animals = ["quokka", "pangolin", "axolotl", "narwhal", "okapi", "tapir", "dugong", "kakapo", "numbat", "fossa"];
+  const facts = animals.flatMap((name, n) => [user("Go on."), assistant(`The ${name} sleeps here. ${filler(50, n)}`)]);
+  const chat = conversationIn("messages", pleat, { history: [...facts, user("Run it all.")], ...MARK });
+  chat.items.push(...loop(30));
+  await chat.send([]);
+  expect(upstream.seen()).toMatch(/<turn-request>\\nRun it all/);
+  for (const name of animals) expect((await chat.say(`Tell me about the ${name}.`)).action).toBe("reused");
+  const turns = upstream.turns();
+  expect(turns.slice(1).map(({ cache }) => cache.read)).toEqual(
+    turns.slice(0, -1).map(({ cache }) => cache.read + cache.written),
+  );
+  expect(upstream.seen().match(/<recalled>/g).length).toBeGreaterThan(3);
+  expect(upstream.seen().match(/<recalled>/g).length).toBeLessThan(animals.length);
+});
+
 describe("a fold", () => {
   test("puts quotes and the checkpoint after the results that share their message", async () => {
     const { upstream, pleat } = await rig({ window: 4000 });

@@ -13,7 +13,7 @@ import {
   messagesReply,
   messagesStream,
 } from "./reply.js";
-import { capped, fields, prependSystem, system, withoutThinking } from "./request.js";
+import { capped, fields, historyWanted, prependSystem, system, withoutThinking } from "./request.js";
 
 export const messages: Dialect = {
   name: "messages",
@@ -25,6 +25,7 @@ export const messages: Dialect = {
   capped,
   takesString: false,
   fields,
+  historyWanted,
   packing: { split, join },
   content,
   items,

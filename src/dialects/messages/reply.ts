@@ -123,7 +123,10 @@ const ERROR_TYPES = new Map([
 export function messagesErrorBody(error: ApiError): JsonObject {
   const { status, code } = error;
   const type = ERROR_TYPES.get(status) ?? (status >= 500 ? "api_error" : "invalid_request_error");
-  return { type: "error", error: { type, message: overflowWording(error) + error.message, code } };
+  return {
+    type: "error",
+    error: { type, message: overflowWording(error) + error.message, code, details: { error_code: code } },
+  };
 }
 
 /** Clients know an overflow by Anthropic's words for it, and shorten their history by its figures. */

@@ -1,4 +1,5 @@
 // What stands beside the messages in a request.
+import { ApiError } from "../../errors.js";
 import type { ModelTokens } from "../../history/tokens.js";
 import { encode, joinList, memberBytes, parseBytes, withMembers } from "../../json/bytes.js";
 import { asCount, asList, asObject, asText, isObject, type JsonObject } from "../../json/values.js";
@@ -37,6 +38,7 @@ export function fields(request: JsonObject): Fields | undefined {
     structured: Boolean(format) || ["any", "tool"].includes(asText(asObject(request.tool_choice).type)),
     hinted: "context_management" in request,
     setsStore: false,
+    marksCache: Boolean(request.cache_control),
     searches: tools.some(({ type }) => READS_MORE.test(asText(type))) || editsOf(request).some(shortensPrompt),
     routing: routingIn(Object.fromEntries(Object.entries(request).filter(([name]) => !OF_THIS_REQUEST.includes(name)))),
     reasoning: {
@@ -44,6 +46,12 @@ export function fields(request: JsonObject): Fields | undefined {
       members: adaptive ? { thinking, ...(config.effort ? { output_config: { effort: config.effort } } : {}) } : {},
     },
   };
+}
+
+/** The official libraries' tool runners and threads keep the history too, and send it when the server has lost it. */
+export function historyWanted(headers: Readonly<Record<string, unknown>>): ApiError | undefined {
+  if (!asText(headers["x-stainless-helper"]).includes("message-thread")) return undefined;
+  return new ApiError(404, "thread_not_found", "Pleat folds only a history that it is sent. Send the whole history.");
 }
 
 const editsOf = ({ context_management: given }: JsonObject) => asList(asObject(given).edits).map(asObject);
