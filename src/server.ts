@@ -15,7 +15,7 @@ import { holdsSecret } from "./upstream/target.js";
 /** What a listener serves. */
 export type Service = Pick<Assembled, "archive" | "drain" | "idle" | "close"> & { listener: RequestListener };
 
-interface Listener {
+export interface Listener {
   /** Where it listens, without `/v1`. */
   origin: string;
   /** Takes no new connections, and gives open responses and compactions `graceMs` to finish, or until `impatience`. */

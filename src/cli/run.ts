@@ -7,11 +7,11 @@ import type { Settings } from "../config/settings.js";
 import { causeOf } from "../errors.js";
 import { inheritedFrom } from "../run/addresses.js";
 import { Scratch } from "../run/files.js";
-import { appIn, invocationOf } from "../run/invocation.js";
+import { type App, appIn, invocationOf } from "../run/invocation.js";
 import { type Ending, endAs, onSignals, runProgram } from "../run/program.js";
 import { Switchboard } from "../run/switchboard.js";
 import { Tally } from "../run/tally.js";
-import { listenWith } from "../server.js";
+import { type Listener, listenWith, type Service } from "../server.js";
 import { createLog } from "../telemetry/log.js";
 import { logFile } from "../telemetry/log-file.js";
 import type { Options } from "./options.js";
@@ -26,17 +26,19 @@ const PATIENCE_MS = 1000;
 const say = (line: string) => console.error(`pleat: ${printable(line)}`);
 
 export async function run(command: readonly string[], flags: Options): Promise<void> {
-  const settings = settingsOf(flags);
+  const app = appIn(command);
+  const settings = settingsOf(flags, app);
   const logPath = join(settings.dataDir, "run.log");
   const log = createLog(settings.logLevel, logFile(logPath)).child({ pid: process.pid });
   // The terminal may be gone before the last lines, and a promise that a plugin drops must not end the session.
   process.stderr.on("error", () => {});
   process.on("unhandledRejection", (error) => log.error({ cause: causeOf(error) }, "unhandled rejection"));
 
-  const [app, tally, scratch] = [appIn(command), new Tally(), new Scratch()];
-  const settingsFor = (address?: string) => (address ? settingsOf(flags, address) : settings);
-  const deps = { settingsFor, ticket: () => ticket, signIn: app?.launch.signIn, tally, log };
-  const server = await listenWith(settings, await Switchboard.open(deps));
+  const [tally, scratch] = [new Tally(), new Scratch()];
+  const settingsFor = (address?: string) => (address ? settingsOf(flags, app, address) : settings);
+  const deps = { settingsFor, ticket: () => ticket, launch: app?.launch, tally, log };
+  const switchboard = await Switchboard.open(deps);
+  const server = await listenWith(settings, switchboard);
   const ticket: Ticket = ticketFor(server.origin, settings, flags);
   process.on("exit", () => scratch.remove());
 
@@ -48,7 +50,7 @@ export async function run(command: readonly string[], flags: Options): Promise<v
     ending = await runProgram(invocation);
   } finally {
     scratch.remove();
-    await finish(server.close);
+    await finish(server, switchboard);
   }
   if (ending.problem) say(ending.problem);
   else (await closingLines(tally, settings, flags, logPath)).forEach(say);
@@ -57,10 +59,12 @@ export async function run(command: readonly string[], flags: Options): Promise<v
 }
 
 /** With an `address`, that is the upstream of every format. */
-function settingsOf(flags: Options, address?: string): Settings {
+function settingsOf(flags: Options, app: App | undefined, address?: string): Settings {
   const everywhere = apis.map(({ id }) => [id, { value: address, source: "The provider's base URL" }]);
   const inherited = address ? Object.fromEntries(everywhere) : inheritedFrom(process.env);
-  return loadSettings({ flags: { ...flags, host: "127.0.0.1", port: 0 }, inherited });
+  const settings = loadSettings({ flags: { ...flags, host: "127.0.0.1", port: 0 }, inherited });
+  const most = app?.launch.mostTokens;
+  return most ? { ...settings, contextTokens: Math.min(most, settings.contextTokens ?? most) } : settings;
 }
 
 function ticketFor(origin: string, { routes }: Settings, flags: Options): Ticket {
@@ -70,11 +74,11 @@ function ticketFor(origin: string, { routes }: Settings, flags: Options): Ticket
 }
 
 /** A signal cuts the wait short. */
-async function finish(close: (graceMs: number, impatience: AbortSignal) => Promise<void>): Promise<void> {
+async function finish(server: Listener, service: Service): Promise<void> {
   const impatience = new AbortController();
   const release = onSignals(() => impatience.abort());
   const notice = setTimeout(say, PATIENCE_MS, `Waiting up to ${GRACE_MS / 1000} s for a summary. Ctrl-C skips it.`);
-  await close(GRACE_MS, impatience.signal);
-  clearTimeout(notice);
+  void service.idle().then(() => clearTimeout(notice));
+  await server.close(GRACE_MS, impatience.signal);
   release();
 }

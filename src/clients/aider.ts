@@ -20,6 +20,10 @@ const PROVIDERS: { format: Format; names: string[]; usual?: string }[] = [
   { format: "openai", names: ["DEEPSEEK_API_BASE"], usual: "https://api.deepseek.com/beta" },
 ];
 
+/** The models of any other provider. A name with no provider may be an alias. */
+const OTHER_MODELS =
+  /^(?!(?:openai|anthropic|ollama|ollama_chat|openrouter|deepseek)\/)[\w-]+\/|^(?:gemini|flash|grok)/;
+
 /** Its .env files beat the environment, and `set-env` beats those. */
 function changes({ args, env, cwd, home, project, read, via }: Start): Changes {
   const folders = [home, project, cwd];
@@ -33,6 +37,8 @@ function changes({ args, env, cwd, home, project, read, via }: Start): Changes {
   const pairs = [...configured, ...given].map((pair) => pair.split(/=(.*)/).map((half) => half.trim()));
   const set = Object.assign({}, ...envFiles.map((file) => read(file, "env")), Object.fromEntries(pairs));
   const all: Record<string, unknown> = { ...env, ...set };
+  const model = firstText(optionIn(args, "--model"), all.AIDER_MODEL, config.model) ?? "";
+  if (OTHER_MODELS.test(model)) return goesRound("aider", `Pleat cannot change the address of ${model}`);
   const base = firstText(optionIn(args, "--openai-api-base"), all.AIDER_OPENAI_API_BASE, config["openai-api-base"]);
   all.OPENAI_API_BASE = base ?? all.OPENAI_API_BASE;
 

@@ -7,6 +7,8 @@ const closes = /<\/system-reminder>/;
 const FILE = String.raw`Contents of [^\n]{1,400}\.md \([^\n]{0,100}(?:instructions|memory)[^\n]{0,100}\):\n`;
 const closesFile = new RegExp(String.raw`\n\n(?=${FILE})|${closes.source}`);
 
+/** Without the second, it would stop at the window that it assumes. */
+const NO_COMPACTION = { DISABLE_AUTO_COMPACT: "1", CLAUDE_CODE_BLOCKING_LIMIT_OVERRIDE: "100000000" };
 const MANAGED = ["/etc/claude-code", "/Library/Application Support/ClaudeCode"];
 const CLOUDS = /^CLAUDE_CODE_USE_(?:BEDROCK|VERTEX|FOUNDRY|MANTLE|ANTHROPIC_AWS|ANTHROPIC_GOOGLE_CLOUD)$/;
 
@@ -28,7 +30,11 @@ function changes({ args, env, cwd, home, project, read, write, via }: Start): Ch
   if (cloud) return goesRound("Claude Code", `${cloud} is set, and Pleat does not speak that cloud's API`);
   if (managed.some((layer) => asObject(layer.env).ANTHROPIC_BASE_URL))
     return goesRound("Claude Code", "its managed settings fix its address");
-  const own = { ANTHROPIC_BASE_URL: via("anthropic", firstText(set.ANTHROPIC_BASE_URL)), DISABLE_AUTO_COMPACT: "1" };
+  const unproxied = ["NO_PROXY", "no_proxy"].flatMap((name) => (name in set ? [[name, `${set[name]},127.0.0.1`]] : []));
+  const address = via("anthropic", firstText(set.ANTHROPIC_BASE_URL));
+  const own = { ANTHROPIC_BASE_URL: address, ...NO_COMPACTION, ...Object.fromEntries(unproxied) };
+  // Only where it is needed, since the command that it prints for resuming would name the file.
+  if (!Object.keys(own).some((name) => name in set)) return { env: own };
   const settings = write("settings.json", { ...given, env: { ...asObject(given.env), ...own } });
   return { env: own, args: ["--settings", settings, ...withoutOption(args, "--settings")] };
 }

@@ -1,3 +1,4 @@
+import { openAiApi } from "../../providers/apis.js";
 import { asObject } from "../json/values.js";
 import { type Client, tags } from "./client.js";
 import { type Changes, firstText, goesRound, optionIn, optionsIn, type Start } from "./launch.js";
@@ -42,8 +43,11 @@ function changes({ args, env, home, overridden, read, via }: Start): Changes {
     if (!address) return goesRound("Codex", `Pleat cannot change the address of its provider "${id}"`);
     return { args: withSettings({ [key]: via("openai", address) }) };
   }
-  if (!overridden || env.CODEX_API_KEY || read(`${folder}/auth.json`).OPENAI_API_KEY)
-    return { args: withSettings({ openai_base_url: via("openai", setting("openai_base_url")) }) };
+  const key = firstText(env.CODEX_API_KEY, read(`${folder}/auth.json`).OPENAI_API_KEY);
+  // Codex reads neither variable. Exported together, they are another provider's, which must not get Codex's own key.
+  const foreign = key && env.OPENAI_BASE_URL && env.OPENAI_API_KEY && env.OPENAI_API_KEY !== key;
+  const address = setting("openai_base_url") ?? (foreign ? openAiApi.usual.baseUrl : undefined);
+  if (!overridden || key) return { args: withSettings({ openai_base_url: via("openai", address) }) };
   // The built-in provider would ask for a login, or send ChatGPT's to the upstream.
   const provider = { name: "Pleat", base_url: via("openai"), ...(env.OPENAI_API_KEY && { env_key: "OPENAI_API_KEY" }) };
   const keys = Object.entries(provider).map(([key, value]) => [`model_providers.pleat.${key}`, value]);
@@ -76,6 +80,8 @@ export const codex: Client = {
   launch: {
     programs: ["codex"],
     changes,
+    // It lowers those limits to 90% of the 272,000 that its own list gives a model.
+    mostTokens: 240_000,
     signIn: { header: "chatgpt-account-id", address: "https://chatgpt.com/backend-api/codex" },
   },
 };

@@ -38,6 +38,8 @@ export interface Launch {
   /** The names of its command and its package. */
   programs: readonly string[];
   changes(start: Start): Changes;
+  /** It compacts past this many prompt tokens whatever it is told, so Pleat takes no larger window. */
+  mostTokens?: number;
   /** A header that comes only with the app's own sign-in, and the address at which that is good. */
   signIn?: { header: string; address: string };
 }

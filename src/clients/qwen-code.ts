@@ -21,13 +21,16 @@ function configOf({ env, cwd, home, read }: Start) {
   const near = above(cwd).flatMap((dir) => [read(`${dir}/.qwen/.env`), read(`${dir}/.env`)]);
   const files = [near.find((file) => Object.keys(file).length > 0), read(`${folder}/.env`), read(`${home}/.env`)];
   const sets = [env, ...files, ...layers.map((layer) => layer.env)].map(asObject);
-  return { layers, defaults, variable: (name: string) => firstText(...sets.map((set) => set[name])) };
+  const asksTrust = layers.some((layer) => asObject(asObject(layer.security).folderTrust).enabled);
+  const inDoubt = asksTrust && cwd !== home && /baseUrl|BASE_URL/.test(JSON.stringify([layers[1], files[0]]));
+  return { layers, defaults, inDoubt, variable: (name: string) => firstText(...sets.map((set) => set[name])) };
 }
 
 /** Pleat's changes go into a copy of the system's settings, which beat the user's. */
 function changes(start: Start): Changes {
   const { args, env, chosen, overridden, write, via } = start;
-  const { layers, defaults, variable } = configOf(start);
+  const { layers, defaults, inDoubt, variable } = configOf(start);
+  if (inDoubt) return goesRound("qwen-code", "this folder names an address, which counts only if qwen-code trusts it");
   const auths = layers.map((layer) => asObject(asObject(layer.security).auth));
   const type = optionIn(args, "--auth-type") ?? firstText(...auths.map((auth) => auth.selectedType)) ?? "openai";
   if (!FORMATS[type]) return goesRound("qwen-code", `its login "${type}" has an address of its own`);

@@ -5,14 +5,10 @@ import { firstText, type Variables } from "../clients/launch.js";
 
 export type Inherited = Partial<Record<Api["id"], { value: string; source: string }>>;
 
-/** LiteLLM and LangChain read OPENAI_API_BASE and its like where the usual variable is not set. */
-export const variablesOf = ({ id, variable }: Api) => [variable, `${id.toUpperCase()}_API_BASE`];
-
 export function inheritedFrom(env: Variables): Inherited {
   const entries = apis.flatMap((api) => {
-    const source = variablesOf(api).find((name) => firstText(env[name]));
-    const value = source && pastOuterRun(env, api, env[source]?.trim());
-    return value ? [[api.id, { value, source }]] : [];
+    const value = pastOuterRun(env, api, firstText(env[api.variable])?.trim());
+    return value ? [[api.id, { value, source: api.variable }]] : [];
   });
   return Object.fromEntries(entries);
 }

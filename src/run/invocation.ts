@@ -1,13 +1,13 @@
 // The command and the environment with which a program is started.
 import { homedir } from "node:os";
-import { basename, join } from "node:path";
+import { basename } from "node:path";
 import { apis } from "../../providers/apis.js";
 import { launches } from "../clients/index.js";
 import { originVia, TICKET_VARIABLE, type Ticket } from "../clients/inside/ticket.js";
 import { firstText, type Launch, type Start, type Variables } from "../clients/launch.js";
 import { ConfigError } from "../config/error.js";
 import { baseUrlOf } from "../config/urls.js";
-import { pastOuterRun, variablesOf } from "./addresses.js";
+import { pastOuterRun } from "./addresses.js";
 import { readConfig, repositoryAround, type Scratch } from "./files.js";
 
 export interface Invocation {
@@ -50,7 +50,7 @@ export function invocationOf(command: readonly string[], app: App | undefined, t
     write: (name, content) => scratch.write(name, content),
     via,
   });
-  const usual = usualVariables(env, cwd, ticket);
+  const usual = usualVariables(env, ticket, via, app !== undefined);
   const own = { ...usual.env, ...pastProxies(env), [TICKET_VARIABLE]: JSON.stringify(ticket), ...changes?.env };
   return {
     command: [...command.slice(0, command.length - args.length), ...(changes?.args ?? args)],
@@ -59,19 +59,22 @@ export function invocationOf(command: readonly string[], app: App | undefined, t
   } satisfies Invocation;
 }
 
-/**
- * A variable that only `.env` sets stays unset. If the program reads that file, Pleat's value would hide the address
- * that the key is for. If it does not, the file's address is not the one that its key is for.
- */
-function usualVariables(env: Variables, cwd: string, { origin, overridden }: Ticket) {
-  const file = overridden ? {} : readConfig(join(cwd, ".env"));
+/** Pleat's value must not hide an address that a key is for, so where that is in doubt the variable stays unset. */
+function usualVariables(env: Variables, { origin, overridden }: Ticket, via: Start["via"], isApp: boolean) {
+  const file = overridden ? {} : readConfig(".env");
   const [own, notes]: [Variables, string[]] = [{}, []];
-  for (const api of apis) {
-    const [exported, filed] = [env, file].map((set) => variablesOf(api).filter((name) => firstText(set[name])));
-    const [unsure] = exported?.length ? [] : (filed ?? []);
-    if (unsure)
-      notes.push(`${unsure} is set only in .env, so those calls go round Pleat. Export it, or give --upstream.`);
-    else for (const name of [api.variable, ...(exported ?? [])]) own[name] = api.clientUrl(origin);
+  for (const { id, variable, clientUrl } of apis) {
+    // LiteLLM and LangChain read this one. They let OPENAI_BASE_URL go before it.
+    const other = `${id.toUpperCase()}_API_BASE`;
+    const address = firstText(env[other]);
+    if (address) own[other] = via(id, address);
+    const filed = [variable, other].find((name) => firstText(file[name]));
+    if (firstText(env[variable]) || overridden) own[variable] = clientUrl(origin);
+    else if (address && id === "openai") own[variable] = isApp ? undefined : own[other];
+    // There is no telling whether the program reads that file.
+    else if (filed)
+      notes.push(`${filed} is set only in .env, so those calls go round Pleat. Export it, or give --upstream.`);
+    else own[variable] = clientUrl(origin);
   }
   return { env: own, notes };
 }

@@ -27,13 +27,15 @@ export class OwnCompaction {
   readonly #known = new LRUCache<string, true>({ max: 50_000 });
 
   turn(turn: Turn): void {
-    if (this.seen) return;
+    if (this.seen || turn.isSideCall) return;
     const knew = (key: string) => this.#known.has(key);
     const summaries = summariesIn(turn.request.history).filter((summary) => !knew(shortHash(summary)));
     // Without an id from the app, the shortened history is a new conversation. Its summary was a reply, though.
     const isNew = (summary: string) => knew(turn.conversation.key) || linesOf(summary).some(knew);
     this.seen = providerCompacts(turn) || summaries.some(isNew);
-    this.#remember([...summaries.map(shortHash), ...(turn.isSideCall ? [] : [turn.conversation.key])]);
+    // A request for a title may come before a resumed chat's first turn.
+    const underWay = turn.request.history.some(({ role }) => role === "assistant");
+    this.#remember([...summaries.map(shortHash), ...(underWay ? [turn.conversation.key] : [])]);
   }
 
   reply(messages: readonly Content[]): void {

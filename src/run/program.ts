@@ -1,7 +1,7 @@
-import { spawn } from "node:child_process";
+import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
-import { closeSync, openSync } from "node:fs";
 import { constants } from "node:os";
+import { isatty } from "node:tty";
 import { causeOf } from "../errors.js";
 import type { Invocation } from "./invocation.js";
 
@@ -22,11 +22,11 @@ export function onSignals(handle: (signal: NodeJS.Signals) => void): () => void 
 /** Runs a program on Pleat's own terminal and in its process group, with no shell. */
 export async function runProgram({ command: [program = "", ...args], env }: Invocation): Promise<Ending> {
   // A terminal sends these to the whole group, and many programs take a second Ctrl-C as the order to quit.
-  const delivered: readonly string[] = hasTerminal() ? FROM_KEYBOARD : [];
-  let release = () => {};
+  const delivered: readonly string[] = [0, 1, 2].some(isatty) ? FROM_KEYBOARD : [];
+  let child: ChildProcess | undefined;
+  const release = onSignals((signal) => delivered.includes(signal) || child?.kill(signal));
   try {
-    const child = spawn(program, args, { env, stdio: "inherit" });
-    release = onSignals((signal) => delivered.includes(signal) || child.kill(signal));
+    child = spawn(program, args, { env, stdio: "inherit" });
     const [code, signal] = (await once(child, "exit")) as [number, NodeJS.Signals | null];
     return signal ? { code: 128 + constants.signals[signal], signal } : { code };
   } catch (error) {
@@ -45,13 +45,4 @@ export function endAs({ code, signal }: Ending): never {
   if (signal && signal !== "SIGKILL") process.on(signal, () => {}).removeAllListeners(signal);
   if (signal) process.kill(process.pid, signal);
   process.exit(code);
-}
-
-function hasTerminal(): boolean {
-  try {
-    closeSync(openSync("/dev/tty", "r"));
-    return true;
-  } catch {
-    return false;
-  }
 }

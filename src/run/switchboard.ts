@@ -22,7 +22,8 @@ interface Deps {
   /** The settings with this address as the upstream of every format. With none, they are the run's own. */
   settingsFor(address?: string): Settings;
   ticket(): Ticket;
-  signIn: Launch["signIn"];
+  /** That of the app, if Pleat knows it. */
+  launch: Pick<Launch, "signIn"> | undefined;
   tally: Tally;
   log: Logger;
 }
@@ -81,7 +82,8 @@ export class Switchboard implements Service {
 
   /** The address for a call, or "" for the run's own upstreams. `--upstream` gets no key that is another host's. */
   #destination(named: string, { headers }: IncomingMessage): string {
-    const { signIn, ticket, tally } = this.deps;
+    const { launch, ticket, tally } = this.deps;
+    const signIn = launch?.signIn;
     const signedIn = named === "" && signIn && signIn.header in headers;
     const address = signedIn ? signIn.address : named;
     const { overridden, upstreams } = ticket();
@@ -97,8 +99,9 @@ export class Switchboard implements Service {
   }
 
   #proxyFor(address: string): Promise<Assembled> {
-    const { settingsFor, tally, log } = this.deps;
-    const start = async () => tally.follow(await assemble(settingsFor(address || undefined), log, APP_TENANT));
+    const { settingsFor, launch, tally, log } = this.deps;
+    const start = async () =>
+      tally.follow(await assemble(settingsFor(address || undefined), log, launch && APP_TENANT));
     const proxy = this.#byAddress.get(address) ?? start();
     this.#byAddress.set(address, proxy);
     proxy.catch(() => this.#byAddress.delete(address));

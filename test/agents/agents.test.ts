@@ -71,7 +71,11 @@ describe.each(APPS.map((app) => [app.name, app]))("%s", (_name, app) => {
   test("leaves the user's files as they were, and ends each run with its figures and no warning", () => {
     expect(session.traces).toEqual([]);
     const lines = [expect.stringMatching(/^\d+ turns, \d+ compactions?, [1-9]/), expect.stringContaining("dashboard")];
-    expect(session.printed).toEqual([lines, lines, lines]);
+    expect(session.printed.map((run) => run.filter((line) => !line.startsWith("Waiting")))).toEqual([
+      lines,
+      lines,
+      lines,
+    ]);
   });
 
   if (app.tools?.delegate) {

@@ -1,7 +1,7 @@
 // What `pleat run` does for each app that it knows, with a script under the app's name. test/agents has the real ones.
 import { existsSync } from "node:fs";
 import { describe, expect, test } from "vitest";
-import { originVia } from "../../src/clients/inside/ticket.js";
+import { originVia, readVia } from "../../src/clients/inside/ticket.js";
 import { loadSettings } from "../../src/config/load.js";
 import { appIn } from "../../src/run/invocation.js";
 import { Switchboard } from "../../src/run/switchboard.js";
@@ -27,18 +27,36 @@ test.each([
   expect([app?.launch.programs[0], app?.at]).toEqual([name, at]);
 });
 
+test.each([
+  ["claude", [], { ".claude/settings.json": { env: { CLAUDE_CODE_USE_BEDROCK: 1 } } }, "CLAUDE_CODE_USE_BEDROCK"],
+  ["codex", ["--oss"], {}, "--local-provider"],
+  ["opencode", ["--pure"], {}, "pure mode"],
+  ["qwen", [], { ".qwen/settings.json": { security: { auth: { selectedType: "qwen-oauth" } } } }, "qwen-oauth"],
+  ["aider", [], { ".aider.conf.yml": "model: groq/llama" }, "groq/llama"],
+])("%s is started as it is where it will go round Pleat, and one line says why", async (name, args, files, why) => {
+  const app = program("print([args, Object.keys(env).sort()])", name);
+  const { stdout, stderr } = await run([app, ...args], { files });
+  expect(JSON.parse(stdout)).toEqual([args, ["HOME", "PATH", "PLEAT_UPSTREAM"]]);
+  expect(stderr).toMatch(new RegExp(`^pleat: .* will not go through Pleat: .*${why}`));
+});
+
 describe("Claude Code", () => {
   const SETTINGS = "const settings = JSON.parse(fs.readFileSync(args[1])), base = settings.env.ANTHROPIC_BASE_URL;";
 
   test("keeps the address and the settings that it had, in a file that goes with the run", async () => {
     const [own, other] = [await startUpstream(), await startUpstream()];
-    const files = { ".claude/settings.json": { env: { ANTHROPIC_BASE_URL: new URL(own.url).origin } } };
+    const files = {
+      ".claude/settings.json": { env: { ANTHROPIC_BASE_URL: new URL(own.url).origin, NO_PROXY: ".corp" } },
+    };
     const claude = program(`${SETTINGS} await message(base); print({ args, settings });`, "claude");
     const given = JSON.stringify({ model: "opus", env: { TOKEN: "secret" } });
     const env = { ANTHROPIC_BASE_URL: other.url };
     const { args, settings } = await printedBy([claude, "-c", "--settings", given], { files, env });
     expect(args).toEqual(["--settings", expect.any(String), "-c"]);
-    expect(settings).toMatchObject({ model: "opus", env: { TOKEN: "secret", DISABLE_AUTO_COMPACT: "1" } });
+    expect(settings).toMatchObject({
+      model: "opus",
+      env: { TOKEN: "secret", DISABLE_AUTO_COMPACT: "1", NO_PROXY: ".corp,127.0.0.1" },
+    });
     expect([keysAt(own), keysAt(other), existsSync(args[1])]).toEqual([[KEY], [], false]);
   });
 
@@ -50,14 +68,6 @@ describe("Claude Code", () => {
       await run(["--upstream", upstream.url, "--context-window", "16000", program(script, name, oversized())]);
       expect([keysAt(upstream), upstream.summaries().length]).toEqual([["Bearer one", "Bearer two"], summaries]);
     }
-  });
-
-  test("is left as it is on Bedrock, and one line says so", async () => {
-    const files = { ".claude/settings.json": { env: { CLAUDE_CODE_USE_BEDROCK: 1 } } };
-    const claude = program("print([args, env.DISABLE_AUTO_COMPACT, env.ANTHROPIC_BASE_URL])", "claude");
-    const { stdout, stderr } = await run([claude], { files });
-    expect(JSON.parse(stdout)).toEqual([[], null, null]);
-    expect(stderr).toMatch(/^pleat: Claude Code will not go through Pleat: CLAUDE_CODE_USE_BEDROCK/);
   });
 });
 
@@ -86,6 +96,20 @@ describe("Codex", () => {
     const { stderr } = await run(["--upstream", upstream.url, codex()], { files });
     expect(keysAt(upstream)).toEqual([undefined]);
     expect(stderr).toContain("key for provider.invalid was not sent");
+  });
+
+  test("keeps its saved key from the provider whose address and key are exported", async () => {
+    const files = { ".codex/auth.json": { OPENAI_API_KEY: "saved" } };
+    const env = { OPENAI_BASE_URL: "http://127.0.0.1:1/other", OPENAI_API_KEY: "other" };
+    const script = program("print([JSON.parse(env.PLEAT_RUN), args[1]])", "codex");
+    const [ticket, setting] = await printedBy([script], { files, env });
+    expect(readVia(ticket, JSON.parse(setting.split("=")[1])).address).toBe("https://api.openai.com/v1");
+  });
+
+  test("gets no window larger than the size at which it compacts", async () => {
+    const script = program('print((await chat()).headers["x-pleat-window"])', "codex");
+    const flags = ["--upstream", (await startUpstream()).url, "--context-window", "1000000"];
+    expect(await printedBy([...flags, script])).toBe("240000");
   });
 
   test("is not started with a config that Pleat cannot read, whose text is not shown", async () => {
@@ -119,7 +143,7 @@ test("an address is served only if the run signed it, and a sign-in goes to the 
   const settingsFor = (upstream = usual.url) =>
     loadSettings({ cwd: dataDir, env: {}, flags: { upstream, dataDir, port: 0 } });
   const signIn = { header: "account-id", address: signedIn.url };
-  const deps = { settingsFor, ticket: () => ticket, signIn, tally: new Tally(), log: createLog("silent") };
+  const deps = { settingsFor, ticket: () => ticket, launch: { signIn }, tally: new Tally(), log: createLog("silent") };
   const server = await listenWith(settingsFor(), await Switchboard.open(deps));
   const ticket = { origin: server.origin, secret: "right", overridden: false, upstreams: {} };
   const body = JSON.stringify({ model: "m", messages: [{ role: "user", content: "Hello" }] });

@@ -77,9 +77,9 @@ describe("addresses", () => {
   test("count as unset where they are empty, and LiteLLM's variable counts too", async () => {
     const [own, usual] = [await startUpstream(), await startUpstream()];
     const env = { OPENAI_BASE_URL: "", OPENAI_API_BASE: own.url, ANTHROPIC_BASE_URL: " ", PLEAT_UPSTREAM: usual.url };
-    const script = "await chat(HELLO, {}, env.OPENAI_API_BASE); await message();";
-    expect((await run([program(script)], { env })).stderr).toContain("2 turns");
-    expect([own, usual].map(pathsAt)).toEqual([["/v1/chat/completions"], ["/v1/messages"]]);
+    const script = "await chat(); await chat(HELLO, {}, env.OPENAI_API_BASE); await message();";
+    expect((await run([program(script)], { env })).stderr).toContain("3 turns");
+    expect([own, usual].map(pathsAt)).toEqual([Array(2).fill("/v1/chat/completions"), ["/v1/messages"]]);
   });
 
   test("stop the start where one is malformed, by its name and not its value", async () => {
@@ -191,7 +191,7 @@ describe("the closing lines", () => {
       "a chat is resumed with its summary",
       false,
       [
-        ["b", OPENING],
+        ["a", [user("Give this chat a title.")]],
         ["a", [SUMMARY]],
         ["a", [SUMMARY, ...MORE]],
       ],
