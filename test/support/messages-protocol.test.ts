@@ -47,6 +47,7 @@ const REFUSED = [
   ["valid string or list", [user(null)]],
   ["messages.0.name: Extra", [{ ...hi, name: "Ada" }]],
   ["non-empty content", [hi, assistant([]), hi]],
+  ["non-empty content", [hi, system([])]],
   ["non-whitespace", [user(" \n")]],
   ["non-whitespace", round([call()], [result("a", { content: [text("")] })])],
   ["Unicode", [user("\ud83d")]],
@@ -105,6 +106,7 @@ test.each([
   ["a server tool that spans messages", [...round([SEARCH, call()], [result()]), assistant([FOUND, text()]), hi]],
   ["a paused turn", [hi, assistant([text(), SEARCH])]],
   ["a system message in its place", [hi, system("Note."), ok, hi, system("Note.")]],
+  ["a system message that only sets the effort", [hi, { ...system([]), output_config: { effort: "low" } }]],
   ["a compaction block first", [assistant([compactionBlock("So far.")]), hi]],
 ])("%s is accepted", async (_, messages) => {
   expect((await (await start()).post({ tools, messages }, BETA)).error).toBeUndefined();

@@ -21,6 +21,7 @@ const ONLY_FROM = {
   thinking: "assistant",
   redacted_thinking: "assistant",
 };
+const VERSIONS = ["2023-06-01", "2026-10-21"];
 const BETAS = { context_management: /context-management-|compact-/, compaction: /compact-/ };
 
 const isObject = (value) => typeof value === "object" && value !== null && !Array.isArray(value);
@@ -47,7 +48,7 @@ function messageShapeFault(message, at: number): string | undefined {
 }
 
 export function fieldFault(body, headers, counting: boolean): string | undefined {
-  if (headers["anthropic-version"] !== "2023-06-01") return "anthropic-version: header is required";
+  if (!VERSIONS.includes(headers["anthropic-version"])) return "anthropic-version: header is required";
   const missing = ["model", "messages", ...(counting ? [] : ["max_tokens"])].find((name) => body[name] === undefined);
   if (missing) return `${missing}: Field required`;
   const unlocked = (name) => BETAS[name].test(headers["anthropic-beta"] ?? "");
@@ -97,9 +98,10 @@ function blockFault(block, role: string): string | undefined {
 
 export function contentFault(body, headers): string | undefined {
   const last = body.messages.length - 1;
-  const empty = body.messages.findIndex(
-    ({ role, content }, at) => content.length === 0 && (at < last || role !== "assistant"),
-  );
+  // A system message may do nothing but set the effort.
+  const mayBeEmpty = ({ role, output_config }, at) =>
+    role === "system" ? output_config : role === "assistant" && at === last;
+  const empty = body.messages.findIndex((own, at) => own.content.length === 0 && !mayBeEmpty(own, at));
   if (empty >= 0)
     return `messages.${empty}: all messages must have non-empty content except for the optional final assistant message`;
   const ids = new Set();
