@@ -1,7 +1,7 @@
 // What the test gives every app on stdin. An app asks the questions in turn, and prints each answer on a line.
 import { json } from "node:stream/consumers";
 
-export const { baseURL, apiKey, model, route, stream, instructions, tool, questions, pages } = await json(
+export const { origin, baseURL, apiKey, model, route, stream, instructions, tool, questions, pages } = await json(
   process.stdin,
 );
 
