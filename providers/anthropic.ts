@@ -23,7 +23,7 @@ export const anthropic: Provider = {
   },
   modelWindows: [[/^claude-(?:fable|opus|sonnet|haiku)-5\b/, 1_000_000]],
   boundReasoningFormats: ["anthropic-claude-v1"],
-  staleReasoning: /bound to a different conversation|invalid .?signature.? in .?thinking/i,
+  staleReasoning: /bound to a different conversation|invalid .?signature.? in .?thinking|for citation index/i,
   mediaCosts: [
     // Until 4.7, images were scaled down further.
     {

@@ -1,6 +1,7 @@
 // The families of routes that Pleat serves. Each has its own SDKs, and its own provider where none is configured.
 import { anthropic } from "./anthropic.js";
 import { withPath } from "./base-url.js";
+import { providerAt } from "./index.js";
 import { ollama } from "./ollama.js";
 import { openai } from "./openai.js";
 import type { Provider } from "./provider.js";
@@ -21,8 +22,10 @@ export interface Api {
   strays?: readonly string[];
   /** The header that takes the bare key, where it is not `authorization: Bearer`. */
   keyHeader?: string;
-  /** Its routes are below `/<root>`, beside the server's own controls. Only the `shared` ones leave the server as it is. */
-  own?: { root: string; shared: RegExp };
+  /** Its routes are below `/<root>`. The `shared` ones leave the server as it is, and the `controls` change its models. */
+  own?: { root: string; shared: RegExp; controls: RegExp };
+  /** Whether this hosted provider is known not to have its routes. */
+  missingAt?(provider: Provider): boolean;
   /** A server that answers on these routes, and is not recognised, is taken to behave as the usual one. */
   imitated?: true;
 }
@@ -52,6 +55,7 @@ export const anthropicApi: Api = {
   marker: { header: "anthropic-version", value: "2023-06-01" },
   strays: ["api/hello"],
   keyHeader: "x-api-key",
+  missingAt: (provider) => provider === openai,
 };
 
 export const ollamaApi: Api = {
@@ -60,8 +64,19 @@ export const ollamaApi: Api = {
   variable: "OLLAMA_HOST",
   clientUrl: (origin) => origin,
   baseUrl: ollamaUrl,
-  own: { root: "api", shared: /^(?:chat|generate|embed|embeddings|show|tags|ps|version)$/ },
+  own: {
+    root: "api",
+    shared: /^(?:chat|generate|embed|embeddings|show|tags|ps|version)$/,
+    controls: /^(?:pull|push|create|copy|delete|blobs\/.*)$/,
+  },
+  missingAt: () => true,
   imitated: true,
 };
 
 export const apis: readonly Api[] = [openAiApi, anthropicApi, ollamaApi];
+
+/** Whether the server at `baseUrl` may have these routes. */
+export function maySpeak(baseUrl: string, { missingAt }: Api): boolean {
+  const hosted = missingAt && providerAt(baseUrl);
+  return !(hosted && missingAt(hosted));
+}

@@ -83,6 +83,7 @@ export const ollama: Provider = {
     compatibleUrl: (url) => withPath(url, (path) => `${path.replace(/\/(?:api|v1)$/, "")}/v1`),
   },
   recognise: async (probe) => (await ask(probe, running, "../api/ps")) !== undefined,
+  fullName,
   window,
   async measure(probe, model, text, asked) {
     // There is no route that only counts. `raw` leaves the chat template out of the count.

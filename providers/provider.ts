@@ -41,6 +41,8 @@ export interface Provider {
   };
   /** Tells a self-hosted server by its answers, whatever its host and port. */
   recognise?(probe: Probe): Promise<boolean>;
+  /** The one spelling of a model's name, where it has several. */
+  fullName?(model: string): string;
   /** The window that a request to this model gets right now. */
   window?(probe: Probe, model: string, key: string | undefined, load?: Load): Promise<number | Guess | undefined>;
   /** The model's own token count for a short text. */

@@ -1,4 +1,4 @@
-import { type Api, anthropicApi, apis, ollamaApi } from "../../providers/apis.js";
+import { type Api, anthropicApi, apis, maySpeak, ollamaApi } from "../../providers/apis.js";
 import { defaultProvider, providerAt, providerForApi, providerNamed, providers } from "../../providers/index.js";
 import type { Provider } from "../../providers/provider.js";
 import { keyName, type Reporter } from "./error.js";
@@ -43,20 +43,25 @@ export class Upstreams {
     // Unless the file gives a key, the default upstream gets the caller's, whatever the environment holds.
     if (this.blocks.get(this.default)?.apiKey === undefined) this.default.apiKey = undefined;
 
-    const chosen = Boolean(urls.all ?? provider);
     // A block that moves OpenAI's routes elsewhere is a gateway, whose callers' keys must not go to other providers.
     const isGateway = !sameUrl(general.baseUrl, defaultProvider.baseUrl ?? "");
-    const homeOf = ({ id: name, usual, baseUrl }: Api): Upstream => {
+    const follows = (api: Api) => {
+      const hasBlock = this.block(api.usual.id) !== undefined;
+      // Who gave one URL for everything has allowed no other host. Requests that it cannot take are refused.
+      if (!maySpeak(general.baseUrl, api)) return urls.all !== undefined && !hasBlock;
+      return Boolean(urls.all ?? provider) || (isGateway && !hasBlock);
+    };
+    const homeOf = (api: Api): Upstream => {
+      const { id: name, usual, baseUrl } = api;
       const url = urls[name];
       if (url) return this.withCallersKey(this.at(url, usual.id, name));
-      const follows = chosen || (isGateway && !this.block(usual.id));
-      if (!follows) return this.withCallersKey(this.find(usual.id) ?? general);
+      if (!follows(api)) return this.withCallersKey(this.find(usual.id) ?? general);
       // Servers that offer these routes beside OpenAI's often have them below such a path, and name it without `/v1`.
       const moved = general.baseUrl.endsWith(`/${name}`) && { baseUrl: baseUrl(general.baseUrl) };
       return this.withCallersKey(moved ? this.variantOf(general, moved) : general);
     };
     this.homes = { openai: this.default, anthropic: homeOf(anthropicApi), ollama: homeOf(ollamaApi) };
-    const isAssumed = ({ id: name, usual }: Api) => !urls[name] && !chosen && !isGateway && !this.block(usual.id);
+    const isAssumed = (api: Api) => !urls[api.id] && !follows(api) && !this.block(api.usual.id);
     this.assumed = apis.filter(isAssumed).map((api) => api.id);
   }
 

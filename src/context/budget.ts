@@ -32,9 +32,6 @@ export interface Budget extends Pick<BudgetInput, "window" | "ratio" | "fixed" |
   room: EstimatedTokens;
   tail: EstimatedTokens;
   checkpoint: EstimatedTokens;
-  /** For one question's quotes, and for those of all questions since the fold. */
-  recall: EstimatedTokens;
-  standing: EstimatedTokens;
   /** For instructions, attachments and scaffolding from the folded part. */
   carry: EstimatedTokens;
   /** System text and tools leave no room for a conversation. */
@@ -42,7 +39,6 @@ export interface Budget extends Pick<BudgetInput, "window" | "ratio" | "fixed" |
 }
 
 const LARGEST_CHECKPOINT = 12_000;
-const LARGEST_RECALL = 1000;
 const SMALLEST_ROOM = 100;
 /** What a prompt must leave free at the least, for the chat template and a first word. */
 const LAST_RESERVE = 16;
@@ -66,6 +62,14 @@ export function budgetBeside(budget: Budget, carried: EstimatedTokens): Budget {
   return { ...budget, ...sharesOf(budget.fixed + carried, Math.max(0, budget.room - carried)) };
 }
 
+/**
+ * The room for what is carried past a checkpoint. It is the one that the checkpoint was made with, since the ratio drifts and
+ * a restart forgets it. A room that has shrunk by more than that is another model's, or a retry's.
+ */
+export function carryRoomOf({ carryRoom }: { carryRoom?: number | undefined }, { carry }: Budget): EstimatedTokens {
+  return carryRoom !== undefined && carryRoom <= carry * 1.25 ? carryRoom : carry;
+}
+
 export function budgetFor(input: BudgetInput): Budget {
   const { ratio, fixed, silent } = input;
   const window = Math.min(toEstimated(input.window, ratio), input.ceiling ?? Number.POSITIVE_INFINITY);
@@ -86,8 +90,6 @@ export function budgetFor(input: BudgetInput): Budget {
     ...sharesOf(fixed, room),
     tail: Math.min(toEstimated(input.keepRecentTokens, ratio), window * (input.maxHistoryShare ?? 1)),
     carry: room / 2,
-    recall: Math.min(room * 0.05, LARGEST_RECALL),
-    standing: room * 0.05,
     noRoom: (limit - fixed) * ratio < SMALLEST_ROOM,
   };
 }

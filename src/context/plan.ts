@@ -3,7 +3,7 @@ import { pinnedBefore, prefillStart, within } from "../history/groups.js";
 import { type CountedHistory, readingStart, tokensBetween } from "../history/message.js";
 import { lastPersonIndex } from "../history/origins.js";
 import type { EstimatedTokens } from "../history/tokens.js";
-import { type Budget, budgetBeside } from "./budget.js";
+import { type Budget, budgetBeside, carryRoomOf } from "./budget.js";
 import { type Carried, carriedPast } from "./carried.js";
 import { findCut, requestTokens } from "./cut.js";
 
@@ -37,13 +37,8 @@ export interface Plan {
 /** A checkpoint's frame costs about this much, so folding less gains nothing. */
 const SMALLEST_FOLD = 150;
 
-export function carriedBy(
-  history: CountedHistory,
-  { cut, historyLength, carryRoom, tokens }: Checkpoint,
-  budget: Budget,
-): Carried {
-  // A room that has shrunk by more than the ratio drifts is another model's, or a retry's.
-  const room = carryRoom !== undefined && carryRoom <= budget.carry * 1.25 ? carryRoom : budget.carry;
+export function carriedBy(history: CountedHistory, checkpoint: Checkpoint, budget: Budget): Carried {
+  const [{ cut, historyLength, tokens }, room] = [checkpoint, carryRoomOf(checkpoint, budget)];
   const carried = carriedPast(history, cut, historyLength, room);
   if (carried.tokens === 0) return carried;
   const spare = Math.max(budget.limit * 0.95, budget.wait) - budget.fixed - tokens - tokensBetween(history, cut);

@@ -16,6 +16,8 @@ import { isObject, parseJson } from "../json/values.js";
 /** Parsing has rounded any longer integer. Only then are the arguments looked for in the item's bytes. */
 const MAY_BE_ROUNDED = /[:,[]-?\d(?:\d{15}|[\d.]*e\+)/;
 
+export const hasLongNumber = (json: string) => /\d{16}/.test(json);
+
 export function argumentsText(value: unknown, written: () => Buffer | undefined): string {
   const text = JSON.stringify(value ?? {});
   return (MAY_BE_ROUNDED.test(text) && written()?.toString()) || text;

@@ -48,6 +48,8 @@ export interface Usage {
 export interface Reply {
   /** As a client would send them back. */
   items: readonly unknown[];
+  /** The same as JSON, where parsing may have rounded an integer in them. */
+  written?: readonly Buffer[] | undefined;
   usage: Usage;
   /** It stopped at a limit, not at its end. */
   cutOff: boolean;
@@ -142,9 +144,11 @@ export interface Dialect {
   ): { messages: Buffer[]; members?: JsonObject };
   /** For a format whose system text stands beside the list: that text as items for the store, and the way back. */
   system?: { items(request: Buffer): Buffer[]; members(items: readonly Buffer[]): JsonObject };
-  /** Set where a system message may only follow a user's. Gives one of the folded part as it goes there. */
-  movedNote?(item: Buffer): Buffer;
-  /** The item without thinking that is bound to its prefix, or `undefined` if nothing else is in it. */
+  /** A history must open with a user's message, and a system message must stand between one and a reply. */
+  strictOrder?: true;
+  /** The item without its cache marks, where a request may have only a few, and in a certain order. */
+  unmarked?(item: Buffer): Buffer;
+  /** The item without the thinking and citations that are bound to its prefix, or `undefined` if nothing else is in it. */
   unbind(item: Buffer): Buffer | undefined;
   /** The members that turn thinking off for `request`, where the `refusal` misses the thinking that was taken out. */
   withoutThinking?(request: Buffer, refusal: string): JsonObject | undefined;
@@ -163,7 +167,7 @@ export interface Dialect {
   /** The reasoning that an item of a reply shows. */
   thinking?(item: unknown): string;
   /** `undefined` where a 200 holds no reply. */
-  reply(body: unknown): Reply | undefined;
+  reply(body: unknown, text: string): Reply | undefined;
   framing: Framing;
   stream(): StreamReader;
   /** Found in every chunk that may hold the stream's last frame. */

@@ -4,8 +4,9 @@ import { callNamer } from "../history/pairs.js";
 import type { StoredJson } from "../history/transcript.js";
 import { encode, joinBytes, listBytes, withMembers } from "../json/bytes.js";
 import { parseJson } from "../json/values.js";
+import { hasLongNumber } from "./arguments.js";
 import { chat } from "./chat/index.js";
-import type { Dialect } from "./dialect.js";
+import type { Dialect, Reply } from "./dialect.js";
 import { messages } from "./messages/index.js";
 import { ollama } from "./ollama/index.js";
 import { responses } from "./responses/index.js";
@@ -25,7 +26,7 @@ type Stored = Record<keyof StoredJson, string | null>;
 export function storedContent({ dialect, body }: Stored): Content | undefined {
   return body === null
     ? undefined
-    : dialectNamed(dialect).content(parseJson(body), /\d{16}/.test(body) ? Buffer.from(body) : undefined);
+    : dialectNamed(dialect).content(parseJson(body), hasLongNumber(body) ? Buffer.from(body) : undefined);
 }
 
 /** Stored messages as items of `dialect`, not yet `packed`. What only another dialect can carry is left out. */
@@ -73,10 +74,11 @@ export const packed = ({ packing }: Dialect, items: Buffer[]) => packing?.join(i
 export type ReplyMessage = { content: Content; body: Buffer };
 
 /** The messages in a reply's items, each with the JSON that stands for it alone. */
-export function replyMessages(dialect: Dialect, items: readonly unknown[]): ReplyMessage[] {
-  const bodies = items.map(encode).flatMap((item) => dialect.packing?.split(item) ?? item);
+export function replyMessages(dialect: Dialect, reply: Reply | undefined): ReplyMessage[] {
+  const items = reply?.items.length ? (reply.written ?? reply.items.map(encode)) : [];
+  const bodies = items.flatMap((item) => dialect.packing?.split(item) ?? item);
   return bodies.flatMap((body) => {
-    const content = dialect.content(parseJson(body.toString()));
+    const content = dialect.content(parseJson(body.toString()), body);
     return content ? [{ content, body }] : [];
   });
 }

@@ -70,6 +70,8 @@ export interface Engine {
   prepare(turn: Turn, state: TurnState): Promise<Prepared>;
   /** The view as it stands, with no compaction started and nothing clipped. */
   inspect(turn: Turn, state: TurnState): Promise<Prepared>;
+  /** Set where `inspect` would tell a plugin of the turn. Gives the built-in view, for a request that is no turn. */
+  preview?(turn: Turn, state: TurnState): Promise<Prepared>;
   compact(turn: Turn, state: TurnState, request: ManualRequest): Promise<ManualResult>;
   /** Told of each answered turn, before its response ends. It never throws. */
   afterTurn?(turn: Turn, reply: readonly ReplyMessage[]): Promise<void>;

@@ -66,6 +66,10 @@ export class PluginEngine implements Engine {
     return this.#assemble(turn, await this.deps.builtIn.inspect(turn, state));
   }
 
+  preview(turn: Turn, state: TurnState): Promise<Prepared> {
+    return this.deps.builtIn.inspect(turn, state);
+  }
+
   async compact(turn: Turn, earlier: TurnState, request: ManualRequest): Promise<ManualResult> {
     const standing = await this.inspect(turn, earlier);
     const sizes = { before: modelSize(standing), window: standing.budget.window };

@@ -2,7 +2,7 @@
 // long as the view only grows. Once anything before one has changed, all go: a gap or a block put back is refused too.
 import { createHash } from "node:crypto";
 import type { View } from "../context/view.js";
-import { UNCHANGED, type ViewMark } from "../history/conversation.js";
+import type { Conversation, ViewMark } from "../history/conversation.js";
 import { hasPrefix, shortHash } from "../history/identity.js";
 import type { ParsedRequest } from "../request/request.js";
 import type { Turn } from "../request/turn.js";
@@ -13,17 +13,22 @@ export function withValidThinking({ request, conversation }: Turn, view: View, s
   const { history } = request;
   const end = history.findLastIndex(({ bound }) => bound) + 1;
   if (end === 0) return view;
-  const { length, hash } = conversation.lastRequest;
-  // Of any later reply than the one to that request, Pleat does not know the prompt.
-  const follows =
-    hasPrefix(history, length, hash) && history.slice(length, end).every(({ role }) => role === "assistant");
-  const [sent = "", sentUpToThinking] = conversation.lastView.changes.split(" ");
-  // A request that branched off after the newest block, as an agent's side question does, has shown it valid too.
-  const known = follows || sentUpToThinking === upToThinking(request, view);
-  const made = known ? { ...conversation.lastView, changes: sent } : UNCHANGED;
-  const same =
-    (known && !follows) || made.changes === changesBefore(request, view, Math.max(end, follows ? length : 0));
-  return { ...view, thinkingFrom: same && !state.thinkingRefused ? made.thinkingFrom : end };
+  const from = state.thinkingRefused ? undefined : validFrom(request, conversation, view, end);
+  return { ...view, thinkingFrom: from ?? end };
+}
+
+/** From which message on the blocks before `end` were made for this very view. `undefined` where none was. */
+function validFrom(request: ParsedRequest, { lastRequest, lastView }: Conversation, view: View, end: number) {
+  const { history } = request;
+  const [lastChanges, lastUpToThinking] = lastView.changes.split(" ");
+  const { length, hash } = lastRequest;
+  const onlyItsReply = history.slice(length, end).every(({ role }) => role === "assistant");
+  if (hasPrefix(history, length, hash) && onlyItsReply)
+    return lastChanges === changesBefore(request, view, Math.max(end, length)) ? lastView.thinkingFrom : undefined;
+  // The last request branched off after the newest block, as an agent's side question does.
+  if (lastUpToThinking === upToThinking(request, view)) return lastView.thinkingFrom;
+  // Of any other reply Pleat does not know the prompt, and can only take it for the client's own.
+  return changesBefore(request, view, end) === "" ? 0 : undefined;
 }
 
 export function markOf(request: ParsedRequest, view: View): ViewMark {

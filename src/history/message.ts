@@ -58,7 +58,7 @@ export interface Content {
   name?: string;
   /** Counted, but no part of identity, so nothing may be derived from it. */
   reasoning?: string;
-  /** Carries thinking that the provider accepts only after the prefix that it was made with. */
+  /** Carries thinking or citations that the provider accepts only after the prefix that it was made with. */
   bound?: boolean;
   /** One of several items that together are one model output. */
   fragment?: boolean;

@@ -9,12 +9,14 @@ class Pairing {
   /** By id, the calls of the newest message that has one. Ids repeat in real histories, and may be a tool's name. */
   readonly #byId = new Map<string, { pairs: Pair[]; next: number }>();
   #newest = { pairs: [] as Pair[], next: 0 };
+  #lastReply = -1;
   /** Whether each call that has a result is still running. */
   readonly #answered = new Map<Pair, boolean>();
 
   /** Gives a result's call: the first that has its id and is still open. With no id, the first that is open. */
   add({ role, calls, callId = "", running = false }: Content, index: number): Pair | undefined {
     if (calls.length > 0) this.#open(calls.map((call) => ({ call, index })));
+    if (role === "assistant") this.#lastReply = index;
     if (role !== "tool") return undefined;
     const named = this.#byId.get(callId);
     const among = named ?? (callId === "" ? this.#newest : undefined);
@@ -22,7 +24,8 @@ class Pairing {
     let pair = among.pairs[among.next];
     while (pair && this.#answered.has(pair)) pair = among.pairs[++among.next];
     pair ??= named?.pairs.at(-1);
-    if (!pair) return undefined;
+    // With no id of its own to go by, only the nearest reply can have made the call.
+    if (!pair || ((!named || pair.call.id === pair.call.name) && pair.index < this.#lastReply)) return undefined;
     const late = this.#answered.get(pair);
     this.#answered.set(pair, running);
     return late ? { ...pair, late } : pair;

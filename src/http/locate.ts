@@ -22,7 +22,9 @@ export function locator(): (method: string, url: string, headers: HeaderMap) => 
     const [start, queryAt] = [url.indexOf("/", url.indexOf("//") + 2), url.indexOf("?")];
     const [, root = "v1", rest = ""] = route.exec(url.slice(start, queryAt < 0 ? undefined : queryAt)) ?? [];
     // A provider's own layout is another way to the routes below `/v1`.
-    const split = layouts.map((layout) => layout.split(root, rest)).find(Boolean);
+    const split =
+      layouts.map((layout) => [layout.root, "v1"].includes(root) && layout.split(root, rest)).find(Boolean) ||
+      undefined;
     const { prefix, path } = split ?? { prefix: root === "v1" ? "" : `/${root}/`, path: rest };
     const here = dialects.filter(({ api }) => rootOf(api) === (split ? "v1" : root));
     const dialect = method === "POST" ? here.find((one) => pathsOf(one).includes(path)) : undefined;
@@ -42,11 +44,12 @@ export function locator(): (method: string, url: string, headers: HeaderMap) => 
   };
 }
 
-/** A turn on a route such as `/v1/v1/messages`, from a base URL that is not as the client expects it. */
+/** A turn on a route such as `/v1/api/chat/completions`, from a base URL that is not as the client expects it. */
 export function isAstray({ api, path }: Destination): boolean {
   const ends = dialects.flatMap((dialect) => {
-    const { own } = dialect.api;
-    return own ? `${own.root}/${dialect.path}` : dialect.api === api ? pathsOf(dialect) : [];
+    const { own, marker } = dialect.api;
+    // OpenAI has routes that end in `/messages` too.
+    return own ? `${own.root}/${dialect.path}` : marker && dialect.api !== api ? [] : pathsOf(dialect);
   });
   return ends.some((end) => `/${path}`.replace(/\/$/, "").endsWith(`/${end}`));
 }

@@ -1,10 +1,9 @@
 import type { HttpBindings } from "@hono/node-server";
 import { type Context, Hono } from "hono";
+import type { RouterRoute } from "hono/types";
 import { getPath, splitRoutingPath } from "hono/utils/url";
+import { apis } from "../../providers/apis.js";
 import type { Env } from "./context.js";
-
-/** Most hosts keep routes of their own there, and those come first. */
-const HOSTS_ROOT = "api";
 
 type Mounted = { Bindings: HttpBindings & { ownUrl: string; onward: () => Promise<Response> } };
 
@@ -19,17 +18,25 @@ export function mountable(routes: Hono<Env>): Hono<{ Bindings: HttpBindings }> {
   const app = new Hono<{ Bindings: HttpBindings }>();
   for (const root of new Set(routes.routes.flatMap(({ path }) => path.split("/")[1] || []))) {
     app.all(`/${root}/*`, async (c, next) => {
-      if (root === HOSTS_ROOT && hostHasRoute(c)) return next();
-      return inner.fetch(c.req.raw, { ...c.env, ownUrl: urlFrom(root, c), onward: () => next().then(() => c.res) });
+      const ownUrl = urlFrom(root, c);
+      if (isHosts(root, ownUrl, c)) return next();
+      return inner.fetch(c.req.raw, { ...c.env, ownUrl, onward: () => next().then(() => c.res) });
     });
   }
   return app;
 }
 
-/** Whether a later route of the host's takes the request. Middleware for all its paths does not. */
-function hostHasRoute({ req }: Context): boolean {
-  const later = req.matchedRoutes.slice(req.routeIndex + 1);
-  return later.some(({ method, path }) => method !== "ALL" || path.includes(`/${HOSTS_ROOT}`));
+/** Most hosts have routes of their own below a root such as `/api`. Pleat takes only those that it knows and the host lacks. */
+function isHosts(root: string, url: string, { req }: Context): boolean {
+  const own = apis.find((api) => api.own?.root === root)?.own;
+  if (!own) return false;
+  const path = new URL(url).pathname.slice(root.length + 2);
+  // Middleware takes every method and a second argument.
+  const answers = ({ method, path, handler }: RouterRoute) =>
+    method !== "ALL" || handler.length < 2 || !path.endsWith("*");
+  return (
+    !(own.shared.test(path) || own.controls.test(path)) || req.matchedRoutes.slice(req.routeIndex + 1).some(answers)
+  );
 }
 
 /** The request's URL from `root` on. The router's path is decoded, so it only tells how many segments to keep. */

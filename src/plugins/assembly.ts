@@ -4,7 +4,7 @@ import { isDeepStrictEqual } from "node:util";
 import { openingOf, type Segment, tailOf, type View, viewOf } from "../context/view.js";
 import { chat } from "../dialects/chat/index.js";
 import type { Checkpoint } from "../history/checkpoint.js";
-import { within } from "../history/groups.js";
+import { type Range, within } from "../history/groups.js";
 import { type Content, type History, type Message, textContent } from "../history/message.js";
 import { pairResults } from "../history/pairs.js";
 import { parseJson } from "../json/values.js";
@@ -24,6 +24,8 @@ export function agentMessagesOf(
   });
 }
 
+const LEFT_OUT = "Earlier messages are left out.";
+
 const keyOf = (message: unknown) => JSON.stringify(chatItemOf(message));
 
 /** One view on its way through an engine. `shown` is the history with the view's edits made. */
@@ -34,6 +36,7 @@ export function assemblyOf(request: ParsedRequest, view: View, shown: History, c
   const messages = agentMessagesOf(request, given, (content) => shown[places.get(content) ?? -1]);
   // Taken before the engine runs, since it may edit what it is given.
   const givenKeys = messages.map(keyOf);
+  const marks = new Map(given.map(({ callId, cacheMark }) => [callId, cacheMark]));
 
   /** Messages that the engine left alone keep their bytes, and so their unknown fields. */
   function viewFrom(answer: readonly unknown[], systemAddition: string | undefined): { view: View; changed: boolean } {
@@ -48,13 +51,26 @@ export function assemblyOf(request: ParsedRequest, view: View, shown: History, c
     if (!first) throw new RangeError("no messages");
     // An engine's own summary is joined to a user message after it, as a checkpoint is.
     const summary = first.role === "user" && !places.has(first) && rest.length > 0 ? first.text : undefined;
-    const tail: Segment[] = [];
-    for (const content of summary === undefined ? [first, ...rest] : rest) {
+    const said = summary === undefined ? [first, ...rest] : rest;
+    const strays = request.dialect.strictOrder ? misplacedNotes(said, summary !== undefined) : new Set();
+    const [tail, pinned] = [[] as Segment[], [] as Range[]];
+    for (const content of said) {
       const [at, run] = [places.get(content), tail.at(-1)];
-      if (run?.kind === "kept" && run.to === at) run.to++;
-      else tail.push(at === undefined ? { kind: "written", content } : { kind: "kept", from: at, to: at + 1 });
+      if (at === undefined) tail.push({ kind: "written", content: standIn(content, strays.has(content)) });
+      else if (strays.has(content)) pinned.push({ from: at, to: at + 1 });
+      else if (run?.kind === "kept" && run.to === at) run.to++;
+      else tail.push({ kind: "kept", from: at, to: at + 1 });
     }
-    return { view: viewOf({ systemAddition, pinned: [], summary, tail, edits: view.edits }), changed: true };
+    const speaker = said.find((content) => !strays.has(content));
+    const unopened = request.dialect.strictOrder && speaker?.role !== "user" && !speaker?.pin;
+    const opening = summary ?? (unopened ? LEFT_OUT : undefined);
+    return { view: viewOf({ systemAddition, pinned, summary: opening, tail, edits: view.edits }), changed: true };
+  }
+
+  /** A result that the engine has rewritten keeps its cache mark. A system message with no place goes as the user's. */
+  function standIn(content: Content, stray: boolean): Content {
+    const cacheMark = content.role === "tool" ? marks.get(content.callId) : undefined;
+    return { ...content, role: stray ? "user" : content.role, cacheMark };
   }
   return { messages, viewFrom };
 }
@@ -69,4 +85,18 @@ function paired(messages: readonly Content[]): Content[] {
     if (calls.length === message.calls.length) return [message];
     return calls.length > 0 || message.text ? [{ ...textContent(message.role, message.text), calls }] : [];
   });
+}
+
+/** The system messages that do not stand between a user's message, or a result, and a reply or the end. */
+function misplacedNotes(messages: readonly Content[], afterSummary: boolean): Set<Content> {
+  const strays = new Set<Content>();
+  let [notes, asked] = [[] as Content[], afterSummary];
+  for (const message of [...messages, textContent("assistant", "")]) {
+    if (message.role === "system") notes.push(message);
+    else {
+      if (!asked || message.role !== "assistant") for (const note of notes) strays.add(note);
+      [notes, asked] = [[], message.role !== "assistant"];
+    }
+  }
+  return strays;
 }

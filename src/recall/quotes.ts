@@ -1,5 +1,5 @@
 import { type Caches, type OwnedCache, tenantKey } from "../caches.js";
-import type { Budget } from "../context/budget.js";
+import { type Budget, carryRoomOf } from "../context/budget.js";
 import type { Carried, Excerpt } from "../context/carried.js";
 import { recallText, SPEAKERS } from "../context/markup.js";
 import { scaled, shares } from "../heap.js";
@@ -12,6 +12,9 @@ import { RecallIndex } from "./retriever.js";
 
 const INDEX_BYTES = 64 * 1024 * 1024;
 const STANDING_TOKENS = 2_000_000;
+/** Of the room for what is carried, which is half of all the room. */
+const SHARE = 0.1;
+const LARGEST_RECALL = 1000;
 const MARKED_SHARES = 2;
 const FRAME_TOKENS = 30;
 /** An index is not weighed while it is built, and building many at once is no quicker. */
@@ -62,13 +65,14 @@ export class QuoteFinder {
 
     const cutFor = (at: number) => Math.min(checkpoint.cut, at);
     const index = await this.#index(conversation, history, cutFor(unknown.at(-1) ?? 0));
-    const shown = textsOf(history, carried);
+    const [shown, room] = [textsOf(history, carried), carryRoomOf(checkpoint, budget) * SHARE];
     await paced(unknown, (at) => {
       const key = tenantKey(conversation.tenant, `${history[at]?.hash}${budget.window}`);
       const question = history[at] ? wordsOf(history[at]) : "";
-      const lines = this.#lines.get(key) ?? linesFor(index, history, cutFor(at), question, budget.recall, shown);
+      const lines =
+        this.#lines.get(key) ?? linesFor(index, history, cutFor(at), question, Math.min(room, LARGEST_RECALL), shown);
       this.#lines.set(key, lines, conversation);
-      standing = withQuotes(standing, at, lines, budget.standing, marked);
+      standing = withQuotes(standing, at, lines, room, marked);
     });
     this.#standing.set(keyOf(unknown.at(-1) ?? -1), standing, conversation);
     return standing;

@@ -10,7 +10,7 @@ import { bytesOf, type ParsedRequest, wholeItem } from "./request.js";
 
 const paragraphs = (...texts: (string | undefined | false)[]) => texts.filter(Boolean).join("\n\n");
 const keeps = ({ tail }: View, at: number) => tail.some((part) => part.kind === "kept" && holds(part, at));
-const isNote = ({ dialect }: ParsedRequest, { role }: Content) => role === "system" && dialect.movedNote !== undefined;
+const isNote = ({ dialect }: ParsedRequest, { role }: Content) => role === "system" && dialect.strictOrder;
 
 /** The request's body with `view` for its messages, or `undefined` where that changes nothing. */
 export function renderView(request: ParsedRequest, view: View, checkpoint?: Pick<Checkpoint, "text">) {
@@ -34,18 +34,26 @@ export function renderView(request: ParsedRequest, view: View, checkpoint?: Pick
     ...kept(pinned.filter((one) => !isNote(request, one))),
     ...opening,
     ...asked.flatMap(segment),
-    ...notes.map((note) => dialect.movedNote?.(note) ?? note),
+    ...notes.map((note) => dialect.unmarked?.(note) ?? note),
     ...rest.flatMap(segment),
   ];
   const body = joinBytes(envelope[0], items, envelope[1]);
   return system.members ? withMembers(body, system.members) : body;
 }
 
-function partedAfterUser([first, ...others]: View["tail"], shown: History): [Segment[], Segment[]] {
-  if (first?.kind !== "kept") return [[], first ? [first, ...others] : []];
-  let at = first.from;
-  while (at < first.to && shown[at]?.role === "user") at++;
-  return [[{ ...first, to: at }], [{ ...first, from: at }, ...others]];
+function partedAfterUser(tail: View["tail"], shown: History): [View["tail"], View["tail"]] {
+  for (const [n, part] of tail.entries()) {
+    const run = part.kind === "kept" ? shown.slice(part.from, part.to) : [part.content];
+    const other = run.findIndex(({ role }) => role !== "user");
+    if (other < 0) continue;
+    if (part.kind !== "kept") return [tail.slice(0, n), tail.slice(n)];
+    const at = part.from + other;
+    return [
+      [...tail.slice(0, n), { ...part, to: at }],
+      [{ ...part, from: at }, ...tail.slice(n + 1)],
+    ];
+  }
+  return [tail, []];
 }
 
 /** Gives the items for a view's messages. `opening` holds the checkpoint, unless that joins a message of the tail. */

@@ -34,7 +34,7 @@ export class Delivery {
       if (reply?.blank === "window") models.guess(turn.target, prepared.size * prepared.limits.ratio * SHRINK[0]);
       // A stored history would otherwise hold a question that the client is about to send again.
       if (!reply && turn.call.stored) return headers;
-      const messages = replyMessages(dialect, reply?.items ?? []);
+      const messages = replyMessages(dialect, reply);
       this.events.emit(
         "replied",
         messages.map(({ content }) => content),

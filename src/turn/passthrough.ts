@@ -1,3 +1,4 @@
+import { unescape as decodePath } from "node:querystring";
 import type { Readable } from "node:stream";
 import type { Logger } from "pino";
 import { apis } from "../../providers/apis.js";
@@ -8,7 +9,7 @@ import { asText } from "../json/values.js";
 import type { Unread } from "../request/request.js";
 import { type UpstreamClient, upstreamError } from "../upstream/client.js";
 import { type HeaderMap, responseHeaders } from "../upstream/headers.js";
-import { type Arrival, type Caller, holdsSecret, permittedTarget } from "../upstream/target.js";
+import { type Arrival, type Caller, holdsSecret, permittedTarget, type Target } from "../upstream/target.js";
 import type { ResponseWriter } from "./relay.js";
 
 /** `raw` is as sent. `body` is that decompressed, where Pleat has looked into it. What is `rewritten` goes in its place. */
@@ -34,10 +35,9 @@ export function passingThrough(client: UpstreamClient, routes: Routes): PassThro
     const { method, path, raw, rewritten, body, signal, caller } = relayed;
     const model = body ? modelIn(body) : "";
     const target = permittedTarget(routes, model, relayed);
-    const own = apis.find((api) => api.own && relayed.place.prefix === `/${api.own.root}/`)?.own;
-    if (own && !own.shared.test(path) && sharesUpstream(caller))
-      throw new ApiError(403, "management_not_allowed", NO_MANAGEMENT);
-    if (!own && caller.sharesKeys && holdsSecret(target.upstream) && listsAccount(relayed))
+    const own = ownRouteOf(target, path);
+    if (own && !own.shared && sharesUpstream(caller)) throw new ApiError(403, "management_not_allowed", NO_MANAGEMENT);
+    if (!own?.shared && caller.sharesKeys && holdsSecret(target.upstream) && listsAccount(relayed))
       throw new ApiError(403, "listing_not_allowed", NO_LISTING);
     const routed = body && target.model !== model ? withMembers(rewritten ?? body, { model: target.model }) : rewritten;
     const length = raw && !Buffer.isBuffer(raw) && { "content-length": caller.headers["content-length"] };
@@ -55,6 +55,14 @@ export function passingThrough(client: UpstreamClient, routes: Routes): PassThro
       writer.break();
     }
   };
+}
+
+/** Set for a route beside a server's controls. Where the base URL has no `/v1`, a path below `/v1` leads there too. */
+function ownRouteOf({ upstream, prefix }: Target, path: string): { shared: boolean } | undefined {
+  const reached =
+    prefix === "" && !upstream.baseUrl.endsWith("/v1") ? `/${decodePath(path).replace(/^\/+/, "")}` : prefix + path;
+  const own = apis.find((api) => api.own && reached.startsWith(`/${api.own.root}/`))?.own;
+  return own && { shared: own.shared.test(reached.slice(own.root.length + 2)) };
 }
 
 /** Anyone but the admin, and the person on whose machine Pleat runs. */

@@ -81,10 +81,11 @@ export class Pipeline {
     // A `/new` would restart the stored conversation, and nothing stored counts after it.
     if (call.stored && !call.conversation && request.seed === "")
       return storedHistory.complete(call, request, (whole) => this.serveCount(whole, writer));
-    if (!mode.folds || call.compaction === "off" || request.history.length === 0) return passThrough(call, writer);
+    // Agents count single files too, and finding a window may load a model.
+    if (!mode.folds || call.compaction === "off" || request.history.length < 2) return passThrough(call, writer);
 
     const [turn, state] = await identifier.identify(call, { ...request, command: undefined });
-    const { view, checkpoint } = await mode.engine.inspect(turn, state);
+    const { view, checkpoint } = await (mode.engine.preview?.(turn, state) ?? mode.engine.inspect(turn, state));
     const headers = { "x-pleat-action": checkpoint ? "reused" : "none" };
     return passThrough({ ...call, rewritten: renderView(request, view, checkpoint) }, writer, headers);
   }

@@ -64,7 +64,9 @@ export class StoredHistory {
       // No wait comes between the rows and their Buffers, so one request at a time holds rows.
       const branch = latestHistory(await transcripts.messages(conversation), conversation);
       if (branch.some(({ body }) => body === null)) throw new ApiError(409, "nothing_stored", NOT_STORED);
-      return { system, messages: storedAs(dialect, branch) };
+      // The marks of all earlier requests together would be too many.
+      const unmarked = (items: Buffer[]) => (dialect.unmarked ? items.map(dialect.unmarked) : items);
+      return { system: unmarked(system), messages: unmarked(storedAs(dialect, branch)) };
     });
   }
 

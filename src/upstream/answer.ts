@@ -84,7 +84,7 @@ export async function openAnswer(
       (size) => size > LARGEST_REPLY && body.destroy(new RangeError("reply too large")),
     );
     const text = await decodedText(bytes, headers);
-    const reply = status < 300 ? dialect.reply(parseJson(text)) : undefined;
+    const reply = status < 300 ? dialect.reply(parseJson(text), text) : undefined;
     // A 200 with no reply in it may be an error, but one with a model's words in it never is.
     const suspect = status >= 400 || (!reply && !text.includes('"assistant"'));
     const failure = suspect ? classify(status, text) : undefined;

@@ -1,4 +1,4 @@
-import { type Api, openAiApi } from "../../providers/apis.js";
+import { type Api, maySpeak, openAiApi } from "../../providers/apis.js";
 import { providers } from "../../providers/index.js";
 import type { ModelRef, Routes, Settings, Upstream } from "../config/settings.js";
 import { sameUrl } from "../config/urls.js";
@@ -47,8 +47,9 @@ export interface Target extends ModelRef, UrlParts {
 export function routeModel(routes: Routes, model: string, api = openAiApi): ModelRef {
   const slash = model.indexOf("/");
   const upstream = slash > 0 ? routes.configured.get(model.slice(0, slash).toLowerCase()) : undefined;
-  if (upstream) return { upstream, model: model.slice(slash + 1) };
-  return routes.aliases.get(model.toLowerCase()) ?? { upstream: routes.homes[api.id], model };
+  const named = upstream ? { upstream, model: model.slice(slash + 1) } : routes.aliases.get(model.toLowerCase());
+  // A local model may well be called `openai/…`.
+  return named && maySpeak(named.upstream.baseUrl, api) ? named : { upstream: routes.homes[api.id], model };
 }
 
 /** A model named in the config. A bare name is a configured id before it is an alias, and else stays on `active`. */
@@ -100,13 +101,17 @@ export function targetFor(
 }
 
 /** Where a request for `model` goes, if its caller may send it there. */
-export function permittedTarget(routes: Routes, model: string, { caller, place, api }: Arrival) {
+export function permittedTarget(routes: Routes, model: string, { caller, place, api, dialect }: Arrival) {
   const name = model.toLowerCase();
   if (routes.hostless?.has(name) || routes.hostless?.has(name.slice(0, name.indexOf("/") + 1))) {
     const message = "Pleat's config names this model's provider, but not its address. Give the provider a baseUrl.";
     throw new ApiError(400, "provider_without_url", message);
   }
   const ref = routeModel(routes, model, api);
+  if ((dialect || api.own) && !maySpeak(ref.upstream.baseUrl, api)) {
+    const message = `The upstream ${ref.upstream.baseUrl} does not have this route, and Pleat does not translate. Name one that does in pleat.upstreams.${api.id}.`;
+    throw new ApiError(404, "format_not_supported", message);
+  }
   const assumed = routes.assumed.includes(api.id) && ref.upstream === routes.homes[api.id];
   // A server on the operator's machine is not open to strangers unless the operator has named it.
   const spends = holdsSecret(ref.upstream) ? "provider key" : assumed && api.usual.selfHosted && "own machine";
@@ -124,8 +129,8 @@ export function compactionTargets({ routes, compaction }: Settings, caller: Call
   const permitted = (name: ModelRef | string | undefined): Target[] => {
     const ref = name === undefined ? undefined : configuredModel(routes, target.upstream, name);
     if (!ref || (!caller.trusted && holdsSecret(ref.upstream))) return [];
-    // Under another name it may be the same weights, which share one runner.
-    const loading = target.loading && (ref.model === target.model ? target.loading : { ...target.loading, stay: {} });
+    const nameOf = target.api.usual.fullName ?? String;
+    const loading = nameOf(ref.model) === nameOf(target.model) ? target.loading : undefined;
     if (ref.upstream !== target.upstream) {
       const speaksAlike =
         ref.upstream === routes.homes[target.api.id] || sameUrl(ref.upstream.baseUrl, target.upstream.baseUrl);

@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { budgetWith, SEEDED } from "./values.js";
 
-test("a large window keeps the reserve free, and caps the checkpoint, the tail and the quotes", () => {
+test("a large window keeps the reserve free, and caps the checkpoint and the tail", () => {
   expect(budgetWith({ window: 128_000, fixed: 8000 })).toEqual({
     window: 128_000,
     carry: 50_000,
@@ -17,18 +17,12 @@ test("a large window keeps the reserve free, and caps the checkpoint, the tail a
     room: 100_000,
     tail: 20_000,
     checkpoint: 12_000,
-    recall: 1000,
-    standing: 5000,
     noRoom: false,
   });
 });
 
 test.each([
-  [
-    "the reserve is at most a quarter of the window",
-    {},
-    { ahead: 6500, trigger: 7500, wait: 8750, checkpoint: 2250, recall: 375 },
-  ],
+  ["the reserve is at most a quarter of the window", {}, { ahead: 6500, trigger: 7500, wait: 8750, checkpoint: 2250 }],
   ["an output cap above the reserve takes its place", { outputCap: 4000 }, { trigger: 6000, wait: 6000 }],
   ["an output cap of half the window or more takes a quarter", { outputCap: 5000, reserveTokens: 0 }, { wait: 7500 }],
   ["an output cap between the two takes less than it asks for", { outputCap: 4500 }, { trigger: 6750 }],

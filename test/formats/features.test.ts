@@ -138,6 +138,22 @@ describe.each(["messages", "ollama"])("%s", (name) => {
     );
   });
 
+  test.each([false, true])("a stored reply keeps its big integers (streamed: %s)", async (stream) => {
+    const intercept = (_request, response) => {
+      const [write, exact] = [
+        response.write.bind(response),
+        (chunk) => chunk?.toString().replace("7654321", "12345678901234567891"),
+      ];
+      const end = response.end.bind(response);
+      Object.assign(response, { write: (chunk) => write(exact(chunk)), end: (chunk) => end(exact(chunk)) });
+    };
+    const reply = ({ ordinal }) => (ordinal > 1 ? "OK." : { tool_calls: [toolCall("a", "read", { n: 7654321 })] });
+    const { upstream, pleat } = await rig({ window: 8000, script: { reply, intercept } });
+    await send(pleat, [user("Read.")], STORED, { stream });
+    await send(pleat, [PARALLEL[1]], STORED, { stream });
+    expect(upstream.seen()).toContain('"n":12345678901234567891');
+  });
+
   test("a clipped call keeps its big integers", async () => {
     const { upstream, pleat } = await rig({ window: 3000 });
     const call = { role: "assistant", tool_calls: [toolCall("a", "write", { id: 1, text: filler(6000) })] };

@@ -1,9 +1,11 @@
+import { writeFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
+import { join, split } from "../../src/dialects/messages/blocks.js";
 import { bodyIn, conversationIn, DIALECTS, sendIn } from "../support/dialects.js";
 import { assistant, exchanges, filler, system, toolCall, toolRound, user } from "../support/histories.js";
 import { marksOf } from "../support/messages-cache.js";
 import { compactionBlock } from "../support/messages-rules.js";
-import { configWith, rig } from "../support/pleat.js";
+import { configWith, rig, tempFolder } from "../support/pleat.js";
 import { sendJson } from "../support/upstream.js";
 
 const MARK = { cache_control: { type: "ephemeral" } };
@@ -144,7 +146,74 @@ test("between folds a marked view is read from the cache whole, past the end of 
   expect(upstream.seen().match(/<recalled>/g).length).toBeLessThan(animals.length);
 });
 
+test("stored history does not pile up the cache marks of its requests", async () => {
+  const { upstream, pleat } = await rig({ window: 8000 });
+  const stored = { "x-conversation-id": "one", "x-pleat-history": "stored" };
+  for (let n = 0; n < 6; n++) await post(pleat, [user([text(`Question ${n}.`, MARK)])], {}, stored);
+  expect([viewOf(upstream).length, marksOf(upstream.turns().at(-1).body).length]).toEqual([11, 1]);
+});
+
+test("the messages of one item do not each repeat its other members", () => {
+  const results = Array.from({ length: 50 }, (_, n) => ({ type: "tool_result", tool_use_id: `c${n}` }));
+  const item = Buffer.from(JSON.stringify({ ...user(results), extra: "x".repeat(10_000) }));
+  const pieces = split(item);
+  expect(Buffer.concat(pieces).length).toBeLessThan(item.length * 1.2);
+  expect(join(pieces)).toEqual([item]);
+});
+
+describe("a context engine", () => {
+  function withEngine(assemble: string) {
+    const path = `${tempFolder()}/engine.mjs`;
+    const engine = `{ info: {}, compact() {}, assemble: ({ messages }) => ({ messages: ${assemble} }) }`;
+    writeFileSync(path, `export default (api) => api.registerContextEngine("e", () => (${engine}));`);
+    return rig({ window: 4000, config: { plugins: { load: { paths: [path] }, slots: { contextEngine: "e" } } } });
+  }
+  const history = () => {
+    const steps = loop(30);
+    Object.assign(steps.at(-1).content[0], MARK);
+    return [user("Go."), { ...system("Be careful."), output_config: { effort: "low" } }, ...steps];
+  };
+
+  test.each([
+    ["trims results", 'messages.map((one) => (one.role === "toolResult" ? { ...one, content: "Trimmed." } : one))'],
+    ["keeps only the end", "messages.slice(-4)"],
+    [
+      "puts a note after a reply",
+      '[...messages.slice(0, 2), { role: "assistant", content: "Hm." }, { role: "system", content: "Note." }, ...messages.slice(2)]',
+    ],
+  ])("that %s leaves a valid request with its cache mark", async (_, assemble) => {
+    const { upstream, pleat } = await withEngine(assemble);
+    expect((await post(pleat, history())).headers["x-pleat-degraded"]).toBeUndefined();
+    expect([upstream.faults(), marksOf(upstream.turns()[0].body).length]).toEqual([[], 1]);
+  });
+
+  test("is not asked to count", async () => {
+    const { upstream, pleat } = await withEngine("messages.slice(-1)");
+    const messages = [...exchanges(2), user("Well?")];
+    await pleat.request("POST", "/v1/messages/count_tokens", { model: "m", messages }, DIALECTS.messages.headers("k"));
+    expect(upstream.requests.at(-1).body.messages).toEqual(messages);
+  });
+});
+
 describe("a fold", () => {
+  test("takes out the citations of what other messages held, and leaves those of a reply's own search", async () => {
+    const { upstream, pleat } = await rig({ window: 4000 });
+    const citing = (url) =>
+      text("It is so.", { citations: [{ type: "web_search_result_location", url, encrypted_index: "QQ" }] });
+    const searched = [
+      { type: "server_tool_use", id: "s", name: "web_search", input: {} },
+      { type: "web_search_tool_result", tool_use_id: "s", content: [{ url: "https://new.test" }] },
+      citing("https://new.test"),
+    ];
+    await post(pleat, [
+      ...exchanges(30),
+      user("Search."),
+      assistant([...searched, citing("https://old.test")]),
+      user("Well?"),
+    ]);
+    expect(viewOf(upstream).at(-2).content).toEqual([...searched, text("It is so.")]);
+  });
+
   test("puts quotes and the checkpoint after the results that share their message", async () => {
     const { upstream, pleat } = await rig({ window: 4000 });
     const opening = [user("Hello."), assistant("The quokka sleeps under the veranda.")];

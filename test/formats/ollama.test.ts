@@ -2,7 +2,7 @@ import { describe, expect, test } from "vitest";
 import { pairResults } from "../../src/history/pairs.js";
 import { conversationIn, sendIn } from "../support/dialects.js";
 import { exchanges, filler, user } from "../support/histories.js";
-import { configWith, rig } from "../support/pleat.js";
+import { configWith, rig, startPleat } from "../support/pleat.js";
 import { sendFrames } from "../support/upstream.js";
 
 const server = (script = {}, options = {}) => rig({ script: { ollama: true, window: 2000, ...script }, ...options });
@@ -71,6 +71,23 @@ test("results pair with their calls by name, and then by order", () => {
   expect([...pairs.values()].map(({ call }) => call.arguments)).toEqual(["1", "0", "2", "3"]);
 });
 
+test("a result whose call was not resent does not pair with an old call of its tool", () => {
+  const [calling, result] = [
+    { role: "assistant", calls: [{ id: "run", name: "run" }] },
+    { role: "tool", calls: [], callId: "run" },
+  ];
+  expect([...pairResults([calling, result, { role: "assistant", calls: [] }, result]).keys()]).toEqual([1]);
+});
+
+test.each([
+  ["m:latest", 3000],
+  ["small", undefined],
+])("the summary model %s is called with the num_ctx %s", async (model, window) => {
+  const { upstream, pleat } = await server({}, { config: configWith({ model }) });
+  await post(pleat, [...exchanges(20), user("Well?")], { options: { num_ctx: 3000 } });
+  expect([upstream.summaries()[0].body.options.num_ctx, upstream.reloads()]).toEqual([window, 0]);
+});
+
 describe("the other routes", () => {
   const CONTROLS = [
     "POST pull",
@@ -106,6 +123,13 @@ describe("the other routes", () => {
     await statuses(pleat, CONTROLS, headers);
     expect(reached(upstream)).toEqual(CONTROLS.toSorted());
     expect((await pleat.request("HEAD", "/")).status).toBe(200);
+  });
+
+  test("cannot be reached through /v1 where the upstream's URL has none", async () => {
+    const { upstream } = await server();
+    const pleat = await startPleat({ upstream: { url: `${upstream.origin}/ollama` }, ...team });
+    for (const path of ["/v1/api/pull", "/v1/%61pi%2Fpull"])
+      expect((await pleat.request("POST", path, { model: "m" }, { "x-team": "blue" })).status).toBe(403);
   });
 
   test.each([

@@ -3,7 +3,7 @@ import { describe, expect, test } from "vitest";
 import { anthropicApi, ollamaApi, openAiApi } from "../../providers/apis.js";
 import { loadSettings } from "../../src/config/load.js";
 import { locator } from "../../src/http/locate.js";
-import { compactionTargets, permittedTarget, urlOf } from "../../src/upstream/target.js";
+import { compactionTargets, permittedTarget, routeModel, urlOf } from "../../src/upstream/target.js";
 import { bodyIn, sendIn } from "../support/dialects.js";
 import { exchanges, user } from "../support/histories.js";
 import { startPleat, tempFolder } from "../support/pleat.js";
@@ -111,9 +111,23 @@ test.each([
   ]);
 });
 
-test("OpenAI as the configured upstream gets no Anthropic key", () => {
-  const settings = settingsOf({ config: { agents: { defaults: { model: "openai/gpt-5" } } } });
-  expect(() => route(settings, "POST /v1/messages", ANTHROPIC)).toThrow(/pleat\.upstreams\.anthropic/);
+test("a hosted provider gets no format that it lacks", () => {
+  const config = {
+    ...blocks({ openai: { apiKey: "sk-operator" } }).config,
+    agents: { defaults: { model: "openai/gpt-5" } },
+  };
+  const primary = settingsOf({ config });
+  expect(route(primary, "POST /v1/messages", ANTHROPIC).url).toBe("https://api.anthropic.com/v1/messages");
+  expect(route(primary, "POST /api/chat").url).toBe("http://localhost:11434/api/chat");
+  expect(routeModel(primary.routes, "openai/gpt-oss", ollamaApi)).toEqual({
+    upstream: primary.routes.homes.ollama,
+    model: "openai/gpt-oss",
+  });
+
+  const only = settingsOf({ flags: { upstream: "https://api.openai.com/v1" } });
+  for (const request of ["POST /v1/messages", "POST /api/chat"])
+    expect(() => route(only, request)).toThrow(/does not translate/);
+  expect(() => route(only, "GET /v1/models", ANTHROPIC)).toThrow(/did not send it/);
 });
 
 test.each([

@@ -115,5 +115,6 @@ test("a host's own routes come before Ollama's, and it keeps its front page", as
   ];
   expect(answers.map(({ text }) => text)).toEqual(["Front page", "Our chat", "Our version"]);
   await client.get("/api/tags");
+  expect((await client.request("POST", "/api/login", { password: "secret" })).status).toBe(404);
   expect(upstream.requests.map(({ path }) => path)).toEqual(["/api/tags"]);
 });

@@ -58,6 +58,19 @@ test("quotes change only the live turn, and stay where they stand", async () => 
   expect(upstream.turns().at(-1).body.messages).toEqual(later);
 });
 
+test("standing quotes outlast a restart, which forgets how the model counts", async () => {
+  const { upstream, pleat } = await rig({ window: 8000, script: { ratio: 1.4 } });
+  const animals = ["quokka", "pangolin", "axolotl", "narwhal"];
+  const facts = animals.flatMap((name, n) => [user("Go on."), assistant(`The ${name} sleeps here. ${filler(15, n)}`)]);
+  await pleat.chat([...exchanges(5, 200, 1), user("Count this.")]);
+  const chat = pleat.conversation({ messages: [...facts, ...exchanges(50)] });
+  for (const name of ["weather", ...animals]) await chat.say(`Tell me about the ${name}.`);
+  const before = upstream.seen();
+  await pleat.close();
+  await (await startPleat({ upstream, window: 8000, dataDir: pleat.dataDir })).chat(chat.messages.slice(0, -1));
+  expect(upstream.seen()).toBe(before);
+});
+
 test("standing quotes all go once a new question's no longer fit beside them", async () => {
   const { upstream, pleat } = await rig({ window: 4000 });
   const animals = ["quokka", "pangolin", "axolotl", "narwhal"];

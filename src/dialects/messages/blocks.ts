@@ -6,18 +6,22 @@ import { asList, asObject, asText, isObject, type JsonObject } from "../../json/
 import { argumentsText } from "../arguments.js";
 import { cacheMarkOn, isSignedThinking, oddContent, readParts, thoughtIn } from "../parts.js";
 
+const ROLES = ["user", "assistant", "system"] as const;
+const LARGEST_SHELL = 128;
 /** Each of these is a message of its own. */
 const STANDS_ALONE = new Set(["tool_result", "compaction"]);
 const SPOKEN = new Set(["text", "thinking", "redacted_thinking", "image", "document"]);
 /** Encrypted text is base64, and takes more characters for a token than plain text. */
 const CHARS_PER_TOKEN = 4.5;
 
-/** Without parsing the rest of the block, which may be large. */
-export function typeOf(block: Buffer): string {
-  const type = memberBytes(block, "type");
-  return type ? asText(parseBytes(type)) : "";
+function textOf(holder: Buffer, key: string): string {
+  const member = memberBytes(holder, key);
+  return member ? asText(parseBytes(member)) : "";
 }
 
+/** Without parsing the rest of the block, which may be large. */
+export const typeOf = (block: Buffer) => textOf(block, "type");
+const isPlain = (block: unknown) => !isObject(block) || SPOKEN.has(asText(block.type));
 const standsAlone = (block: Buffer | undefined) => block !== undefined && STANDS_ALONE.has(typeOf(block));
 
 export function split(item: Buffer): Buffer[] {
@@ -31,7 +35,10 @@ export function split(item: Buffer): Buffer[] {
   }
   if (runs.length < 2) return [item];
   const shell = withMembers(item, { content: [] });
-  return runs.map((run) => withMembers(shell, { content: joinList(run) }));
+  // A large member in each of many pieces would multiply the request's size.
+  const later =
+    shell.length > LARGEST_SHELL ? encode({ role: ROLES.find((role) => role === textOf(item, "role")) }) : shell;
+  return runs.map((run, at) => withMembers(at === 0 ? shell : later, { content: joinList(run) }));
 }
 
 /** An item's blocks, with a string as one of text. */
@@ -57,13 +64,12 @@ export function join(items: Buffer[]): Buffer[] {
 
 export function content(item: unknown, bytes?: Buffer): Content | undefined {
   if (!isObject(item)) return undefined;
-  const { role } = item;
-  if (role !== "user" && role !== "assistant" && role !== "system") return undefined;
+  const role = ROLES.find((known) => known === item.role);
+  if (!role) return undefined;
   const blocks = asList(item.content).map(asObject);
   const [first = {}] = blocks;
   if (first.type === "tool_result") return resultOf(first);
 
-  const isPlain = (block: unknown) => !isObject(block) || SPOKEN.has(asText(block.type));
   const parts = readParts(Array.isArray(item.content) ? item.content.filter(isPlain) : item.content);
   const others = blocks.filter((block) => block.type !== undefined && block.type !== "tool_use" && !isPlain(block));
   return {
@@ -74,7 +80,7 @@ export function content(item: unknown, bytes?: Buffer): Content | undefined {
     seams: parts.seams,
     cacheMark: blocks.map(cacheMarkOn).findLast(Boolean),
     reasoning: parts.thinking.map(thoughtIn).join(""),
-    bound: parts.thinking.some(isSignedThinking),
+    bound: parts.thinking.some(isSignedThinking) || citingElsewhere(blocks).size > 0,
     continues: role === "assistant" && goesOn(blocks),
     // With no content, the provider's compaction has failed and replaces nothing.
     pin: first.type === "compaction" && (first.content || first.encrypted_content) ? "replacement" : undefined,
@@ -84,7 +90,6 @@ export function content(item: unknown, bytes?: Buffer): Content | undefined {
 
 function resultOf(block: JsonObject): Content {
   const parts = asList(block.content);
-  const isPlain = (part: unknown) => !isObject(part) || SPOKEN.has(asText(part.type));
   const { text, media, cacheMark } = readParts(Array.isArray(block.content) ? parts.filter(isPlain) : block.content);
   return {
     role: "tool",
@@ -119,6 +124,14 @@ function unreadBlock({ cache_control: _mark, ...block }: JsonObject, fixed: bool
     tokens: Math.ceil(json.length / CHARS_PER_TOKEN),
     ...(fixed && { fixed }),
   };
+}
+
+/** The blocks that cite what other messages hold. They point into the prompt that they were made for, as thinking does. */
+export function citingElsewhere(blocks: readonly JsonObject[]): Set<JsonObject> {
+  const citing = blocks.filter(({ citations }) => asList(citations).length > 0);
+  const results = citing.length > 0 ? blocks.flatMap(({ content }) => asList(content)) : [];
+  const found = new Set(results.map((result) => asObject(result).url).filter(Boolean));
+  return new Set(citing.filter(({ citations }) => asList(citations).some((one) => !found.has(asObject(one).url))));
 }
 
 /** Whether a block belongs to a server tool's call that an earlier message made. */

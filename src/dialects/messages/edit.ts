@@ -3,16 +3,16 @@ import type { Content } from "../../history/message.js";
 import { encode, joinList, listBytes, memberBytes, parseBytes, withMembers } from "../../json/bytes.js";
 import { asObject, asText, type JsonObject } from "../../json/values.js";
 import { argumentsValue, withArguments } from "../arguments.js";
-import { cacheMarkOn, isSignedThinking, listWithout, prependText } from "../parts.js";
-import { blocksOf, typeOf } from "./blocks.js";
+import { cacheMarkOn, isSignedThinking, prependText } from "../parts.js";
+import { blocksOf, citingElsewhere, typeOf } from "./blocks.js";
 
 const read = (block: Buffer) => asObject(parseBytes(block));
 const validId = (id = "") => id.replace(/[^\w-]/g, "_");
 
-export function items({ role, text, calls, callId }: Content): unknown[] {
-  if (role === "tool")
-    return [{ role: "user", content: [{ type: "tool_result", tool_use_id: validId(callId), content: text }] }];
-  if (calls.length === 0) return [{ role, content: text }];
+export function items({ role, text, calls, media, callId, cacheMark }: Content): unknown[] {
+  const result = { type: "tool_result", tool_use_id: validId(callId), content: text, ...cacheMark };
+  if (role === "tool") return [{ role: "user", content: [result] }];
+  if (calls.length === 0) return [{ role, content: text || media.map(({ kind }) => `[${kind} not shown]`).join("\n") }];
   const uses = calls.map(({ id, name, arguments: given }) => ({
     type: "tool_use",
     id: validId(id),
@@ -78,12 +78,17 @@ export function prepend(item: Buffer, text: string, cacheMark?: JsonObject): Buf
 
 /** A reply that was all thinking keeps its place, since a system message before it must be followed by one. */
 export function unbind(item: Buffer): Buffer {
-  return withMembers(item, { content: listWithout(item, "content", isSignedThinking) ?? "…" });
+  const blocks = blocksOf(item).map((bytes) => ({ bytes, block: read(bytes) }));
+  const citing = citingElsewhere(blocks.map(({ block }) => block));
+  const kept = blocks.flatMap(({ bytes, block }) =>
+    isSignedThinking(block) ? [] : citing.has(block) ? withMembers(bytes, { citations: undefined }) : bytes,
+  );
+  return withMembers(item, { content: kept.length > 0 ? joinList(kept) : "…" });
 }
 
-/** Without its cache marks, whose lifetimes must fall from the first to the last. */
-export function movedNote(item: Buffer): Buffer {
-  if (!listBytes(item, "content")) return item;
-  const blocks = blocksOf(item).map((block) => withMembers(block, { cache_control: undefined }));
-  return withMembers(item, { content: joinList(blocks) });
+/** `holder` is a message, or a block that may hold others. */
+export function unmarked(holder: Buffer): Buffer {
+  if (!holder.includes("cache_control")) return holder;
+  const inner = listBytes(holder, "content");
+  return withMembers(holder, { cache_control: undefined, ...(inner && { content: joinList(inner.map(unmarked)) }) });
 }

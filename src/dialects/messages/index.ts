@@ -4,7 +4,7 @@ import type { Dialect } from "../dialect.js";
 import { attachMedia } from "../parts.js";
 import { sse } from "../sse.js";
 import { content, join, split } from "./blocks.js";
-import { edit, items, movedNote, prepend, unbind } from "./edit.js";
+import { edit, items, prepend, unbind, unmarked } from "./edit.js";
 import {
   messagesCompletion,
   messagesErrorBody,
@@ -34,7 +34,8 @@ export const messages: Dialect = {
   attach: (item, sources) => attachMedia(item, sources, "text"),
   prependSystem,
   system,
-  movedNote,
+  strictOrder: true,
+  unmarked,
   unbind,
   withoutThinking,
   // The format has no request without a cap.

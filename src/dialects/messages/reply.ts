@@ -1,6 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { type ApiError, TooLongError } from "../../errors.js";
+import { encode, joinList, memberBytes, withMembers } from "../../json/bytes.js";
 import { asCount, asList, asObject, asText, isObject, type JsonObject, parseJson } from "../../json/values.js";
+import { hasLongNumber } from "../arguments.js";
 import { blankCause, holdsNothing } from "../blank.js";
 import type { Fields, Reply, StreamReader } from "../dialect.js";
 import { noticeWriter } from "../parts.js";
@@ -26,11 +28,14 @@ function replyOf(blocks: readonly unknown[], stop: string, usage: JsonObject): R
   };
 }
 
-export function messagesReply(value: unknown): Reply | undefined {
+const writtenWith = (content: Buffer | undefined) =>
+  content && [withMembers(encode({ role: "assistant" }), { content })];
+
+export function messagesReply(value: unknown, text: string): Reply | undefined {
   const { type, role, content, stop_reason: stop, usage } = asObject(value);
-  return type === "message" || role === "assistant"
-    ? replyOf(asList(content), asText(stop), asObject(usage))
-    : undefined;
+  if (type !== "message" && role !== "assistant") return undefined;
+  const written = hasLongNumber(text) ? writtenWith(memberBytes(Buffer.from(text), "content")) : undefined;
+  return { ...replyOf(asList(content), asText(stop), asObject(usage)), written };
 }
 
 export function messagesStream(): StreamReader {
@@ -84,11 +89,18 @@ export function messagesStream(): StreamReader {
     finished: () => closed || failed || stop !== "",
     closed: () => closed,
     reply() {
-      const whole = [...blocks.values()].map(({ block, json }) =>
-        json ? { ...block, input: parseJson(json) ?? {} } : block,
+      const all = [...blocks.values()].map(({ block, json }) => ({ block, json, input: parseJson(json) }));
+      const reply = replyOf(
+        all.map(({ block, input }) => (input ? { ...block, input } : block)),
+        stop,
+        usage,
       );
-      const reply = replyOf(whole, stop, usage);
-      return failed ? { ...reply, items: [] } : reply;
+      if (failed) return { ...reply, items: [] };
+      if (!all.some(({ json }) => hasLongNumber(json))) return reply;
+      const exact = all.map(({ block, json, input }) =>
+        withMembers(encode(block), input ? { input: Buffer.from(json) } : {}),
+      );
+      return { ...reply, written: writtenWith(joinList(exact)) };
     },
   };
 }

@@ -1,4 +1,6 @@
+import { encode, joinList, listBytes, memberBytes, withMembers } from "../../json/bytes.js";
 import { asCount, asList, asObject, asText, isObject, type JsonObject, parseJson } from "../../json/values.js";
+import { hasLongNumber } from "../arguments.js";
 import { blankCause, holdsNothing } from "../blank.js";
 import type { Fields, Reply, StreamReader } from "../dialect.js";
 import { ndjson } from "../ndjson.js";
@@ -17,14 +19,25 @@ function replyOf(message: JsonObject, last: JsonObject): Reply {
   };
 }
 
-export function ollamaReply(value: unknown): Reply | undefined {
+/** The calls in a line, as it has them. */
+const callsIn = (line: string) =>
+  listBytes(memberBytes(Buffer.from(line), "message") ?? encode({}), "tool_calls") ?? [];
+
+function withExactCalls(reply: Reply, lines: readonly string[]): Reply {
+  if (!lines.some(hasLongNumber)) return reply;
+  return { ...reply, written: [withMembers(encode(reply.items[0]), { tool_calls: joinList(lines.flatMap(callsIn)) })] };
+}
+
+export function ollamaReply(value: unknown, text: string): Reply | undefined {
   const body = asObject(value);
-  return isObject(body.message) && !body.error ? replyOf(body.message, body) : undefined;
+  if (!isObject(body.message) || body.error) return undefined;
+  return withExactCalls(replyOf(body.message, body), asList(body.message.tool_calls).length > 0 ? [text] : []);
 }
 
 export function ollamaStream(): StreamReader {
   let [content, thinking] = ["", ""];
   const [calls, images]: [unknown[], unknown[]] = [[], []];
+  const calling: string[] = [];
   let last: JsonObject | undefined;
   let [failed, spoke] = [false, false];
 
@@ -39,6 +52,7 @@ export function ollamaStream(): StreamReader {
       content += asText(message.content);
       thinking += asText(message.thinking);
       for (const call of asList(message.tool_calls)) calls.push(call);
+      if (asList(message.tool_calls).length > 0) calling.push(data);
       for (const image of asList(message.images)) images.push(image);
       if (line.done === true) last = line;
       // A line of another shape may say anything.
@@ -50,7 +64,7 @@ export function ollamaStream(): StreamReader {
     reply() {
       const lists = { ...(calls.length > 0 && { tool_calls: calls }), ...(images.length > 0 && { images }) };
       const reply = replyOf({ content, ...(thinking && { thinking }), ...lists }, last ?? {});
-      return failed ? { ...reply, items: [] } : reply;
+      return failed ? { ...reply, items: [] } : withExactCalls(reply, calling);
     },
   };
 }
