@@ -1,30 +1,41 @@
 import { expect, test } from "vitest";
 import { alternationFault, chatProtocol } from "../support/chat-protocol.js";
-import { filler } from "../support/histories.js";
+import { bodyIn, sendIn } from "../support/dialects.js";
 import { rig } from "../support/pleat.js";
-import { summaryOf } from "../support/upstream.js";
-import { conversation, names, turnsOf } from "./corpus.js";
+import { asClaudeWrites, conversation, fullSummary, names, turnsOf, WINDOWS } from "./corpus.js";
 
-const cases = names.flatMap((name) =>
-  [8192, 32_768, 131_072].flatMap((window) => [true, false].map((known) => ({ name, window, known }))),
+const cases = ["chat", "messages", "ollama"].flatMap((dialect) =>
+  names.flatMap((name) =>
+    WINDOWS.flatMap((window) => [true, false].map((known) => ({ dialect, name, window, known }))),
+  ),
 );
 
-/** As long as it was asked to be, since each call reads the summary before it. */
-const summary = ({ raw, ordinal }) => summaryOf(filler(Number(/at most (\d+) words/.exec(raw)[1]), ordinal));
+/** Ollama's window is known from the request's `num_ctx`, which overrides a smaller default, or else from the server. */
+function setUp({ dialect, window, known }) {
+  if (dialect !== "ollama") return { options: { window, known, script: { summary: fullSummary } } };
+  const script = { summary: fullSummary, ollama: true, window: known ? 2048 : window };
+  return { options: { script }, fields: known && { options: { num_ctx: window } } };
+}
 
-test.each(cases)("$name replays in a window of $window (known: $known)", async ({ name, window, known }) => {
+test.each(cases)("$dialect: $name replays in a window of $window (known: $known)", async ({ name, ...given }) => {
+  const { dialect } = given;
   const { messages, tools } = conversation(name);
-  const { upstream, pleat } = await rig({ window, known, script: { summary } });
+  const { options, fields } = setUp(given);
+  const { upstream, pleat } = await rig(options);
   let read = 0;
-  const tally = () => {
-    for (const { purpose, tokens } of upstream.requests.splice(0)) if (purpose === "summary") read += tokens ?? 0;
-  };
-  for (const { history, reply } of turnsOf(messages)) {
+  for (const { history, reply } of turnsOf(dialect === "messages" ? asClaudeWrites(messages) : messages)) {
     Object.assign(upstream.script, { reply: () => reply, alternation: !alternationFault(history) });
-    const { status, json } = await pleat.chat({ messages: history, tools });
-    expect({ at: history.length, status, error: json.error }).toEqual({ at: history.length, status: 200 });
+    const { error } = await sendIn(dialect, pleat, bodyIn(dialect, history, { tools, ...fields }));
     await pleat.idle();
-    tally();
+    const at = history.length;
+    const found = {
+      error,
+      faults: upstream.faults(),
+      cuts: upstream.truncations().length,
+      reloads: upstream.reloads(),
+    };
+    expect({ at, ...found }).toEqual({ at, faults: [], cuts: 0, reloads: 0 });
+    for (const { purpose, tokens } of upstream.requests.splice(0)) if (purpose === "summary") read += tokens ?? 0;
   }
   expect(read).toBeLessThanOrEqual(2 * chatProtocol.tokens({ messages, tools }));
   expect((await pleat.get("/pleat/conversations")).json.data).toHaveLength(1);
