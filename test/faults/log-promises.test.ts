@@ -7,7 +7,8 @@ import { createLog, reportingLosses } from "../../src/telemetry/log.js";
 import { LogOutput } from "../../src/telemetry/output.js";
 import { clientOf } from "../support/client.js";
 import { eventually } from "../support/clock.js";
-import { filler } from "../support/histories.js";
+import { bodyIn, DIALECT_NAMES, sendIn } from "../support/dialects.js";
+import { assistant, filler, user } from "../support/histories.js";
 import { tempFolder } from "../support/pleat.js";
 import { RUNS, SEED } from "../support/runs.js";
 import { startUpstream } from "../support/upstream.js";
@@ -50,11 +51,14 @@ test("promise 6: a failing log fails no turn, holds little, and accounts for eac
   let tenants = 0;
 
   const property = fc.asyncProperty(fc.array(step, { minLength: 15, maxLength: 30 }), async (steps) => {
-    const [headers, messages] = [{ authorization: `Bearer sk-${tenants++}` }, []];
+    const [name, history] = [DIALECT_NAMES[tenants % DIALECT_NAMES.length], []];
+    const headers = { key: `sk-${tenants++}` };
     for (const [at, { fault, stream, tokens }] of steps.entries()) {
       if (fault) sink = { ...fault };
-      const answer = await clientOf(server.origin).conversation({ headers, messages, stream }).say(filler(tokens, at));
-      expect([answer.status, answer.message.content]).toEqual([200, "OK."]);
+      history.push(user(filler(tokens, at)));
+      const answer = await sendIn(name, clientOf(server.origin), bodyIn(name, history, { stream }), headers);
+      expect([answer.error, answer.said]).toEqual([undefined, "OK."]);
+      history.push(assistant(answer.said));
       expect(output.heldBytes).toBeLessThan(LIMIT + Math.max(200, ...logged.map((line) => Buffer.byteLength(line))));
       if (answer.action === "compacted") seen.compactions++;
     }

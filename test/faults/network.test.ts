@@ -2,26 +2,28 @@
 import { request as httpRequest } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
-import { chatProtocol } from "../support/chat-protocol.js";
+import { bodyIn, DIALECT_NAMES, DIALECTS, sendIn } from "../support/dialects.js";
 import { assistant, filler, seeded, user } from "../support/histories.js";
 import { configWith, rig } from "../support/pleat.js";
-import { RUNS, SEED } from "../support/runs.js";
-import { sendJson, summaryOf } from "../support/upstream.js";
+import { RUNS, SEED, THOROUGH } from "../support/runs.js";
+import { protocolOf, sendJson, summaryOf } from "../support/upstream.js";
 
 /** With fewer, some faults are never drawn. */
 const TURNS = Math.max(80, RUNS * 4);
 const REPLY = "Grüße, 世界 😀.";
 
-function bytesOf(request, usage = { input: request.tokens ?? chatProtocol.tokens(request.body), output: 5 }) {
-  const said = { content: REPLY };
+function bytesOf(request, usage = { input: protocolOf(request).tokens(request.body, request), output: 5 }) {
+  const [said, protocol] = [{ content: REPLY }, protocolOf(request)];
   return Buffer.from(
     request.body.stream
-      ? chatProtocol.frames(said, request, usage).join("")
-      : JSON.stringify(chatProtocol.whole(said, request, usage)),
+      ? protocol.frames(said, request, usage).join("")
+      : JSON.stringify(protocol.whole(said, request, usage)),
   );
 }
-const begin = ({ body }, response) =>
-  response.writeHead(200, { "content-type": body.stream ? "text/event-stream" : "application/json" });
+const begin = (request, response) => {
+  const type = request.body.stream ? (protocolOf(request).streamType ?? "text/event-stream") : "application/json";
+  return response.writeHead(200, { "content-type": type });
+};
 const half = (request) => bytesOf(request).subarray(0, bytesOf(request).indexOf("世") + 1);
 
 /** Those that `pass` must still give the client the whole reply. The others must fail where the client sees it. */
@@ -48,21 +50,22 @@ const UPSTREAM = {
   },
 };
 
-const completion = (content, finish_reason = "stop") => ({ choices: [{ message: { content }, finish_reason }] });
+const complete = (response, request, content, finish_reason = "stop") =>
+  sendJson(response, 200, protocolOf(request).whole({ content, finish_reason }, request, { input: 0, output: 0 }));
 const SUMMARISER = {
   "is down": (response) => response.destroy(),
   "is rate-limited": (response) => sendJson(response, 429, { error: { message: "Too many tokens per minute." } }),
   "is too slow": () => {},
   "answers HTML": (response) => response.end("<h1>Sign in</h1>"),
-  "is empty": (response) => sendJson(response, 200, completion("")),
-  "is cut off": (response) => sendJson(response, 200, completion(summaryOf("FLAWED and cut o"), "length")),
-  "is longer than its input": (response) => sendJson(response, 200, completion(summaryOf(`FLAWED ${filler(6000)}`))),
+  "is empty": (response, request) => complete(response, request, ""),
+  "is cut off": (response, request) => complete(response, request, summaryOf("FLAWED and cut o"), "length"),
+  "is longer than its input": (response, request) => complete(response, request, summaryOf(`FLAWED ${filler(6000)}`)),
 };
 
 /** A client that gives up at a stage of its request, or reads at a crawl. */
-function misbehave(pleat, body: string, headers, stage: number) {
+function misbehave(url: string, body: string, headers, stage: number) {
   return new Promise((resolve) => {
-    const sent = httpRequest(`${pleat.url}/chat/completions`, {
+    const sent = httpRequest(url, {
       method: "POST",
       headers: { ...headers, "content-length": Buffer.byteLength(body) },
     });
@@ -78,7 +81,8 @@ function misbehave(pleat, body: string, headers, stage: number) {
   });
 }
 
-async function converse(faults: { upstream?; summariser?; client? }) {
+async function converse(dialect: string, turns: number, faults: { upstream?; summariser?; client? }) {
+  const { path, headers: headersFor } = DIALECTS[dialect];
   const random = seeded(SEED);
   const pick = (choices) => Object.values(choices)[Math.floor(random() * Object.keys(choices).length)];
   const echo = ({ raw }) => summaryOf([...new Set(raw.toString().match(/owner_\w/g))].join(" "));
@@ -92,30 +96,27 @@ async function converse(faults: { upstream?; summariser?; client? }) {
   const owners = ["a", "b"].map((name) => ({
     name,
     messages: [],
-    headers: { authorization: `Bearer ${name}`, "x-conversation-id": "same" },
+    headers: { ...headersFor(name), authorization: `Bearer ${name}`, "x-conversation-id": "same" },
   }));
   const read = [];
 
-  for (let turn = 0; turn < TURNS; turn++) {
+  for (let turn = 0; turn < turns; turn++) {
     const { name, messages, headers } = pick(owners);
     messages.push(user(`Turn ${turn} of owner_${name}. ${filler(100 + random() * 300, turn)}`));
-    const body = JSON.stringify({
-      model: "m",
-      stream: random() < 0.5,
-      stream_options: { include_usage: true },
-      messages,
-    });
+    const usage = dialect === "chat" && { stream_options: { include_usage: true } };
+    const body = JSON.stringify(bodyIn(dialect, messages, { stream: random() < 0.5, ...usage }));
     const summaryFault = faults.summariser && random() < 0.6 ? pick(SUMMARISER) : undefined;
     const send = async (fault?) => {
       upstream.script.intercept = (request, response) => {
-        const applied = request.purpose ? summaryFault : request.method === "POST" && fault;
-        if (applied) Promise.resolve(request.purpose ? applied(response) : applied(request, response)).catch(() => {});
+        const applied = request.purpose ? summaryFault : request.path === path && fault;
+        if (applied)
+          Promise.resolve(request.purpose ? applied(response, request) : applied(request, response)).catch(() => {});
         return Boolean(applied);
       };
-      return pleat.request("POST", "/v1/chat/completions", body, headers).catch(() => ({ status: 0 }));
+      return sendIn(dialect, pleat, body, headers).catch(() => ({ status: 0 }));
     };
 
-    if (faults.client && random() < 0.7) await misbehave(pleat, body, headers, Math.floor(random() * 5));
+    if (faults.client && random() < 0.7) await misbehave(pleat.origin + path, body, headers, Math.floor(random() * 5));
     if (faults.upstream && random() < 0.25) {
       const fault = pick(UPSTREAM.fail);
       if (fault.name.startsWith("stalls")) {
@@ -130,7 +131,7 @@ async function converse(faults: { upstream?; summariser?; client? }) {
       expect(upstream.turns().length - before, "promise 7").toBeLessThanOrEqual(faults.client ? 5 : 4);
     }
     const answer = await send(faults.upstream && random() < 0.5 ? pick(UPSTREAM.pass) : undefined);
-    expect([answer.status, answer.message?.content], "promises 1 and 6").toEqual([200, REPLY]);
+    expect([answer.status, answer.said], "promises 1 and 6").toEqual([200, REPLY]);
     if (answer.action === "none")
       expect(
         upstream.turns().some(({ raw }) => raw.toString() === body),
@@ -140,7 +141,8 @@ async function converse(faults: { upstream?; summariser?; client? }) {
 
     expect(upstream.faults(), "promise 2").toEqual([]);
     for (const { raw, headers: given, purpose, answered } of upstream.requests.splice(0)) {
-      expect(raw.toString(), "promise 4").not.toMatch(given.authorization === "Bearer a" ? "owner_b" : "owner_a");
+      const key = given["x-api-key"] ?? given.authorization?.at(-1);
+      expect(raw.toString(), "promise 4").not.toMatch(key === "a" ? "owner_b" : "owner_a");
       expect(raw.toString()).not.toContain("## Decisions\\n- FLAWED");
       if (purpose === "summary" && answered) read.push(...(raw.toString().match(/User: Turn \d+ /g) ?? []));
     }
@@ -159,13 +161,15 @@ async function converse(faults: { upstream?; summariser?; client? }) {
   expect(pleat.logs.filter(({ level }) => level === "error")).toEqual([]);
 }
 
-test.each(
-  [["upstream"], ["summariser"], ["client"], ["upstream", "summariser", "client"]].map((names) => [
-    names.join(", "),
-    names,
-  ]),
-)(
-  "the promises hold under faults of: %s",
-  (_, names) => converse(Object.fromEntries(names.map((name) => [name, true]))),
+const ALL = ["upstream", "summariser", "client"];
+const cases = DIALECT_NAMES.flatMap((dialect) => {
+  // A short run gives the other dialects one brief conversation, and a summariser that never makes them wait.
+  if (dialect !== "chat" && !THOROUGH) return [[dialect, ["upstream", "client"], 30]];
+  return [...ALL.map((name) => [name]), ALL].map((names) => [dialect, names, TURNS]);
+});
+
+test.each(cases)(
+  "in %s, the promises hold under faults of %j",
+  (dialect, names, turns) => converse(dialect, turns, Object.fromEntries(names.map((name) => [name, true]))),
   TURNS * 5000,
 );

@@ -1,9 +1,10 @@
 // The design's promises over generated histories that are full of frames.
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { bodyIn, DIALECT_NAMES, sendIn } from "../support/dialects.js";
 import { assistant, filler, system, toolRound, user } from "../support/histories.js";
 import { rig } from "../support/pleat.js";
-import { RUNS, SEED } from "../support/runs.js";
+import { runsIn, SEED } from "../support/runs.js";
 import { summaryOf } from "../support/upstream.js";
 import { IMAGE, parts } from "./history.js";
 
@@ -11,17 +12,17 @@ import { IMAGE, parts } from "./history.js";
 const SHAPES = [
   (own) => [user(own), assistant(own)],
   (own, passing) => [parts(`<system-reminder>${passing}</system-reminder>`, own), assistant(own)],
-  (own, passing) => [
+  (own, passing, id) => [
     parts(own, IMAGE, `<project_rules>${passing}</project_rules>`),
-    ...toolRound("c", "run", {}, own),
+    ...toolRound(id, "run", {}, own),
     user("Go on."),
     assistant(own),
   ],
   (own, passing) => [user(own), system(`<mode_reminder>${passing}</mode_reminder>`), assistant(own)],
   (own, passing) => [user(`Here are some READ ONLY files ${passing}`), assistant("Ok."), user(own), assistant(own)],
-  (own) => [
+  (own, _passing, id) => [
     user(own),
-    ...toolRound("c", "skill", {}, own),
+    ...toolRound(id, "skill", {}, own),
     parts("Attached image(s) from tool result:", IMAGE),
     assistant(own),
   ],
@@ -41,26 +42,29 @@ const step = fc.record({
   passing: fc.integer({ min: 1, max: 900 }),
 });
 
-test("promises 2, 3 and 4: with new scaffolding on every request, views are valid, paid for once and free of the old", async () => {
-  const summary = ({ raw }) => summaryOf(`Seen: ${raw.toString().match(/passing_\d+/g)}.`);
-  const { upstream, pleat } = await rig({ window: 6000, script: { alternation: true, summary } });
-  let tenants = 0;
-  const property = fc.asyncProperty(fc.array(step, { minLength: 15, maxLength: 30 }), async (steps) => {
-    const headers = { authorization: `Bearer sk-${tenants++}` };
-    for (let n = 1; n <= steps.length; n++) {
-      const messages = steps
-        .slice(0, n)
-        .flatMap(({ shape, own, passing }, at) =>
-          SHAPES[shape](`own_${at}x ${filler(own, at)}`, `passing_${n} ${filler(passing, n)}`),
-        );
-      const answer = await pleat.chat(messages.slice(0, -1), headers);
-      await pleat.idle();
-      expect(answer.json.error).toBeUndefined();
-      expect((upstream.seen().match(/passing_\d+/g) ?? []).filter((mark) => mark !== `passing_${n}`)).toEqual([]);
-    }
-    const replies = upstream.summaries().flatMap(({ raw }) => raw.toString().match(/Assistant: own_\d+x/g) ?? []);
-    expect(replies.filter((one, at) => replies.indexOf(one) < at)).toEqual([]);
-    upstream.requests.length = 0;
-  });
-  await fc.assert(property, { seed: SEED, numRuns: RUNS, endOnFailure: true });
-});
+test.each(DIALECT_NAMES)(
+  "%s, promises 2, 3 and 4: with new scaffolding on every request, views are valid, paid for once and free of the old",
+  async (name) => {
+    const summary = ({ raw }) => summaryOf(`Seen: ${raw.toString().match(/passing_\d+/g)}.`);
+    const { upstream, pleat } = await rig({ window: 6000, script: { alternation: true, summary } });
+    let tenants = 0;
+    const property = fc.asyncProperty(fc.array(step, { minLength: 15, maxLength: 30 }), async (steps) => {
+      const headers = { key: `sk-${tenants++}` };
+      for (let n = 1; n <= steps.length; n++) {
+        const messages = steps
+          .slice(0, n)
+          .flatMap(({ shape, own, passing }, at) =>
+            SHAPES[shape](`own_${at}x ${filler(own, at)}`, `passing_${n} ${filler(passing, n)}`, `call_${at}`),
+          );
+        const answer = await sendIn(name, pleat, bodyIn(name, messages.slice(0, -1)), headers);
+        await pleat.idle();
+        expect([answer.error, upstream.faults()]).toEqual([undefined, []]);
+        expect((upstream.seen().match(/passing_\d+/g) ?? []).filter((mark) => mark !== `passing_${n}`)).toEqual([]);
+      }
+      const replies = upstream.summaries().flatMap(({ raw }) => raw.toString().match(/Assistant: own_\d+x/g) ?? []);
+      expect(replies.filter((one, at) => replies.indexOf(one) < at)).toEqual([]);
+      upstream.requests.length = 0;
+    });
+    await fc.assert(property, { seed: SEED, numRuns: runsIn(name), endOnFailure: true });
+  },
+);

@@ -1,5 +1,6 @@
 // A client for each wire format, so that one test can speak them all. Histories are written in Chat Completions.
 import { textOf } from "./chat-protocol.js";
+import { blocksOf } from "./messages-prompt.js";
 import { blocksFor, messageText } from "./messages-protocol.js";
 import { ollamaMessage } from "./ollama-protocol.js";
 import { itemText } from "./responses-protocol.js";
@@ -38,9 +39,10 @@ function ollamaItems(history) {
   const names = new Map();
   return history.map((message) => {
     for (const call of message.tool_calls ?? []) names.set(call.id, call.function.name);
-    const content = textOf(message);
+    const parts = blocksOf(message.content);
+    const content = parts.flatMap(({ text }) => text ?? []).join("\n");
     if (message.role === "assistant") return ollamaMessage({ ...message, content });
-    const images = [message.content].flat().flatMap((part) => (part?.image_url ? [dataOf(part).data] : []));
+    const images = parts.flatMap((part) => (part.image_url ? [dataOf(part).data] : []));
     const tool_name = names.get(message.tool_call_id);
     return { role: message.role, content, ...(images.length > 0 && { images }), ...(tool_name && { tool_name }) };
   });

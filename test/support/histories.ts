@@ -50,3 +50,8 @@ export function gate() {
   });
   return { opened, open };
 }
+
+/** An integer that no JavaScript number holds. `withBigIntegers` writes it out, and parsing rounds it to `BIG` again. */
+const BIG_DIGITS = "12345678901234567891";
+export const BIG = Number(BIG_DIGITS);
+export const withBigIntegers = (body, indent?) => JSON.stringify(body, null, indent).replaceAll(`${BIG}`, BIG_DIGITS);

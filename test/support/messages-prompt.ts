@@ -1,5 +1,5 @@
 // A Messages request as the model reads it: one run of blocks, whatever the messages that they came in.
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import { tokensIn } from "./tokens.js";
 
 const IMAGE_TOKENS = 1200;
@@ -9,7 +9,7 @@ export const blocksOf = (content) =>
   typeof content === "string" ? [{ type: "text", text: content }] : (content ?? []);
 export const isThinking = ({ type }) => type === "thinking" || type === "redacted_thinking";
 export const isServerResult = ({ type }) => type.endsWith("_tool_result");
-export const hashOf = (...texts: string[]) => createHash("sha256").update(texts.join("\n")).digest("base64url");
+export const hashOf = (...texts: string[]) => hash("sha256", texts.join("\n"), "base64url");
 
 /** A block, and the blocks inside it if it is a result. */
 export const withInner = (block) => [...(block.type === "tool_result" ? blocksOf(block.content) : []), block];

@@ -24,7 +24,7 @@ const PROTOCOLS = {
   "/messages/count_tokens": messagesProtocol,
   "/api/chat": ollamaProtocol,
 };
-const protocolOf = ({ path }) => Object.entries(PROTOCOLS).find(([route]) => path.endsWith(route))?.[1];
+export const protocolOf = ({ path }) => Object.entries(PROTOCOLS).find(([route]) => path.endsWith(route))?.[1];
 
 /** Posts that only ask about a model or a prompt. */
 const QUESTIONS = /\/(?:api\/show|api\/generate|count_tokens)$/;
