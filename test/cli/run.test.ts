@@ -45,14 +45,19 @@ describe("the program", () => {
 
   const hasScript = spawnSync("script", ["--version"]).status === 0;
   test.runIf(hasScript)("has the terminal, where it gets Ctrl-C once and Pleat stays", async () => {
-    // A second SIGINT would have come by the time that Pleat has answered.
-    const script = `let count = 0; stay();
-      process.on("SIGINT", async () => {
-        count++;
-        const { status } = await chat();
-        print([process.stdin.isTTY, process.stdout.isTTY, status, count]);
-        process.exit(3);
-      });`;
+    // Two signals at once count as one. So Pleat first gets a SIGINT alone, and then a signal that it does pass on.
+    const script = `let count = 0;
+      process.on("SIGINT", () => count++);
+      process.on("SIGTERM", async () => {
+        await chat();
+        process.on("SIGINT", async () => {
+          print([process.stdin.isTTY, process.stdout.isTTY, (await chat()).status, count]);
+          process.exit(3);
+        });
+        stay();
+      });
+      setInterval(() => {}, 1000);
+      for (const signal of ["SIGINT", "SIGTERM"]) process.kill(process.ppid, signal);`;
     const through = (words) => ["script", "-qec", `exec ${words.join(" ")}`, "/dev/null"];
     const { child, shows, ended } = start([...to(await startUpstream()), program(script)], { through });
     await shows("ready");

@@ -40,7 +40,7 @@ export const aider = {
   setUp: ({ url }) => ({ files: { ".aider.conf.yml": `openai-api-base: ${url}\nopenai-api-key: sk-test\n` } }),
   readsStdin: true,
   command: () => [installed(".cache/venv/bin/python"), "-m", "aider", ...FLAGS],
-  isSideCall: (body) => !body.stream,
+  isSideCall: (body) => body.messages[0].content.includes("commit messages"),
   // It restores the history from its Markdown log, without the output of commands or its notes on commits.
   rewritesOnResume: true,
   runs,

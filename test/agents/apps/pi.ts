@@ -4,7 +4,7 @@ const provider = (baseUrl: string) => ({
   baseUrl,
   api: "openai-completions",
   apiKey: "sk-test",
-  models: [{ id: "scripted", input: ["text", "image"], contextWindow: 24_000 }],
+  models: [{ id: "scripted", input: ["text", "image"], contextWindow: 12_000 }],
 });
 
 const read = (path: string) => ["read", { path }];
