@@ -89,6 +89,21 @@ describe.each(APPS.map((app) => [app.name, app]))("%s", (_name, app) => {
     });
   }
 
+  if (app.marksCache) {
+    test("misses the provider's cache only at a fold, or where its instructions change", () => {
+      const turns = session.turns.map(withTexts).map((turn, at, all) => ({ ...turn, before: all[at - 1] }));
+      const growing = turns.filter(
+        ({ before, record, instructions }) =>
+          before && before.record === record && before.instructions === instructions,
+      );
+      expectNoFault(growing, ({ cache, before }) =>
+        cache.read < before.cache.read + before.cache.written
+          ? "less was read than the step before had cached"
+          : undefined,
+      );
+    });
+  }
+
   test("is folded several times, also past its newest plan", () => {
     expect(new Set(folded.map(({ record }) => record)).size).toBeGreaterThanOrEqual(3);
     const pastPlan = ({ number, plan, replies }) =>
@@ -99,7 +114,7 @@ describe.each(APPS.map((app) => [app.name, app]))("%s", (_name, app) => {
   test("has the person's first words as its task", () => {
     expectNoFault(folded, ({ conversation, kept }) => {
       const task = tagged(conversation, "user-task");
-      if (task === undefined) return missing([ASKS[0]], `${kept}${tagged(conversation, "user-request")}`);
+      if (task === undefined) return missing([ASKS[0]], `${kept}${tagged(conversation, "(?:user|turn)-request")}`);
       return task === ASKS[0] ? undefined : `<user-task> is: ${task}`;
     });
   });
@@ -107,6 +122,7 @@ describe.each(APPS.map((app) => [app.name, app]))("%s", (_name, app) => {
   test("has the open request in view, and is offered no other as the current one", () => {
     expectNoFault(folded, ({ conversation, kept, ask }) => {
       const request = tagged(conversation, "user-request");
+      // A <turn-request> stays after its turn has ended, and does not claim to be the current one.
       if (request === undefined) return missing([ask], kept);
       return request === ask ? undefined : `<user-request> is: ${request}`;
     });

@@ -94,7 +94,11 @@ export async function drive(app) {
     if (process.env.CAPTURES) save(process.env.CAPTURES, app.name, { ...model, exchanges: user.exchanges() });
   }
   const exchanges = user.exchanges();
-  const withExchange = (turn) => ({ ...turn, exchange: exchanges.find((one) => one.headers[SERIAL] === turn.serial) });
+  const withExchange = (turn) => ({
+    ...turn,
+    exchange: exchanges.find(({ headers }) => headers[SERIAL] === turn.serial),
+    cache: upstream.requests.find(({ body }) => body === turn.view).cache,
+  });
   return {
     ...{ turns: model.turns.map(withExchange), delegated: model.delegated.map(withExchange) },
     ...{ summaries: model.summaries, unscripted: model.unscripted, printed, traces: user.traces() },

@@ -19,6 +19,7 @@ export const claudeCode = {
   ],
   isSideCall: (body) => !body.tools?.length,
   thinks: true,
+  marksCache: true,
   tools: {
     read,
     look: read,
