@@ -1,12 +1,12 @@
 import { LRUCache } from "lru-cache";
 import { scaled } from "../heap.js";
 import { shortHash } from "../history/identity.js";
-import { type Content, type CountedHistory, countedText, messageOf, sizeOf } from "../history/message.js";
+import { type Content, type CountedHistory, countedText, mediaTokens, messageOf, sizeOf } from "../history/message.js";
 import { type Count, countOne, type EstimatedTokens } from "../history/tokens.js";
 import { paced } from "../pace.js";
 
-const keyOf = (fingerprint: string, { reasoning, unreadTokens }: Content) =>
-  `${fingerprint}${reasoning?.length ?? 0} ${unreadTokens ?? 0}`;
+const keyOf = (fingerprint: string, content: Content) =>
+  `${fingerprint}${content.reasoning?.length ?? 0} ${(content.unreadTokens ?? 0) + mediaTokens(content)}`;
 
 /** Counts each text once, also for clients that rewrite their history, whose bytes never match. */
 export class TokenCounts {

@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import type { Content } from "../../history/message.js";
-import { asCount, asList, asObject, asText, type JsonObject, parseJson } from "../../json/values.js";
+import { asCount, asList, asObject, asText, isObject, type JsonObject, parseJson } from "../../json/values.js";
 import { blankCause, generatedTokens, holdsNothing } from "../blank.js";
 import type { Fields, Reply, StreamReader } from "../dialect.js";
 import { errorIn } from "../openai.js";
@@ -60,7 +60,7 @@ export function responsesStream(): StreamReader {
         failed = true;
         return "error";
       }
-      if (type === "response.output_item.done") done.push(frame.item);
+      if (type === "response.output_item.done" && isObject(frame.item)) done.push(frame.item);
       if (ENDINGS.has(type)) ending = asObject(frame.response);
       // Keep-alives and a gateway's own events are named outside `response.`, and may precede a refusal too.
       begun ||= type === "" || (type.startsWith("response.") && !isScaffolding(type, frame));
