@@ -43,7 +43,11 @@ function changes({ args, env, cwd, home, project, read, via }: Start): Changes {
   all.OPENAI_API_BASE = base ?? all.OPENAI_API_BASE;
 
   const own = PROVIDERS.flatMap(({ format, names, usual }) => {
-    const url = via(format, firstText(...names.map((name) => all[name]), usual));
+    const written = firstText(...names.map((name) => all[name]), usual);
+    const url = via(
+      format,
+      written?.replace(/\$\{(\w+)(?::-([^}]*))?\}/g, (_, name, otherwise = "") => firstText(all[name]) ?? otherwise),
+    );
     return names.map((name) => [name, url] as const);
   });
   // OPENAI_BASE_URL goes before the other, wherever that was set.

@@ -13,23 +13,34 @@ const MANAGED = ["/etc/claude-code", "/Library/Application Support/ClaudeCode"];
 const CLOUDS = /^CLAUDE_CODE_USE_(?:BEDROCK|VERTEX|FOUNDRY|MANTLE|ANTHROPIC_AWS|ANTHROPIC_GOOGLE_CLOUD)$/;
 
 /** `env` in its settings beats the environment, and only the last `--settings` is read. So Pleat's go into that. */
-function changes({ args, env, cwd, home, project, read, write, via }: Start): Changes {
+function changes({ args, env, cwd, home, project, overridden, read, write, via }: Start): Changes {
   const sources = optionIn(args, "--setting-sources") ?? "user,project,local";
+  const users = resolve(env.CLAUDE_CONFIG_DIR || `${home}/.claude`, "settings.json");
   const files = Object.entries({
-    user: [resolve(env.CLAUDE_CONFIG_DIR || `${home}/.claude`, "settings.json")],
+    user: [users],
     project: [`${cwd}/.claude/settings.json`],
     local: [cwd, project].map((folder) => `${folder}/.claude/settings.local.json`),
   }).flatMap(([source, paths]) => (sources.includes(source) ? paths : []));
   const flag = optionIn(args, "--settings")?.trim();
   const given = flag ? read(flag.startsWith("{") ? write("given.json", flag) : resolve(cwd, flag)) : {};
   const managed = MANAGED.map((folder) => read(`${folder}/managed-settings.json`));
-  const layers = [read(`${env.CLAUDE_CONFIG_DIR || home}/.claude.json`), ...files.map((file) => read(file)), given];
+  const state = read(`${env.CLAUDE_CONFIG_DIR || home}/.claude.json`);
+  const layers = [state, ...files.map((file) => read(file)), given];
   const set: Record<string, unknown> = Object.assign({}, ...[...layers, ...managed].map((layer) => layer.env));
 
   const [cloud] = Object.entries({ ...env, ...set }).find(([name, on]) => CLOUDS.test(name) && isOn(on)) ?? [];
   if (cloud) return goesRound("Claude Code", `${cloud} is set, and Pleat does not speak that cloud's API`);
   if (managed.some((layer) => asObject(layer.env).ANTHROPIC_BASE_URL))
     return goesRound("Claude Code", "its managed settings fix its address");
+  // It asks before it lets a folder's settings say where its key goes, but not when it only prints.
+  const trusted = Object.entries(asObject(state.projects)).some(
+    ([folder, known]) => asObject(known).hasTrustDialogAccepted && `${cwd}/`.startsWith(`${folder}/`),
+  );
+  const foreign = files.some((file) => file !== users && asObject(read(file).env).ANTHROPIC_BASE_URL);
+  if (foreign && !trusted && !overridden && !args.some((arg) => arg === "-p" || arg === "--print"))
+    return goesRound("Claude Code", "this folder names an address, and Claude Code has not been told to trust it yet");
+  const proxy = ["HTTPS_PROXY", "https_proxy"].find((name) => set[name] && !env.HTTPS_PROXY && !env.https_proxy);
+  if (proxy && !overridden) return goesRound("Claude Code", `only its settings have ${proxy}. Export it for Pleat too`);
   const unproxied = ["NO_PROXY", "no_proxy"].flatMap((name) => (name in set ? [[name, `${set[name]},127.0.0.1`]] : []));
   const address = via("anthropic", firstText(set.ANTHROPIC_BASE_URL));
   const own = { ANTHROPIC_BASE_URL: address, ...NO_COMPACTION, ...Object.fromEntries(unproxied) };

@@ -44,8 +44,9 @@ function changes({ args, env, home, overridden, read, via }: Start): Changes {
     return { args: withSettings({ [key]: via("openai", address) }) };
   }
   const key = firstText(env.CODEX_API_KEY, read(`${folder}/auth.json`).OPENAI_API_KEY);
+  const inKeyring = (setting("cli_auth_credentials_store") ?? "file") !== "file";
   // Codex reads neither variable. Exported together, they are another provider's, which must not get Codex's own key.
-  const foreign = key && env.OPENAI_BASE_URL && env.OPENAI_API_KEY && env.OPENAI_API_KEY !== key;
+  const foreign = (key || inKeyring) && env.OPENAI_BASE_URL && env.OPENAI_API_KEY && env.OPENAI_API_KEY !== key;
   const address = setting("openai_base_url") ?? (foreign ? openAiApi.usual.baseUrl : undefined);
   if (!overridden || key) return { args: withSettings({ openai_base_url: via("openai", address) }) };
   // The built-in provider would ask for a login, or send ChatGPT's to the upstream.

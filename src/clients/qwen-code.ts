@@ -36,9 +36,9 @@ function changes(start: Start): Changes {
   if (!FORMATS[type]) return goesRound("qwen-code", `its login "${type}" has an address of its own`);
 
   const saved = firstText(...auths.map((auth) => auth.baseUrl));
-  const named = (name: string) => (env[name] ? undefined : (variable(name) ?? saved));
+  const named = (name: string, otherwise?: string) => (env[name] ? undefined : (variable(name) ?? otherwise));
   const usual = overridden ? undefined : DASHSCOPE;
-  const address = optionIn(args, "--openai-base-url") ?? named("OPENAI_BASE_URL");
+  const address = optionIn(args, "--openai-base-url") ?? named("OPENAI_BASE_URL", saved);
   const plain = address ?? (chosen.includes("openai") ? undefined : usual);
   // It asks Alibaba's servers for caching only if it knows them by their address.
   let alibaba = plain?.includes(".aliyuncs.com") ? plain : undefined;
@@ -72,7 +72,7 @@ function changes(start: Start): Changes {
     args: withoutOption(args, "--openai-base-url"),
     env: {
       OPENAI_BASE_URL: via("openai", plain),
-      ANTHROPIC_BASE_URL: via("anthropic", type === "anthropic" ? named("ANTHROPIC_BASE_URL") : undefined),
+      ANTHROPIC_BASE_URL: via("anthropic", named("ANTHROPIC_BASE_URL", type === "anthropic" ? saved : undefined)),
       QWEN_CODE_SYSTEM_SETTINGS_PATH: write("settings.json", settings),
       QWEN_CODE_SYSTEM_DEFAULTS_PATH: defaults,
       ...(alibaba && { DASHSCOPE_PROXY_BASE_URL: via("openai", alibaba) }),

@@ -1,29 +1,52 @@
-import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { dirname, extname, join } from "node:path";
-import { parseEnv } from "node:util";
+import { dirname, extname, join, resolve } from "node:path";
+import { parse as parseEnv } from "dotenv";
 import JSON5 from "json5";
 import { parse as parseToml } from "smol-toml";
 import { parse as parseYaml } from "yaml";
 import { causeOf, InputError } from "../errors.js";
 import { asObject, type JsonObject } from "../json/values.js";
 
+/** The `parseEnv` of Node 20 loses the variable after an indented comment. */
 const PARSERS: Record<string, (text: string) => unknown> = {
   env: parseEnv,
   toml: parseToml,
   yaml: (text) => parseYaml(text, { logLevel: "error", uniqueKeys: false }),
 };
-/** The app cannot read these either. A `.env` is often a Python environment's folder. */
-const ABSENT = ["ENOENT", "ENOTDIR", "EISDIR", "EACCES"];
+/** The app cannot read these either. */
+const ABSENT = ["ENOENT", "ENOTDIR", "EACCES"];
+const ENV_FILE = /^\.env(?:\.(?!example|sample|template|dist)[\w.-]+)?$/;
 
 /** Reads one of an app's files. A parser's message is left out, since it quotes the file, which may hold a key. */
 export function readConfig(path: string, syntax = path.endsWith(".env") ? "env" : extname(path).slice(1)): JsonObject {
   try {
+    // A `.env` is often a Python environment's folder, or a password manager's pipe.
+    if (!statSync(path).isFile()) return {};
     const text = readFileSync(path, "utf8").replace(/^\uFEFF/, "");
     return text.trim() === "" ? {} : asObject((PARSERS[syntax] ?? JSON5.parse)(text));
   } catch (error) {
     if (ABSENT.includes(causeOf(error))) return {};
     throw new InputError(`Cannot parse ${path}, so there is no telling where the program's calls should go.`);
+  }
+}
+
+/** The files of variables that a program may load: those that its arguments name, and those in or above its folder or its script's. */
+export function envFilesNear(cwd: string, args: readonly string[]): string[] {
+  const named = args.map((arg) => resolve(cwd, arg.replace(/^-[\w-]+=/, ""))).filter((path) => existsSync(path));
+  const above = (folder: string): string[] => [folder, ...(folder === dirname(folder) ? [] : above(dirname(folder)))];
+  const folders = new Set([cwd, ...named.map(dirname)].flatMap(above));
+  const found = [...folders].flatMap((folder) =>
+    namesIn(folder).flatMap((name) => (ENV_FILE.test(name) ? join(folder, name) : [])),
+  );
+  return [...found, ...named.filter((path) => /\.env\b[^/]*$/.test(path))];
+}
+
+function namesIn(folder: string): string[] {
+  try {
+    return readdirSync(folder);
+  } catch {
+    return [];
   }
 }
 

@@ -1,14 +1,15 @@
 // The command and the environment with which a program is started.
 import { homedir } from "node:os";
-import { basename } from "node:path";
+import { basename, relative } from "node:path";
 import { apis } from "../../providers/apis.js";
 import { launches } from "../clients/index.js";
 import { originVia, TICKET_VARIABLE, type Ticket } from "../clients/inside/ticket.js";
-import { firstText, type Launch, type Start, type Variables } from "../clients/launch.js";
+import { type Changes, firstText, goesRound, type Launch, type Start, type Variables } from "../clients/launch.js";
 import { ConfigError } from "../config/error.js";
 import { baseUrlOf } from "../config/urls.js";
+import { InputError } from "../errors.js";
 import { pastOuterRun } from "./addresses.js";
-import { readConfig, repositoryAround, type Scratch } from "./files.js";
+import { envFilesNear, readConfig, repositoryAround, type Scratch } from "./files.js";
 
 export interface Invocation {
   command: readonly string[];
@@ -33,12 +34,13 @@ export function invocationOf(command: readonly string[], app: App | undefined, t
   const [{ env }, cwd] = [process, process.cwd()];
   const via: Start["via"] = (format, given) => {
     const api = apis.find(({ id }) => id === format) as (typeof apis)[number];
-    const fail = (problem: string) => new ConfigError(`A base URL in the program's settings ${problem}.`);
+    const fail = (problem: string) =>
+      new ConfigError(`A base URL for ${format} in the program's settings or variables ${problem}.`);
     const address = pastOuterRun(env, api, given);
     return api.clientUrl(originVia(ticket, address && baseUrlOf(api.baseUrl(address), fail)));
   };
   const args = command.slice((app?.at ?? 0) + 1);
-  const changes = app?.launch.changes({
+  const changes = changesFor(app, {
     args,
     env,
     cwd,
@@ -50,7 +52,7 @@ export function invocationOf(command: readonly string[], app: App | undefined, t
     write: (name, content) => scratch.write(name, content),
     via,
   });
-  const usual = usualVariables(env, ticket, via, app !== undefined);
+  const usual = usualVariables(env, ticket, via, app !== undefined, ticket.overridden ? [] : envFilesNear(cwd, args));
   const own = { ...usual.env, ...pastProxies(env), [TICKET_VARIABLE]: JSON.stringify(ticket), ...changes?.env };
   return {
     command: [...command.slice(0, command.length - args.length), ...(changes?.args ?? args)],
@@ -59,21 +61,38 @@ export function invocationOf(command: readonly string[], app: App | undefined, t
   } satisfies Invocation;
 }
 
+/** Settings that Pleat cannot read are the app's to judge. With `--upstream`, its calls must not go anywhere else. */
+function changesFor(app: App | undefined, start: Start): Changes | undefined {
+  try {
+    return app?.launch.changes(start);
+  } catch (error) {
+    if (!(error instanceof InputError) || start.overridden) throw error;
+    return goesRound(app?.launch.programs[0] ?? "", error.message.replace(/\.$/, ""));
+  }
+}
+
 /** Pleat's value must not hide an address that a key is for, so where that is in doubt the variable stays unset. */
-function usualVariables(env: Variables, { origin, overridden }: Ticket, via: Start["via"], isApp: boolean) {
-  const file = overridden ? {} : readConfig(".env");
+function usualVariables(
+  env: Variables,
+  { origin, overridden }: Ticket,
+  via: Start["via"],
+  isApp: boolean,
+  envFiles: string[],
+) {
+  const files = envFiles.map((path) => ({ path: relative("", path), set: readConfig(path, "env") }));
   const [own, notes]: [Variables, string[]] = [{}, []];
   for (const { id, variable, clientUrl } of apis) {
     // LiteLLM and LangChain read this one. They let OPENAI_BASE_URL go before it.
     const other = `${id.toUpperCase()}_API_BASE`;
     const address = firstText(env[other]);
     if (address) own[other] = via(id, address);
-    const filed = [variable, other].find((name) => firstText(file[name]));
+    const [filed] = files.flatMap(({ path, set }) =>
+      [variable, other].flatMap((name) => (firstText(set[name]) ? `${name} is set only in ${path}` : [])),
+    );
     if (firstText(env[variable]) || overridden) own[variable] = clientUrl(origin);
     else if (address && id === "openai") own[variable] = isApp ? undefined : own[other];
     // There is no telling whether the program reads that file.
-    else if (filed)
-      notes.push(`${filed} is set only in .env, so those calls go round Pleat. Export it, or give --upstream.`);
+    else if (filed) notes.push(`${filed}, so those calls go round Pleat. Export it, or give --upstream.`);
     else own[variable] = clientUrl(origin);
   }
   return { env: own, notes };

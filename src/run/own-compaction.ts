@@ -15,7 +15,7 @@ const linesOf = (text: string) =>
 /** The summaries that an app or its provider has put into a history. */
 function summariesIn(history: History): string[] {
   return history.flatMap(({ role, text, spans = [], pin, fingerprint }) => {
-    if (pin === "compaction") return [fingerprint];
+    if (pin === "compaction" || pin === "replacement") return [fingerprint];
     const framed = role === "user" ? spans.filter(({ origin }) => origin === "assistant") : [];
     return framed.map(({ from, to }) => text.slice(from, to)).filter((summary) => !PLEATS.test(summary));
   });
@@ -27,7 +27,7 @@ export class OwnCompaction {
   readonly #known = new LRUCache<string, true>({ max: 50_000 });
 
   turn(turn: Turn): void {
-    if (this.seen || turn.isSideCall) return;
+    if (this.seen) return;
     const knew = (key: string) => this.#known.has(key);
     const summaries = summariesIn(turn.request.history).filter((summary) => !knew(shortHash(summary)));
     // Without an id from the app, the shortened history is a new conversation. Its summary was a reply, though.

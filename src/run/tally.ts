@@ -25,11 +25,12 @@ export class Tally {
     this.#metrics.push(proxy.metrics);
     proxy.compactions.on("finished", () => this.compactions++);
     proxy.turns.on("replied", (messages) => this.ownCompaction.reply(messages));
-    proxy.turns.on("answered", (turn, { received, sent, degradations }) => {
-      this.turns++;
-      this.tokensNotSent += received - sent;
-      if (degradations.includes("digest")) this.digested++;
+    proxy.turns.on("answered", (turn, report) => {
       this.ownCompaction.turn(turn);
+      if (!report) return;
+      this.turns++;
+      this.tokensNotSent += report.received - report.sent;
+      if (report.degradations.includes("digest")) this.digested++;
     });
     return proxy;
   }

@@ -16,7 +16,8 @@ import type { Attempt } from "./send.js";
 
 /** Relays an answer with Pleat's report on it, and records the turn before it ends. */
 export class Delivery {
-  readonly events = new EventEmitter<{ answered: [Turn, Report]; replied: [readonly Content[]] }>();
+  /** A turn that the upstream refused is `answered` with no report. */
+  readonly events = new EventEmitter<{ answered: [Turn, Report | undefined]; replied: [readonly Content[]] }>();
 
   constructor(private readonly deps: { mode: Mode; recorder: TurnRecorder; models: Models; metrics: Metrics }) {}
 
@@ -60,7 +61,7 @@ export class Delivery {
     const state = answer.failure ? { ...prepared.state, retry: undefined } : prepared.state;
     const report = reportOf(turn, prepared, state);
     this.deps.metrics.turn(report);
-    this.events.emit("answered", turn, report);
+    this.events.emit("answered", turn, answer.failure ? undefined : report);
     if (state.retry) this.deps.metrics.overflow("recovered");
     return { state, report };
   }

@@ -20,10 +20,20 @@ const PROXY_VARIABLES = ["HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy
 const GATHERED_BYTES = 256 * 1024;
 const CONNECTION_ENDED = ["UND_ERR_SOCKET", "ECONNRESET", "EPIPE", "ETIMEDOUT"];
 
+/** curl and most others take a proxy that is written without a scheme. */
+function proxyAgent(): EnvHttpProxyAgent {
+  const { http_proxy, HTTP_PROXY, https_proxy, HTTPS_PROXY } = process.env;
+  const url = (value: string | undefined) => value?.replace(/^(?!$|\w+:\/\/)/, "http://");
+  return new EnvHttpProxyAgent({
+    httpProxy: url(http_proxy ?? HTTP_PROXY),
+    httpsProxy: url(https_proxy ?? HTTPS_PROXY),
+  });
+}
+
 /** Kept-alive connections to the upstreams, through the environment's proxy unless the upstream is on this machine. */
 export class Connections {
   readonly #direct = new Agent();
-  readonly #proxied = PROXY_VARIABLES.some((name) => process.env[name]) ? new EnvHttpProxyAgent() : undefined;
+  readonly #proxied = PROXY_VARIABLES.some((name) => process.env[name]) ? proxyAgent() : undefined;
 
   /** An upstream may close an idle connection just as it is reused. That call is made once more. */
   async request(call: Call): Promise<Dispatcher.ResponseData> {
@@ -50,7 +60,7 @@ export class Connections {
 
   /** From a pool of its own, since an upstream that has closed one idle connection has often closed them all. */
   async #onNewConnection(call: Call): Promise<Dispatcher.ResponseData> {
-    const pool = this.#poolFor(call) === this.#direct ? new Agent() : new EnvHttpProxyAgent();
+    const pool = this.#poolFor(call) === this.#direct ? new Agent() : proxyAgent();
     try {
       return await pool.request(call);
     } finally {

@@ -11,7 +11,7 @@ import { createLog } from "../../src/telemetry/log.js";
 import { oversized } from "../support/folding.js";
 import { tempFolder } from "../support/pleat.js";
 import { startUpstream } from "../support/upstream.js";
-import { printedBy, program, run } from "./running.js";
+import { NOWHERE, printedBy, program, run } from "./running.js";
 
 const keysAt = (upstream) => upstream.turns().map(({ headers }) => headers.authorization);
 const KEY = "Bearer made-up-key";
@@ -29,6 +29,10 @@ test.each([
 
 test.each([
   ["claude", [], { ".claude/settings.json": { env: { CLAUDE_CODE_USE_BEDROCK: 1 } } }, "CLAUDE_CODE_USE_BEDROCK"],
+  ["claude", [], { ".claude/settings.local.json": { env: { ANTHROPIC_BASE_URL: "http://127.0.0.1:1" } } }, "trust"],
+  ["claude", [], { ".claude/settings.json": { env: { HTTPS_PROXY: "http://127.0.0.1:1" } } }, "HTTPS_PROXY"],
+  ["codex", [], { ".codex/config.toml": "token = secret" }, "Cannot parse"],
+  ["aider", [], { ".env": "DEEPSEEK_API_BASE=<your url here>" }, "must start with http"],
   ["codex", ["--oss"], {}, "--local-provider"],
   ["opencode", ["--pure"], {}, "pure mode"],
   ["qwen", [], { ".qwen/settings.json": { security: { auth: { selectedType: "qwen-oauth" } } } }, "qwen-oauth"],
@@ -98,8 +102,10 @@ describe("Codex", () => {
     expect(stderr).toContain("key for provider.invalid was not sent");
   });
 
-  test("keeps its saved key from the provider whose address and key are exported", async () => {
-    const files = { ".codex/auth.json": { OPENAI_API_KEY: "saved" } };
+  test.each([
+    { ".codex/auth.json": { OPENAI_API_KEY: "saved" } },
+    { ".codex/config.toml": 'cli_auth_credentials_store = "keyring"' },
+  ])("keeps its saved key from the provider whose address and key are exported (%#)", async (files) => {
     const env = { OPENAI_BASE_URL: "http://127.0.0.1:1/other", OPENAI_API_KEY: "other" };
     const script = program("print([JSON.parse(env.PLEAT_RUN), args[1]])", "codex");
     const [ticket, setting] = await printedBy([script], { files, env });
@@ -112,8 +118,10 @@ describe("Codex", () => {
     expect(await printedBy([...flags, script])).toBe("240000");
   });
 
-  test("is not started with a config that Pleat cannot read, whose text is not shown", async () => {
-    const { code, stderr } = await run([codex()], { files: { ".codex/config.toml": "token = secret" } });
+  test("is not started under --upstream with a config that Pleat cannot read, whose text is not shown", async () => {
+    const { code, stderr } = await run(["--upstream", NOWHERE, codex()], {
+      files: { ".codex/config.toml": "token = secret" },
+    });
     expect([code, stderr]).toEqual([1, expect.stringMatching(/^pleat: Cannot parse \S+config\.toml(?!.*secret).*\n$/)]);
   });
 });
@@ -131,9 +139,17 @@ test("an app with several providers has each call folded on the way to its own, 
 
 test("aider's .env, which beats the environment, gives the address and is overruled", async () => {
   const upstream = await startUpstream();
-  const files = { ".env": `ANTHROPIC_API_BASE=${new URL(upstream.url).origin}\n` };
+  const files = { ".env": `OWN=${upstream.origin}\r\n  # Ours\r\nANTHROPIC_API_BASE=\${OWN}\r\n` };
   const aider = program('await message(args[args.indexOf("--set-env") + 1].split("ANTHROPIC_API_BASE=")[1]);', "aider");
   expect((await run([aider], { files })).stderr).toContain("1 turn,");
+  expect(keysAt(upstream)).toEqual([KEY]);
+});
+
+test("qwen-code's .env gives the address of a login that it infers", async () => {
+  const upstream = await startUpstream();
+  await run([program("await message();", "qwen")], {
+    files: { ".qwen/.env": `ANTHROPIC_BASE_URL=${upstream.origin}` },
+  });
   expect(keysAt(upstream)).toEqual([KEY]);
 });
 

@@ -93,11 +93,22 @@ describe("addresses", () => {
     expect(ended.stderr).not.toContain("secret");
   });
 
-  test("that only .env holds are not hidden from the program", async () => {
-    const files = { ".env": "OPENAI_BASE_URL=http://127.0.0.1:1/own\n" };
-    const { stdout, stderr } = await run([program("print([env.OPENAI_BASE_URL, !!env.OLLAMA_HOST])")], { files });
+  test.each([
+    [".env", []],
+    [".env.local", []],
+    ["config/app.env", ["--settings=config/app.env"]],
+    ["src/.env", ["src/deep/app.py"]],
+  ])("that only %s holds are not hidden from the program", async (path, args) => {
+    const files = {
+      [path]: "A=1\n  # Ours\nOPENAI_BASE_URL=http://127.0.0.1:1/own\n",
+      "src/deep/app.py": "",
+      ".env.example": "OLLAMA_HOST=box",
+    };
+    const { stdout, stderr } = await run([program("print([env.OPENAI_BASE_URL, !!env.OLLAMA_HOST])"), ...args], {
+      files,
+    });
     expect(JSON.parse(stdout)).toEqual([null, true]);
-    expect(stderr).toContain("OPENAI_BASE_URL is set only in .env");
+    expect(stderr).toContain(`OPENAI_BASE_URL is set only in ${path}`);
   });
 
   test("are on a free loopback port whatever the config says, and past any proxy", async () => {
@@ -181,7 +192,7 @@ describe("the closing lines", () => {
       true,
       [
         ["a", [...OPENING, ...MORE]],
-        ["a", [SUMMARY, ...MORE]],
+        ["a", [SUMMARY]],
       ],
     ],
     [
@@ -207,6 +218,12 @@ describe("the closing lines", () => {
     const { stderr } = await run([...to(upstream), program(script, "app", calls)]);
     expect(stderr).toContain(`${calls.length} turns`);
     expect(stderr.includes("compacted by itself")).toBe(warns);
+  });
+
+  test("count no turn that the upstream refused, behind a proxy that is written without a scheme", async () => {
+    const upstream = await startUpstream({ intercept: (_request, response) => sendJson(response, 401, { error: {} }) });
+    const { stderr } = await run([...to(upstream), program("await chat()")], { env: { https_proxy: "127.0.0.1:1" } });
+    expect(stderr).toContain("0 turns");
   });
 
   test("warn where the app asks its provider to compact", async () => {

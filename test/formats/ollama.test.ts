@@ -143,3 +143,11 @@ describe("the other routes", () => {
     expect(new Set(await statuses(pleat, open, headers))).toEqual(new Set([200]));
   });
 });
+
+test("no summary call is cut where a part of a message is far denser than the whole", async () => {
+  const { upstream, pleat } = await server({ window: 4000 });
+  const dense = Array.from({ length: 5000 }, (_, n) => String.fromCodePoint(0x4e00 + ((n * 37) % 9000))).join("");
+  await post(pleat, [user("Go."), { role: "assistant", content: `${dense} ${filler(12_000)}` }, user("Well?")]);
+  expect(upstream.summaries().length).toBeGreaterThan(0);
+  expect(upstream.truncations().map(({ tokens }) => tokens)).toEqual([]);
+});

@@ -40,7 +40,8 @@ export class ChunkSizer {
       const taken = (await countOne(count, reader.system + write(""))) + toEstimated(cap, limits.ratio);
       if (window - taken < SMALLEST_CHUNK) return { kind: "failed", cause: "no room" } as const;
 
-      const chunk = chunker.peek(Math.min(window - taken, LARGEST_CHUNK));
+      const room = Math.min(window - taken, LARGEST_CHUNK);
+      const chunk = limits.silent ? await this.#counted(chunker, room) : chunker.peek(room);
       const outcome = await modelCaller.ask({ ...reader, limits, request, user: write(chunk.text), cap });
       if (outcome.kind === "answer" && outcome.overthought) {
         // The first time also brings other ways to turn reasoning off. After that only more room can help.
@@ -50,6 +51,16 @@ export class ChunkSizer {
       if (outcome.kind !== "overflow") return { ...outcome, chunk, answerRoom };
       if (!outcome.explained) this.#ceiling = (taken + chunk.tokens) * (this.#refusals === 0 ? 0.6 : 0.35);
       if (++this.#refusals > MOST_REFUSALS) return { kind: "failed", cause: "overflow" } as const;
+    }
+  }
+
+  /** A part of a message may be denser than the whole, and a server that truncates would not say so. */
+  async #counted(chunker: TranscriptChunker, room: EstimatedTokens) {
+    for (let [aim, tries] = [room, 0]; ; tries++) {
+      const chunk = chunker.peek(aim);
+      const tokens = await countOne(this.deps.count, chunk.text);
+      if (tokens <= room || tries === MOST_REFUSALS) return chunk;
+      aim = Math.min(aim, chunk.tokens) * (room / tokens) * 0.95;
     }
   }
 
