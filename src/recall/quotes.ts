@@ -115,7 +115,8 @@ function questionsSince(history: History, { historyLength, generation, cut }: Ch
     const message = history[at];
     if (!message || !isFromPerson(message)) continue;
     // A turn that is older than the first checkpoint had no quotes, and gets none halfway through.
-    const isTooOld = generation === 1 && historyLength > at + 1;
+    // Nor has one that was over, and folded whole.
+    const isTooOld = (generation === 1 && historyLength > at + 1) || (at < cut && cut >= historyLength);
     if (message.role === "user" && !message.reference && !isTooOld) asked.push(at);
     if (at < Math.max(historyLength, cut)) break;
   }

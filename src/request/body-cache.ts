@@ -1,5 +1,5 @@
 import { type Caches, type OwnedCache, tenantKey } from "../caches.js";
-import type { CountedHistory } from "../history/message.js";
+import type { CountedHistory, Message } from "../history/message.js";
 import { footprintOfKnown } from "./footprint.js";
 
 /** A history that has been read, with the bytes that it was read from. */
@@ -70,5 +70,8 @@ function sharedMessages({ bytes: known, history }: CachedBody, bytes: Buffer): n
     else unequal = tried;
   }
   // Reading resumes between items, so the count goes back to the last message that ends its item.
-  return history.findLastIndex(({ piece, pieces }, at) => at < equal && piece === pieces - 1) + 1;
+  // Whether a system message after a command is kept depends on what follows it, so it does not resume there either.
+  const resumes = ({ piece, pieces, role, ordinal }: Message, at: number) =>
+    piece === pieces - 1 && (role !== "system" || ordinal === (history[at - 1]?.ordinal ?? -1) + 1);
+  return history.findLastIndex((message, at) => at < equal && resumes(message, at)) + 1;
 }
