@@ -16,7 +16,7 @@ export { definePluginEntry, delegateCompactionToRuntime } from "./plugins/sdk.js
 export interface PleatOptions {
   /** A file's path, or what such a file would hold. Default: `./openclaw.json`, if there is one. */
   config?: string | object;
-  /** The provider's base URL, such as `http://localhost:11434/v1`. Default: the primary model's provider, else OpenAI. */
+  /** The provider's base URL, such as `http://localhost:11434/v1`. Default: the primary model's provider, else each format's own. */
   upstream?: string;
   /** Every model's window in tokens, such as `32768`. Default: found for each model. */
   contextWindow?: number;

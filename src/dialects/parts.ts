@@ -1,4 +1,4 @@
-// Message content: a string or a list of parts, which both dialects share but for the type names.
+// Message content: a string or a list of parts, which several dialects share but for the type names.
 import type { Content, Media } from "../history/message.js";
 import { encode, joinList, listBytes, memberBytes, parseBytes, withMembers } from "../json/bytes.js";
 import { asList, asObject, asText, type JsonObject } from "../json/values.js";
