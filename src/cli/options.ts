@@ -14,7 +14,10 @@ export function withStoreOptions(command: Command): Command {
 
 export function withUpstreamOptions(command: Command): Command {
   return command
-    .option("--upstream <url>", "the provider's base URL, such as http://localhost:11434/v1 (default: each format's own)")
+    .option(
+      "--upstream <url>",
+      "the provider's base URL, such as http://localhost:11434/v1 (default: each format's own)",
+    )
     .option("--context-window <tokens>", "the model's window, where Pleat should not find it by itself");
 }
 

@@ -17,15 +17,16 @@ export async function serve(flags: Options): Promise<void> {
   // A promise that a plugin lets drop must not end everyone's requests.
   process.on("unhandledRejection", (error) => log.error({ cause: causeOf(error) }, "unhandled rejection"));
   const stopping = untilSignalled();
+  const [baseUrl, dashboard] = [`${server.origin}/v1`, `${server.origin}/pleat/ui`];
   const banner = [
-    `Pleat is listening. Use this base URL: ${server.origin}/v1`,
+    `Pleat is listening. Use this base URL: ${baseUrl}`,
     `  upstream   ${settings.routes.default.baseUrl}`,
-    `  dashboard  ${server.origin}/pleat/ui`,
+    `  dashboard  ${dashboard}`,
     `  data       ${settings.databaseUrl ? "PostgreSQL" : settings.dataDir}`,
   ];
   // Where the output goes to a collector, it holds nothing but JSON.
   if (process.stdout.isTTY) standardOutput.write(`${banner.join("\n")}\n`);
-  else log.info({ baseUrl: `${server.origin}/v1`, upstream: settings.routes.default.baseUrl }, banner[0]);
+  else log.info({ baseUrl, dashboard, upstream: settings.routes.default.baseUrl }, banner[0]);
   await stopping;
   await server.close(GRACE_MS);
   log.info("stopped");
