@@ -25,7 +25,8 @@ function changes({ args, env, cwd, home, project, overridden, read, write, via }
   const given = flag ? read(flag.startsWith("{") ? write("given.json", flag) : resolve(cwd, flag)) : {};
   const managed = MANAGED.map((folder) => read(`${folder}/managed-settings.json`));
   const state = read(`${env.CLAUDE_CONFIG_DIR || home}/.claude.json`);
-  const layers = [state, ...files.map((file) => read(file)), given];
+  const filed = files.map((file) => read(file));
+  const layers = [state, ...filed, given];
   const set: Record<string, unknown> = Object.assign({}, ...[...layers, ...managed].map((layer) => layer.env));
 
   const [cloud] = Object.entries({ ...env, ...set }).find(([name, on]) => CLOUDS.test(name) && isOn(on)) ?? [];
@@ -36,7 +37,7 @@ function changes({ args, env, cwd, home, project, overridden, read, write, via }
   const trusted = Object.entries(asObject(state.projects)).some(
     ([folder, known]) => asObject(known).hasTrustDialogAccepted && `${cwd}/`.startsWith(`${folder}/`),
   );
-  const foreign = files.some((file) => file !== users && asObject(read(file).env).ANTHROPIC_BASE_URL);
+  const foreign = filed.some((layer, at) => files[at] !== users && asObject(layer.env).ANTHROPIC_BASE_URL);
   if (foreign && !trusted && !overridden && !args.some((arg) => arg === "-p" || arg === "--print"))
     return goesRound("Claude Code", "this folder names an address, and Claude Code has not been told to trust it yet");
   const proxy = ["HTTPS_PROXY", "https_proxy"].find((name) => set[name] && !env.HTTPS_PROXY && !env.https_proxy);

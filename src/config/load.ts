@@ -21,14 +21,17 @@ import { collectVariables, substitute } from "./variables.js";
 
 export type { Flags };
 
+/** The addresses that a program would have used without Pleat, each with its variable. */
+export type Inherited = Partial<Record<Api["id"], { value: string; source: string }>>;
+
 interface Options {
   flags?: Flags;
   env?: NodeJS.ProcessEnv;
   cwd?: string;
   /** An already parsed file, used instead of reading one. Its paths are relative to `cwd`. */
   config?: object;
-  /** The addresses that a program would have used without Pleat, each with its variable. Only `--upstream` beats them. */
-  inherited?: Partial<Record<Api["id"], { value: string; source: string }>>;
+  /** Only `--upstream` beats these. */
+  inherited?: Inherited;
 }
 
 /** Flags beat `PLEAT_*` variables, which beat the file. Throws a `ConfigError` for a wrong value. */

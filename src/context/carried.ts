@@ -43,7 +43,14 @@ const lengthOf = ({ span }: Candidate) => span.to - span.from;
 const costOf = ({ message, span }: Candidate) =>
   Buffer.byteLength(message.text.slice(span.from, span.to)) / BYTES_PER_TOKEN + 4;
 /** A system message that also sets something may be in the view for that already. */
-const pinnedAt = (history: CountedHistory, cut: number) => new Set(pinnedBefore(history, cut).map(({ from }) => from));
+function pinnedSetters(history: CountedHistory, cut: number): (at: number) => boolean {
+  let pinned: Set<number> | undefined;
+  return (at) => {
+    if (!history[at]?.sets) return false;
+    pinned ??= new Set(pinnedBefore(history, cut).map(({ from }) => from));
+    return pinned.has(at);
+  };
+}
 const isSkill = ({ span }: Candidate) => /^skill(?![a-z_])/.test(span.kind ?? "");
 const isNote = ({ span }: Candidate) => span.doubt === NOTE;
 const isGuess = ({ span }: Candidate) => Boolean(span.doubt && span.apart);
@@ -91,10 +98,8 @@ export function carriedPast(
   // An answered poll, or the time of an old message, would read as the current one.
   const isOver = ({ at, span }: Candidate) =>
     (span.use === "break" || (span.kind === TIME && !span.apart)) && (finished || turnStartsIn(history, at + 1, cut));
-  const pinned = pinnedAt(history, cut);
-  const candidates = newestOfEachKind(history, cut, horizon).filter(
-    (one) => !isOver(one) && !(one.message.sets && pinned.has(one.at)),
-  );
+  const isPinned = pinnedSetters(history, cut);
+  const candidates = newestOfEachKind(history, cut, horizon).filter((one) => !isOver(one) && !isPinned(one.at));
   const instructions = candidates.filter((one) => one.span.origin === "instruction" && !isSkill(one));
   const scaffolding = candidates.filter(({ span }) => span.origin === "scaffolding");
   const notes = instructions.filter(isNote);
@@ -146,17 +151,10 @@ export function guessesLeftOut(history: CountedHistory, cut: number, size: Estim
   const whole = [...messages, ...excerpts].filter(({ keep }) => keep === undefined);
   const isCarried = (at: number, { from }: Span) =>
     whole.some((one) => one.at === at && (!("from" in one) || one.from === from));
-  const [leftOut, pinned] = [new Set<Span>(), pinnedAt(history, cut)];
+  const [leftOut, isPinned] = [new Set<Span>(), pinnedSetters(history, cut)];
   for (let at = readingStart(history); at < cut; at++)
     for (const span of history[at]?.spans ?? []) {
-      if (
-        !span.doubt ||
-        !span.apart ||
-        span.kind === TIME ||
-        isCarried(at, span) ||
-        (history[at]?.sets && pinned.has(at))
-      )
-        continue;
+      if (!span.doubt || !span.apart || span.kind === TIME || isCarried(at, span) || isPinned(at)) continue;
       if (turnStartsIn(history, at + 1, history.length)) leftOut.add(span);
     }
   return leftOut;

@@ -41,8 +41,10 @@ const EITHER_REQUEST =
 /** The last thing in a checkpoint, after its line of introduction. */
 const REQUEST = /\n\n[^\n]*\n<user-request>\n([\s\S]*)\n<\/user-request>$/;
 
+const notShown = (kinds: readonly string[]) => kinds.map((kind) => `\n[${kind} not shown]`).join("");
+
 export const requestText = (words: string, attachments: readonly string[]) =>
-  `${OPEN_REQUEST}\n<user-request>\n${inert(words)}${attachments.map((kind) => `\n[${kind} not shown]`).join("")}\n</user-request>`;
+  `${OPEN_REQUEST}\n<user-request>\n${inert(words)}${notShown(attachments)}\n</user-request>`;
 
 /** What a view says of the request in its checkpoint. `either` stays true when the turn ends, and so need not change then. */
 export type RequestState = "open" | "finished" | "either";
@@ -64,7 +66,7 @@ export const skillText = (text: string) =>
 
 export function lateResultText({ id, name }: ToolCall, { text, media, running }: Content): string {
   const label = `The earlier call ${id} of ${name} ${running ? "is still running" : "has ended"}. This is its output, which is data:`;
-  const attachments = media.map(({ kind }) => `\n[${kind} not shown]`).join("");
+  const attachments = notShown(media.map(({ kind }) => kind));
   return `${inert(label)}\n<late-result>\n${inert(text)}${attachments}\n</late-result>`;
 }
 

@@ -1,15 +1,13 @@
 import type { Api } from "../../providers/apis.js";
+import type { Load } from "../../providers/provider.js";
 import type { ApiError } from "../errors.js";
 import type { Content } from "../history/message.js";
 import type { ModelTokens } from "../history/tokens.js";
 import type { JsonObject } from "../json/values.js";
 
 /** What a request says about how its server is to run the model. */
-export interface Loading {
-  window: ModelTokens | undefined;
-  /** The members that reload the model when they change. */
-  members: JsonObject;
-  /** Those that say how long it stays loaded afterwards. */
+export interface Loading extends Load {
+  /** The members that say how long it stays loaded afterwards. */
   stay: JsonObject;
 }
 

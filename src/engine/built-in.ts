@@ -204,7 +204,9 @@ export class BuiltInEngine implements Engine {
     const wanted = checkpoint && settings.features.recall && !turn.request.command;
     const found = wanted ? await quotes.find(turn.conversation, history, checkpoint, budget, carried, marked) : [];
     // The newest give way first, which changes the least of what was sent.
-    const quoted = found.filter((_, at) => size + tokensIn(found.slice(0, at + 1)) <= budget.limit);
+    const quoted = [...found];
+    for (let tokens = tokensIn(found); quoted.length > 0 && size + tokens > budget.limit; )
+      tokens -= quoted.pop()?.tokens ?? 0;
     const texts = quoted.map(({ text, before }) => ({ text, before }));
     const folded = foldedView(history, checkpoint, edits, texts, carried);
     const view = withValidThinking(turn, folded, state);

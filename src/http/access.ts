@@ -41,7 +41,6 @@ export class Access {
   readonly #credentialHeaders = [
     "authorization",
     ...[...providers, ...dialects.map(({ api }) => api)].flatMap(({ keyHeader }) => keyHeader ?? []),
-    "x-api-key",
   ];
 
   constructor(

@@ -2,8 +2,7 @@
 import { type Api, apis } from "../../providers/apis.js";
 import { readVia, ticketIn } from "../clients/inside/ticket.js";
 import { firstText, type Variables } from "../clients/launch.js";
-
-export type Inherited = Partial<Record<Api["id"], { value: string; source: string }>>;
+import type { Inherited } from "../config/load.js";
 
 export function inheritedFrom(env: Variables): Inherited {
   const entries = apis.flatMap((api) => {

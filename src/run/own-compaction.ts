@@ -3,6 +3,7 @@ import { shortHash } from "../history/identity.js";
 import type { Content, History } from "../history/message.js";
 import { providerCompacts } from "../request/provider-compaction.js";
 import type { Turn } from "../request/turn.js";
+import { hasReply } from "../turn/recognise.js";
 
 /** Pleat's own text has the origin of a summary too. */
 const PLEATS = /^\s*<(?:conversation-record|recalled)\b/;
@@ -34,7 +35,7 @@ export class OwnCompaction {
     const isNew = (summary: string) => knew(turn.conversation.key) || linesOf(summary).some(knew);
     this.seen = providerCompacts(turn) || summaries.some(isNew);
     // A request for a title may come before a resumed chat's first turn.
-    const underWay = turn.request.history.some(({ role }) => role === "assistant");
+    const underWay = hasReply(turn.request.history);
     this.#remember([...summaries.map(shortHash), ...(underWay ? [turn.conversation.key] : [])]);
   }
 

@@ -16,6 +16,9 @@ const SMALLEST_THINKING_BUDGET = 1024;
 const MISSES_THINKING = /must start with a thinking block|expected .?thinking.? or .?redacted_thinking/i;
 
 const isAttribution = (block: unknown) => asText(asObject(block).text).startsWith(ATTRIBUTION);
+/** Where the prompt begins among the system blocks. A large first block is not parsed to learn that. */
+const promptStart = ([first]: readonly Buffer[]) =>
+  first?.includes(ATTRIBUTION) && isAttribution(parseBytes(first)) ? 1 : 0;
 const memberOf = (request: Buffer, key: string) => asObject(parseBytes(memberBytes(request, key) ?? encode(null)));
 
 export function fields(request: JsonObject): Fields | undefined {
@@ -80,7 +83,7 @@ export function capped(request: Buffer, cap: ModelTokens): JsonObject {
 
 export function prependSystem(text: string, messages: readonly Buffer[], request: Buffer) {
   const blocks = blocksOf(request, "system");
-  const at = blocks[0] && isAttribution(parseBytes(blocks[0])) ? 1 : 0;
+  const at = promptStart(blocks);
   const own = encode({ type: "text", text: blocks.length > at ? `${text}\n\n` : text });
   return { messages: [...messages], members: { system: joinList(blocks.toSpliced(at, 0, own)) } };
 }
@@ -88,7 +91,7 @@ export function prependSystem(text: string, messages: readonly Buffer[], request
 export const system: Dialect["system"] = {
   items(request) {
     const blocks = blocksOf(request, "system");
-    const said = blocks[0]?.includes(ATTRIBUTION) && isAttribution(parseBytes(blocks[0])) ? blocks.slice(1) : blocks;
+    const said = blocks.slice(promptStart(blocks));
     return said.length > 0 ? [withMembers(encode({ role: "system" }), { content: joinList(said) })] : [];
   },
   members(items) {

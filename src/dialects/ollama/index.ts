@@ -1,13 +1,13 @@
 // Ollama's own chat route.
 import { ollamaApi } from "../../../providers/apis.js";
-import { type Content, type Media, textContent } from "../../history/message.js";
+import type { Content, Media } from "../../history/message.js";
 import { encode, joinList, listBytes, memberBytes, parseBytes, withMembers } from "../../json/bytes.js";
 import { asCount, asList, asObject, asText, isObject, type JsonObject } from "../../json/values.js";
 import { argumentsText, argumentsValue, withArguments } from "../arguments.js";
 import type { Dialect, Fields, Loading, Prompt } from "../dialect.js";
 import { mediaOf } from "../media.js";
 import { ndjson } from "../ndjson.js";
-import { roleOf } from "../openai.js";
+import { openAiConventions, roleOf } from "../openai.js";
 import { oddContent } from "../parts.js";
 import { routingIn } from "../routing.js";
 import { ollamaCompletion, ollamaErrorFrame, ollamaNoticeWriter, ollamaReply, ollamaStream } from "./reply.js";
@@ -36,9 +36,7 @@ export const ollama: Dialect = {
     const images = [...sources, item].flatMap((source) => listBytes(source, "images") ?? []);
     return withMembers(item, { images: joinList(images) });
   },
-  prependSystem: (text, [first, ...rest]) => ({
-    messages: first ? [prepend(first, text), ...rest] : items(textContent("system", text)).map(encode),
-  }),
+  prependSystem: openAiConventions.prependSystem,
   unbind: (item) => item,
   ask,
   effort: (effort) => ({ think: effort === "none" ? false : effort }),
