@@ -24,6 +24,7 @@ import { Models } from "./models/models.js";
 import { attachHooks, providerSummariser } from "./plugins/compaction.js";
 import { loadPlugins } from "./plugins/loader.js";
 import { QuoteFinder } from "./recall/quotes.js";
+import { Retriever } from "./recall/retriever.js";
 import { RequestReader, referenceResolver } from "./request/reader.js";
 import { StoreGuard } from "./store/guard.js";
 import { Leaser } from "./store/leases.js";
@@ -82,7 +83,8 @@ export async function assemble(settings: Settings, log: Logger, owner?: string) 
 
   const recorder = new TurnRecorder(guard, storage.transcripts);
   const sender = new TurnSender({ client, models, scheduler, metrics }, features);
-  const [quotes, storeOriginals] = [new QuoteFinder(caches), recorder.originals.bind(recorder)];
+  const retriever = new Retriever(caches);
+  const [quotes, storeOriginals] = [new QuoteFinder(caches, retriever), recorder.originals.bind(recorder)];
   const engineDeps = { settings, models, checkpoints, compactor, quotes, metrics, count, storeOriginals };
   const builtIn = new BuiltInEngine(engineDeps);
   const engine = contextEngine ? new PluginEngine(contextEngine, { builtIn, caches, count, compaction }) : builtIn;

@@ -2,23 +2,18 @@ import { type Caches, type OwnedCache, tenantKey } from "../caches.js";
 import { type Budget, carryRoomOf } from "../context/budget.js";
 import type { Carried, Excerpt } from "../context/carried.js";
 import { recallText, SPEAKERS } from "../context/markup.js";
-import { scaled, shares } from "../heap.js";
 import type { Checkpoint } from "../history/checkpoint.js";
 import type { Conversation } from "../history/conversation.js";
 import { type History, readingStart } from "../history/message.js";
 import { isFromPerson, wordsOf } from "../history/origins.js";
-import { limited, paced } from "../pace.js";
-import { RecallIndex } from "./retriever.js";
+import type { Hit, Retriever } from "./retriever.js";
 
-const INDEX_BYTES = 64 * 1024 * 1024;
 const STANDING_TOKENS = 2_000_000;
 /** Of the room for what is carried, which is half of all the room. */
 const SHARE = 0.1;
 const LARGEST_RECALL = 1000;
 const MARKED_SHARES = 2;
 const FRAME_TOKENS = 30;
-/** An index is not weighed while it is built, and building many at once is no quicker. */
-const inTurn = limited(shares.buildsAtOnce);
 
 type Line = { text: string; tokens: number };
 /** The quotes in front of the message at `before`. */
@@ -32,17 +27,15 @@ export const tokensIn = (all: readonly { tokens: number }[]) => all.reduce((sum,
  * Where the cache is `marked` they never go: they get a larger share, and past that a question gets none.
  */
 export class QuoteFinder {
-  readonly #indexes: OwnedCache<{ index: RecallIndex; ready: Promise<void> }>;
   /** By question, so that a tool loop keeps its quotes when the cut moves. */
   readonly #lines: OwnedCache<readonly Line[]>;
   /** By checkpoint and question, all the quotes that stand once it has been asked. */
   readonly #standing: OwnedCache<readonly Quotes[]>;
 
-  constructor(caches: Caches) {
-    this.#indexes = caches.create({
-      maxSize: INDEX_BYTES,
-      sizeCalculation: ({ index }) => Math.min(index.bytes, scaled(INDEX_BYTES)),
-    });
+  constructor(
+    caches: Caches,
+    private readonly retriever: Retriever,
+  ) {
     this.#lines = caches.create({ max: 5000 });
     this.#standing = caches.create({ maxSize: STANDING_TOKENS, sizeCalculation: (all) => tokensIn(all) + 200 });
   }
@@ -64,36 +57,22 @@ export class QuoteFinder {
     if (unknown.length === 0) return standing;
 
     const cutFor = (at: number) => Math.min(checkpoint.cut, at);
-    const index = await this.#index(conversation, history, cutFor(unknown.at(-1) ?? 0));
     const [shown, room] = [textsOf(history, carried), carryRoomOf(checkpoint, budget) * SHARE];
-    await paced(unknown, (at) => {
+    for (const at of unknown) {
       const key = tenantKey(conversation.tenant, `${history[at]?.hash}${budget.window}`);
       const question = history[at] ? wordsOf(history[at]) : "";
       const lines =
-        this.#lines.get(key) ?? linesFor(index, history, cutFor(at), question, Math.min(room, LARGEST_RECALL), shown);
+        this.#lines.get(key) ??
+        linesFor(
+          await this.retriever.search(conversation, history, question, { before: cutFor(at), most: 5 }),
+          Math.min(room, LARGEST_RECALL),
+          shown,
+        );
       this.#lines.set(key, lines, conversation);
       standing = withQuotes(standing, at, lines, room, marked);
-    });
+    }
     this.#standing.set(keyOf(unknown.at(-1) ?? -1), standing, conversation);
     return standing;
-  }
-
-  async #index(conversation: Conversation, history: History, cut: number): Promise<RecallIndex> {
-    const cacheKey = conversation.key;
-    let known = this.#indexes.get(cacheKey);
-    while (known) {
-      await known.ready;
-      if (known === this.#indexes.get(cacheKey)) break;
-      known = this.#indexes.get(cacheKey);
-    }
-    const index = known?.index.covers(history) ? known.index : new RecallIndex(scaled(INDEX_BYTES));
-    if (index.length >= cut) return index;
-    const ready = inTurn(() => paced(history.slice(index.length, cut), (message) => index.add(message)));
-    // Cached now for other requests to wait on, and again afterwards so that its new size counts.
-    this.#indexes.set(cacheKey, { index, ready }, conversation);
-    await ready;
-    if (this.#indexes.get(cacheKey)?.index === index) this.#indexes.set(cacheKey, { index, ready }, conversation);
-    return index;
   }
 }
 
@@ -140,22 +119,15 @@ function withQuotes(
   return tokensIn(longer) <= room ? longer : [quotesOf(lines)];
 }
 
-function linesFor(
-  index: RecallIndex,
-  history: History,
-  cut: number,
-  question: string,
-  room: number,
-  shown: readonly string[],
-): Line[] {
+function linesFor(hits: readonly Hit[], room: number, shown: readonly string[]): Line[] {
   const costOf = (text: string) => Math.ceil(Buffer.byteLength(text) / 3.5) + 6;
   let tokens = FRAME_TOKENS;
-  const quotes = index.search(history, cut, question).filter(({ text }) => {
+  const quotes = hits.filter(({ text }) => {
     if (tokens + costOf(text) > room || shown.some((own) => own.includes(text.trim()))) return false;
     tokens += costOf(text);
     return true;
   });
   return quotes
-    .sort((a, b) => a.index - b.index)
+    .sort((a, b) => a.at - b.at)
     .map(({ role, text }) => ({ text: `- ${SPEAKERS[role]}: ${text.replace(/\s+/g, " ")}`, tokens: costOf(text) }));
 }

@@ -1,135 +1,80 @@
-import { Credentials, credentialsIn } from "../history/credentials.js";
-import { hasPrefix } from "../history/identity.js";
-import type { History, Message } from "../history/message.js";
-import { bySpeaker, isFromPerson, withSpans, wordsOf } from "../history/origins.js";
-import { termsOf } from "../history/terms.js";
-import { detached, headAndEnd, sentencesOf, sliceText } from "../history/text.js";
+import type { Caches, OwnedCache } from "../caches.js";
+import { scaled, shares } from "../heap.js";
+import type { Conversation } from "../history/conversation.js";
+import type { History } from "../history/message.js";
+import { limited, paced } from "../pace.js";
+import { PassageIndex } from "./passage-index.js";
+import type { Passage } from "./passages.js";
+import { bestOf, inContext, wordScores } from "./ranking.js";
 
-/** How much of a message is searched, and of a question. */
-const INDEXED_CHARS = 20_000;
-const QUESTION_CHARS = 1000;
-const QUOTE_CHARS = 320;
-const MOST_QUOTES = 5;
+const INDEX_BYTES = 64 * 1024 * 1024;
+/** An index is not weighed while it is built, and building many at once is no quicker. */
+const inTurn = limited(shares.buildsAtOnce);
 
-export interface Quote {
-  index: number;
-  role: Message["role"];
-  text: string;
+export interface Hit extends Passage {
+  score: number;
 }
 
-/** A message's text by speaker. A frame is left out, unless it was only guessed to be one. */
-function searchedIn(message: Message): Pick<Message, "role" | "text">[] {
-  const framed = message.spans?.some(({ apart }) => apart);
-  const said = bySpeaker(
-    framed ? withSpans(message, (text, { apart, doubt }) => (apart && !doubt ? "" : text)) : message,
-  );
-  const calls = message.calls.map((call) => call.arguments);
-  const parts = calls.length > 0 ? [{ role: message.role, text: [message.text, ...calls].join("\n") }] : said;
-  let left = INDEXED_CHARS;
-  return parts.map(({ role, text }) => {
-    const searched = sliceText(text, 0, left);
-    left -= searched.length;
-    return { role, text: searched };
-  });
+export interface Meaning {
+  /** How close each passage is to the question: NaN where that is not known yet, and nothing where none is. */
+  closeness(
+    conversation: Conversation,
+    passages: readonly Passage[],
+    question: string,
+  ): Promise<Float32Array | undefined>;
 }
 
-/** Which messages hold each term. It grows with its conversation, so each message is read once. */
-export class RecallIndex {
-  readonly #postings = new Map<string, number[]>();
-  readonly #lengths: number[] = [];
-  readonly #credentials = new Credentials();
-  #hash = "";
-  #entries = 0;
+/** Finds the passages of a history that bear on a question, for quotes and for the tools that a model calls. */
+export class Retriever {
+  readonly #indexes: OwnedCache<{ index: PassageIndex; ready: Promise<void> }>;
 
-  /** Messages that come once it has taken `mostBytes` are not searched. */
-  constructor(private readonly mostBytes = Number.POSITIVE_INFINITY) {}
-
-  get length(): number {
-    return this.#lengths.length;
+  constructor(
+    caches: Caches,
+    private readonly meaning?: Meaning,
+  ) {
+    this.#indexes = caches.create({
+      maxSize: INDEX_BYTES,
+      sizeCalculation: ({ index }) => Math.min(index.bytes, scaled(INDEX_BYTES)),
+    });
   }
 
-  get bytes(): number {
-    return 1 + this.#entries * 10 + this.#postings.size * 120 + this.#credentials.bytes;
+  /** The best passages of the messages before `before`, best first. */
+  async search(
+    conversation: Conversation,
+    history: History,
+    query: string,
+    { before, most }: { before: number; most: number },
+  ): Promise<Hit[]> {
+    const index = await this.indexOf(conversation, history, before);
+    const words = wordScores(index, before, query);
+    const closeness = await this.meaning?.closeness(conversation, index.passages.slice(0, words.length), query);
+    const top = words.reduce((a, b) => Math.max(a, b), 1);
+    const own = closeness ? words.map((score, n) => score + top * Math.max(0, closeness[n] || 0)) : words;
+    const scores = inContext(index, before, own);
+    return bestOf(scores, most).flatMap((n) => {
+      const passage = index.passages[n];
+      if (!passage) return [];
+      // A later message may have given away a credential that this one holds without a sign.
+      const text = passage.role === "user" ? passage.text : index.credentials.mask(passage.text);
+      return { ...passage, text, score: scores[n] ?? 0 };
+    });
   }
 
-  /** Whether all that it holds comes from this history. */
-  covers(history: History): boolean {
-    return this.length === 0 || hasPrefix(history, this.length, this.#hash);
-  }
-
-  add(message: Message): void {
-    this.#credentials.learn(credentialsIn(message));
-    const terms = termsOf((this.bytes < this.mostBytes ? searchedIn(message) : []).map(({ text }) => text).join("\n"));
-    for (const term of terms) {
-      const postings = this.#postings.get(term);
-      if (postings) postings.push(this.length);
-      else this.#postings.set(detached(term), [this.length]);
+  async indexOf(conversation: Conversation, history: History, before: number): Promise<PassageIndex> {
+    const cacheKey = conversation.key;
+    let known = this.#indexes.get(cacheKey);
+    while (known) {
+      await known.ready;
+      if (known === this.#indexes.get(cacheKey)) break;
+      known = this.#indexes.get(cacheKey);
     }
-    this.#lengths.push(terms.size);
-    this.#entries += terms.size;
-    this.#hash = message.hash;
+    const index = known?.index.serves(history, before) ? known.index : new PassageIndex(scaled(INDEX_BYTES));
+    if (index.length >= before) return index;
+    const ready = inTurn(() => paced(index.adding(history.slice(index.length, before)), () => {}));
+    // Cached now for other requests to wait on, and again afterwards so that its new size counts.
+    this.#indexes.set(cacheKey, { index, ready }, conversation);
+    await ready;
+    if (this.#indexes.get(cacheKey)?.index === index) this.#indexes.set(cacheKey, { index, ready }, conversation);
+    return index;
   }
-
-  /** Passages before `cut` that share rare terms with the question, best first. */
-  search(history: History, cut: number, question: string): Quote[] {
-    const { weights, needed } = this.#weigh(question);
-    const scores = new Map<number, number>();
-    for (const [term, weight] of weights) {
-      for (const index of this.#postings.get(term) ?? [])
-        if (index < cut) scores.set(index, (scores.get(index) ?? 0) + weight);
-    }
-    // A long message matches by chance more often, and the user's own words are the likeliest source.
-    const rank = (index: number, score: number) =>
-      (score * (history[index] && isFromPerson(history[index]) ? 1.3 : 1)) / Math.log(50 + (this.#lengths[index] ?? 0));
-    return [...scores]
-      .filter(([, score]) => score >= needed)
-      .map(([index, score]) => ({ index, rank: rank(index, score) }))
-      .sort((a, b) => b.rank - a.rank || b.index - a.index)
-      .slice(0, MOST_QUOTES + 2)
-      .flatMap(({ index }) => {
-        const message = history[index];
-        if (!message || wordsOf(message) === question) return [];
-        const [best] = searchedIn(this.#credentials.quotable(message))
-          .map(({ role, text }) => ({ role, ...bestPassage(text, weights) }))
-          .sort((a, b) => b.score - a.score);
-        return best && best.score >= needed ? [{ index, role: best.role, text: best.text }] : [];
-      })
-      .slice(0, MOST_QUOTES);
-  }
-
-  /** A match needs the weight of one rare term, and a fair part of the question's. */
-  #weigh(question: string): { weights: Map<string, number>; needed: number } {
-    const ends = headAndEnd(question, QUESTION_CHARS);
-    const rarity = (holders: number) => Math.log(1 + this.length / holders);
-    const common = Math.min(200, Math.max(6, this.length * 0.1));
-    const weights = new Map<string, number>();
-    let total = 0;
-    for (const term of termsOf(ends)) {
-      const holders = this.#postings.get(term)?.length ?? 0;
-      if (holders > common) continue;
-      total += rarity(Math.max(1, holders));
-      if (holders > 0) weights.set(term, rarity(holders));
-    }
-    return { weights, needed: Math.max(rarity(Math.max(4, common / 4)), total * 0.15) };
-  }
-}
-
-/** The run of sentences, no longer than a quote, that holds the most weight. */
-function bestPassage(text: string, weights: ReadonlyMap<string, number>): { text: string; score: number } {
-  const pieces = (text.length <= QUOTE_CHARS ? [text] : sentencesOf(text)).flatMap((sentence) =>
-    Array.from({ length: Math.ceil(sentence.length / QUOTE_CHARS) }, (_, at) =>
-      sliceText(sentence, at * QUOTE_CHARS, (at + 1) * QUOTE_CHARS),
-    ),
-  );
-  const hits = pieces.map((piece) => [...termsOf(piece)].filter((term) => weights.has(term)));
-  let best = { text: "", score: 0 };
-  for (const [start, first] of hits.entries()) {
-    if (first.length === 0) continue;
-    let [end, length] = [start + 1, pieces[start]?.length ?? 0];
-    while (end < pieces.length && length + (pieces[end]?.length ?? 0) <= QUOTE_CHARS)
-      length += pieces[end++]?.length ?? 0;
-    const score = [...new Set(hits.slice(start, end).flat())].reduce((sum, term) => sum + (weights.get(term) ?? 0), 0);
-    if (score > best.score) best = { text: pieces.slice(start, end).join(" "), score };
-  }
-  return best;
 }

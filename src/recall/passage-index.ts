@@ -1,0 +1,91 @@
+import { Credentials } from "../history/credentials.js";
+import type { History, Message } from "../history/message.js";
+import { termsOf } from "../history/terms.js";
+import { detached } from "../history/text.js";
+import { type Passage, passagesOf } from "./passages.js";
+
+/** What the messages up to and with one of them add up to. */
+export interface Totals {
+  hash: string;
+  passages: number;
+  terms: number;
+  /** Characters of the person's, and of the assistant's. */
+  said: number;
+  answered: number;
+}
+
+const NOTHING: Totals = { hash: "", passages: 0, terms: 0, said: 0, answered: 0 };
+
+/**
+ * Which passages hold each term. It grows with its conversation, so each message is read once, and it answers for any
+ * prefix as if it ended there, so a search gives the same before and after a restart.
+ */
+export class PassageIndex {
+  readonly passages: Passage[] = [];
+  /** How many terms each passage has. */
+  readonly lengths: number[] = [];
+  readonly credentials = new Credentials();
+  readonly #holders = new Map<string, number[]>();
+  readonly #totals: Totals[] = [];
+  #bytes = 1;
+
+  /** What comes once it has taken `mostBytes` is not searched. */
+  constructor(private readonly mostBytes = Number.POSITIVE_INFINITY) {}
+
+  /** In messages. */
+  get length(): number {
+    return this.#totals.length;
+  }
+
+  get bytes(): number {
+    return this.#bytes + this.credentials.bytes;
+  }
+
+  totals(before: number): Totals {
+    return this.#totals[Math.min(before, this.length) - 1] ?? NOTHING;
+  }
+
+  /** Whether what it holds of the messages up to `before` comes from this history. */
+  serves(history: History, before: number): boolean {
+    const shared = Math.min(before, this.length);
+    return shared === 0 || this.totals(shared).hash === history[shared - 1]?.hash;
+  }
+
+  /** Those of the first `end` passages that hold the term, in order. */
+  holders(term: string, end: number): readonly number[] {
+    const all = this.#holders.get(term) ?? [];
+    return (all.at(-1) ?? 0) < end ? all : all.slice(0, all.findLastIndex((n) => n < end) + 1);
+  }
+
+  /** Adds the messages, and yields after each small step. */
+  *adding(messages: readonly Message[]): Generator<void> {
+    for (const message of messages) {
+      const totals = { ...this.totals(this.length), hash: message.hash };
+      for (const batch of passagesOf(message, this.length, this.credentials)) {
+        for (const passage of batch) if (this.bytes < this.mostBytes) this.#add(passage, totals);
+        yield;
+      }
+      this.#totals.push(totals);
+      this.#bytes += 80;
+    }
+  }
+
+  #add(passage: Passage, totals: Totals): void {
+    const [terms, n] = [termsOf(passage.text), this.passages.length];
+    for (const term of terms) {
+      const holders = this.#holders.get(term);
+      if (holders) holders.push(n);
+      else {
+        this.#holders.set(detached(term), [n]);
+        this.#bytes += 120;
+      }
+    }
+    this.passages.push(passage);
+    this.lengths.push(terms.size);
+    this.#bytes += 100 + Buffer.byteLength(passage.text) + terms.size * 10;
+    totals.passages++;
+    totals.terms += terms.size;
+    if (passage.role === "user") totals.said += passage.text.length;
+    if (passage.role === "assistant") totals.answered += passage.text.length;
+  }
+}
