@@ -8,6 +8,7 @@ import { Caches } from "./caches.js";
 import { CheckpointCache } from "./compaction/checkpoint/cache.js";
 import { CheckpointMaker } from "./compaction/checkpoint/maker.js";
 import { Compactor } from "./compaction/jobs/compactor.js";
+import { meaningFor } from "./compaction/jobs/meaning.js";
 import { RunawayGuard } from "./compaction/jobs/runaway.js";
 import { MemoryFlush } from "./compaction/summary/memory-flush.js";
 import { ModelCaller } from "./compaction/summary/model-caller.js";
@@ -83,9 +84,12 @@ export async function assemble(settings: Settings, log: Logger, owner?: string) 
 
   const recorder = new TurnRecorder(guard, storage.transcripts);
   const sender = new TurnSender({ client, models, scheduler, metrics }, features);
-  const retriever = new Retriever(caches);
+  const meaning = meaningFor({ client, caches, models, scheduler, guard, leaser, metrics, log }, settings);
+  const retriever = new Retriever(caches, meaning);
+  if (features.recall)
+    compactor.events.on("started", ({ conversation, history, cut }) => retriever.prepare(conversation, history, cut));
   const [quotes, storeOriginals] = [new QuoteFinder(caches, retriever), recorder.originals.bind(recorder)];
-  const engineDeps = { settings, models, checkpoints, compactor, quotes, metrics, count, storeOriginals };
+  const engineDeps = { settings, models, checkpoints, compactor, quotes, meaning, metrics, count, storeOriginals };
   const builtIn = new BuiltInEngine(engineDeps);
   const engine = contextEngine ? new PluginEngine(contextEngine, { builtIn, caches, count, compaction }) : builtIn;
   const mode = features.observeOnly
@@ -110,14 +114,14 @@ export async function assemble(settings: Settings, log: Logger, owner?: string) 
     metrics,
     compactions: compactor.events,
     turns: delivery.events,
-    /** Resolves when no compaction is running. */
-    idle: () => compactor.idle(),
+    /** Resolves when no compaction is running, and no vectors are being made. */
+    idle: () => compactor.idle().then(() => meaning?.idle()),
     /** Makes `/readyz` fail, ahead of `close`. */
     drain() {
       accepting = false;
     },
     async close() {
-      await Promise.all([compactor.close(), stopJanitor(), mode.engine.close?.()]);
+      await Promise.all([compactor.close(), meaning?.close(), stopJanitor(), mode.engine.close?.()]);
       await Promise.all([client.close(), store.close()]);
     },
   };

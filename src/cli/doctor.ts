@@ -6,6 +6,7 @@ import { InputError } from "../errors.js";
 import { isObject } from "../json/values.js";
 import { type Checkup, examine } from "../models/checkup.js";
 import { loadPlugins } from "../plugins/loader.js";
+import { examineEmbeddings } from "../recall/meaning/checkup.js";
 import { createLog } from "../telemetry/log.js";
 import { routeModel } from "../upstream/target.js";
 import type { Options } from "./options.js";
@@ -17,6 +18,7 @@ export async function doctor(options: Options & { model?: string[] }): Promise<v
   const upstreams = await Promise.all(
     [...configuredModels(settings, ...asked)].map(([upstream, models]) => examine(settings, upstream, [...models])),
   );
+  const embeddings = await examineEmbeddings(settings);
   const store = await outcomeOf(() => Archive.use(settings, async () => {}).then(() => []));
   const plugins = await outcomeOf(async () => (await loadPlugins(settings, createLog("silent"))).problems);
   const described = describeSettings(settings);
@@ -26,9 +28,11 @@ export async function doctor(options: Options & { model?: string[] }): Promise<v
     ...(settings.warnings.length > 0 ? [["Not honoured", ...settings.warnings].join("\n  ")] : []),
     `Store: ${store}\nPlugins: ${plugins}`,
     ...upstreams.map(describeUpstream),
+    ...(embeddings ? [`Embedding model ${embeddings.model}, ${embeddings.baseUrl}: ${embeddings.verdict}`] : []),
   ];
-  show(options, { settings: described, store, plugins, upstreams }, text.join("\n\n"));
-  if (store !== "ok" || plugins !== "ok" || upstreams.some(({ answers }) => !answers)) process.exitCode = 1;
+  show(options, { settings: described, store, plugins, upstreams, embeddings }, text.join("\n\n"));
+  const silent = [...upstreams, embeddings].some((checkup) => checkup?.answers === false);
+  if (store !== "ok" || plugins !== "ok" || silent) process.exitCode = 1;
 }
 
 /** `step` gives the problems that it got past. */

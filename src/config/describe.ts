@@ -24,6 +24,7 @@ export function describeSettings(settings: Settings): Record<string, unknown> {
       model: modelName(model),
       memoryFlush: memoryFlush && { ...memoryFlush, model: modelName(memoryFlush.model) },
     },
+    embeddingModel: modelName(settings.embeddingModel),
     // Only a plugin knows which of its settings are secret.
     plugins: {
       ...plugins,

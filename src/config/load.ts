@@ -73,6 +73,7 @@ export function loadSettings(options: Options = {}): Settings {
     contextWindow: given.contextWindow?.value ?? pleat.contextWindow,
     contextTokens: defaults.contextTokens,
     compaction: compactionSettings(defaults.compaction, written, routing, report),
+    embeddingModel: routing.embeddingModel,
     pruning: pruningSettings(defaults.contextPruning, written, report),
     plugins: pluginSettings(config, (plugin) => pathFrom(folder, plugin)),
     features: features(config),

@@ -18,6 +18,7 @@ interface Routing {
   routes: Routes;
   summaryModel: ModelRef | string | undefined;
   flushModel: ModelRef | string | undefined;
+  embeddingModel: ModelRef | string | undefined;
 }
 
 export function resolveRouting(config: Config, urls: UpstreamUrls, variables: Variables, report: Reporter): Routing {
@@ -46,8 +47,8 @@ export function resolveRouting(config: Config, urls: UpstreamUrls, variables: Va
     }
     return ref;
   };
-  const exact = (text: string | undefined, key: string) =>
-    text?.includes("/") ? summariser(named(text, key), "the request's own model is used") : text;
+  const exact = (text: string | undefined, key: string, instead = "the request's own model is used") =>
+    text?.includes("/") ? summariser(named(text, key), instead) : text;
 
   const [aliased, hostless] = [new Map<string, ModelRef>(), new Set([...upstreams.hostless].map((id) => `${id}/`))];
   for (const [alias, name] of aliases) {
@@ -73,6 +74,7 @@ export function resolveRouting(config: Config, urls: UpstreamUrls, variables: Va
     },
     summaryModel,
     flushModel: exact(compaction.memoryFlush.model, "agents.defaults.compaction.memoryFlush.model"),
+    embeddingModel: exact(config.pleat.embeddingModel, "pleat.embeddingModel", "recall goes by words alone"),
   };
 
   const byUpstream = groupParams(entries, upstreams, report);

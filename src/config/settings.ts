@@ -24,6 +24,8 @@ export interface Settings {
   /** A cap that only ever lowers a window. */
   contextTokens: ModelTokens | undefined;
   compaction: CompactionSettings;
+  /** For recall by meaning. A string is a bare name, as for the summary's model. */
+  embeddingModel: ModelRef | string | undefined;
   pruning: PruningSettings | undefined;
   plugins: PluginSettings;
   features: Features;

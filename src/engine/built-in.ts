@@ -15,11 +15,13 @@ import { type CountedHistory, readingStart, tokensBetween } from "../history/mes
 import type { Count } from "../history/tokens.js";
 import { withMediaCosts } from "../models/media.js";
 import type { Models } from "../models/models.js";
+import type { Meaning } from "../recall/meaning/meaning.js";
 import { type QuoteFinder, tokensIn } from "../recall/quotes.js";
 import { onCompactRoute, providerCompacts } from "../request/provider-compaction.js";
 import type { Turn } from "../request/turn.js";
 import type { Metrics } from "../telemetry/metrics.js";
 import { compactionTargets } from "../upstream/target.js";
+import { embeddingModelOf } from "./embedding-model.js";
 import {
   type Engine,
   type ManualRequest,
@@ -37,6 +39,7 @@ export interface EngineDeps {
   checkpoints: CheckpointCache;
   compactor: Pick<Compactor, "prepare" | "compact" | "join">;
   quotes: QuoteFinder;
+  meaning: Meaning | undefined;
   metrics: Metrics;
   count: Count;
   /** Stores the turn's first `length` messages, and says whether that worked. */
@@ -136,6 +139,7 @@ export class BuiltInEngine implements Engine {
   async #plan(turn: Turn, { retry }: TurnState, given: { fresh?: true; history?: CountedHistory } = {}) {
     const { request, conversation } = turn;
     const { compaction, features, pruning } = this.deps.settings;
+    this.deps.meaning?.allow(conversation, embeddingModelOf(this.deps.settings, turn));
     const counted = given.history ?? (await request.counted());
     const { budget, limits } = await this.budgetOf(turn, retry);
     const history = withMediaCosts(counted, turn.target.model, limits.ratio);

@@ -65,6 +65,10 @@ export class Models {
     return this.#profiles.memo(tenantKey(account, `${upstream.baseUrl} ${api.id} ${prefix} ${model}`));
   }
 
+  provider(target: Target): Promise<Provider> {
+    return this.#discovery.provider(target);
+  }
+
   /** With a `history`, a model that would truncate it unseen is first asked to count a sample. */
   async limits(target: Target, history?: History): Promise<ModelLimits> {
     const provider = await this.#discovery.provider(target);

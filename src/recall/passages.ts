@@ -10,6 +10,8 @@ export interface Passage {
   role: Message["role"];
   /** On one line. Credentials are masked, unless these are the person's own words. */
   text: string;
+  /** The text for another host, where it holds a credential of the person's. */
+  masked?: string;
 }
 
 const PASSAGE_CHARS = 320;
@@ -20,21 +22,34 @@ const STRETCH_CHARS = 16_000;
 /** Enough for a private key that runs past the end of a stretch. */
 const OVERLAP_CHARS = 4000;
 
-/** A message's passages, in batches that are each quick to make. `credentials` learns those that it holds. */
-export function* passagesOf(message: Message, at: number, credentials: Credentials): Generator<Passage[]> {
+/** Has `credentials` learn those that a message holds, and yields after each small step. */
+export function* learning(message: Message, credentials: Credentials): Generator<never[]> {
   for (const text of [message.text, ...message.calls.map((call) => call.arguments)]) {
     for (const [from, to] of piecesOf(text, STRETCH_CHARS)) {
       credentials.learn(credentialsIn(textContent("tool", text.slice(from, to + OVERLAP_CHARS))));
       yield [];
     }
   }
+}
+
+/** A message's passages, in batches that are each quick to make. `credentials` learns those that it holds. */
+export function* passagesOf(message: Message, at: number, credentials: Credentials): Generator<Passage[]> {
+  yield* learning(message, credentials);
   for (const { role, text } of searchedIn(message)) {
     for (const [from, to] of piecesOf(text, STRETCH_CHARS)) {
-      const stretch = role === "user" ? text.slice(from, to) : credentials.mask(text.slice(from, to));
-      yield packed(stretch).map((own) => ({ at, role, text: detached(own) }));
+      const hidden = credentials.mask(text.slice(from, to));
+      const stretch = role === "user" ? text.slice(from, to) : hidden;
+      yield packed(stretch).map((own) => {
+        const passage = { at, role, text: detached(own) };
+        return stretch === hidden ? passage : { ...passage, masked: detached(wordsLeftIn(hidden, own)) };
+      });
     }
   }
 }
+
+/** A passage may hold part of a credential, or one without its name, so it keeps only the words that masking has left. */
+const wordsLeftIn = (masked: string, passage: string) =>
+  passage.replace(/\S+/g, (word) => (masked.includes(word) ? word : "[redacted]"));
 
 /** A message's text by speaker. A frame is left out, unless it was only guessed to be one. */
 function searchedIn(message: Message): Pick<Content, "role" | "text">[] {

@@ -64,7 +64,11 @@ export class QuoteFinder {
       const lines =
         this.#lines.get(key) ??
         linesFor(
-          await this.retriever.search(conversation, history, question, { before: cutFor(at), most: 5 }),
+          await this.retriever.search(conversation, history, question, {
+            before: cutFor(at),
+            most: 5,
+            past: at !== asked.at(-1),
+          }),
           Math.min(room, LARGEST_RECALL),
           shown,
         );

@@ -3,6 +3,8 @@ import { scaled, shares } from "../heap.js";
 import type { Conversation } from "../history/conversation.js";
 import type { History } from "../history/message.js";
 import { limited, paced } from "../pace.js";
+import { fused } from "./meaning/fusion.js";
+import type { Meaning } from "./meaning/meaning.js";
 import { PassageIndex } from "./passage-index.js";
 import type { Passage } from "./passages.js";
 import { bestOf, inContext, wordScores } from "./ranking.js";
@@ -13,15 +15,6 @@ const inTurn = limited(shares.buildsAtOnce);
 
 export interface Hit extends Passage {
   score: number;
-}
-
-export interface Meaning {
-  /** How close each passage is to the question: NaN where that is not known yet, and nothing where none is. */
-  closeness(
-    conversation: Conversation,
-    passages: readonly Passage[],
-    question: string,
-  ): Promise<Float32Array | undefined>;
 }
 
 /** Finds the passages of a history that bear on a question, for quotes and for the tools that a model calls. */
@@ -38,19 +31,17 @@ export class Retriever {
     });
   }
 
-  /** The best passages of the messages before `before`, best first. */
+  /** The best passages of the messages before `before`, best first. A `past` question is one of an earlier turn. */
   async search(
     conversation: Conversation,
     history: History,
     query: string,
-    { before, most }: { before: number; most: number },
+    { before, most, past }: { before: number; most: number; past?: boolean },
   ): Promise<Hit[]> {
     const index = await this.indexOf(conversation, history, before);
     const words = wordScores(index, before, query);
-    const closeness = await this.meaning?.closeness(conversation, index.passages.slice(0, words.length), query);
-    const top = words.reduce((a, b) => Math.max(a, b), 1);
-    const own = closeness ? words.map((score, n) => score + top * Math.max(0, closeness[n] || 0)) : words;
-    const scores = inContext(index, before, own);
+    const closeness = await this.meaning?.closeness({ conversation, history, index, before }, query, past);
+    const scores = inContext(index, before, closeness ? fused(words, closeness) : words);
     return bestOf(scores, most).flatMap((n) => {
       const passage = index.passages[n];
       if (!passage) return [];
@@ -58,6 +49,12 @@ export class Retriever {
       const text = passage.role === "user" ? passage.text : index.credentials.mask(passage.text);
       return { ...passage, text, score: scores[n] ?? 0 };
     });
+  }
+
+  /** Starts on the vectors of the messages before `before`, where there is a model for them. */
+  prepare(conversation: Conversation, history: History, before: number): void {
+    const indexing = () => this.indexOf(conversation, history, before);
+    void this.meaning?.prepare(conversation, async () => ({ conversation, history, before, index: await indexing() }));
   }
 
   async indexOf(conversation: Conversation, history: History, before: number): Promise<PassageIndex> {

@@ -43,6 +43,7 @@ function openSqlite(dataDir: string, timeout: number): SqliteDatabase {
     // A killed process loses nothing. A power cut can lose the last commits, never the file.
     file.pragma("synchronous = NORMAL");
     file.pragma("secure_delete = ON");
+    file.pragma("foreign_keys = ON");
   } catch (error) {
     file.close();
     throw error;

@@ -36,7 +36,7 @@ export class Erasures {
   }
 
   /**
-   * Removes a conversation, and every message and checkpoint that no other conversation holds.
+   * Removes a conversation with its vectors, and every message and checkpoint that no other conversation holds.
    * Its id goes on leading to `restartedAs`, with no moment at which it leads nowhere.
    */
   erase({ key, tenant, id }: Conversation, restartedAs?: string): Promise<StoredErasure> {

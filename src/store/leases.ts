@@ -92,6 +92,13 @@ export class Leaser {
     );
   }
 
+  /** With the store down, each goes ahead. */
+  leaseIfPossible(tenant: string, name: string, signal: AbortSignal): Promise<Release> {
+    return this.#lease({ tenant, name, cut: 0 }, signal, async (lease) => {
+      return (await this.guard.attempt(() => this.leases.take(lease())))?.value ?? true;
+    });
+  }
+
   async #lease(
     subject: Pick<Lease, "tenant" | "name" | "cut">,
     signal: AbortSignal,

@@ -72,4 +72,11 @@ export const MIGRATIONS: Record<string, string[]> = {
     `alter table conversations add column core text`,
     `create index conversations_by_core on conversations (core, tenant, "updatedAt") where core is not null`,
   ],
+  "0004": [
+    // By the cascade they go with their conversation, even where a replica of an earlier release erases it.
+    `create table vectors (
+      key text not null, tenant text not null, vector bytea not null,
+      conversation text not null references conversations (key) on delete cascade, primary key (key, tenant))`,
+    `create index vectors_by_conversation on vectors (conversation)`,
+  ],
 };

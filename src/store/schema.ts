@@ -50,6 +50,8 @@ export interface Tables {
     "boundTo" | "core",
     string | null
   >;
+  /** A text's embedding, a signed byte for each dimension. `key` is a hash of model and text. */
+  vectors: { key: string; tenant: string; conversation: string; vector: Buffer };
   turns: Record<"conversation" | "action", string> &
     Record<"at" | "length" | "generation" | "received" | "sent" | "window", number> &
     Record<"cacheable" | "cacheableUnchanged", number>;

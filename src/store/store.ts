@@ -17,6 +17,7 @@ import type { Database, Tables } from "./schema.js";
 import { Signouts } from "./signouts.js";
 import { type Transact, transactOn } from "./transactions.js";
 import { Transcripts } from "./transcripts.js";
+import { Vectors } from "./vectors.js";
 
 /** How long a start waits for a lock, such as that of a replica which is migrating. */
 const OPEN_MS = 5000;
@@ -27,6 +28,7 @@ export class Store {
   readonly recorder: Recorder;
   readonly transcripts: Transcripts;
   readonly checkpoints: Checkpoints;
+  readonly vectors: Vectors;
   readonly erasures: Erasures;
   readonly retractions: Retractions;
   readonly leases: Leases;
@@ -52,6 +54,7 @@ export class Store {
     this.recorder = new Recorder(db, transact);
     this.transcripts = new Transcripts(db);
     this.checkpoints = new Checkpoints(db, transact);
+    this.vectors = new Vectors(db, transact);
     this.erasures = new Erasures(db, transact, shared);
     this.retractions = new Retractions(transact);
     this.leases = new Leases(db);

@@ -14,6 +14,8 @@ export class Metrics {
   );
   readonly compaction = this.#counter("compactions", "Compactions by trigger and outcome.", "trigger", "outcome");
   readonly overflow = this.#counter("overflows", "Turns that the upstream refused for their size.", "outcome");
+  readonly embedding = this.#counter("embedding_calls", "Calls to the embedding model, by outcome.", "outcome");
+  readonly search = this.#counter("meaning_searches", "Searches that had an embedding model, by what they used.", "by");
   readonly #received = this.#total("tokens_received", "Estimated prompt tokens that clients sent.");
   readonly #sent = this.#total("tokens_sent", "Estimated prompt tokens that went upstream.");
   readonly #spent = this.#total("summary_tokens", "Tokens of Pleat's own calls.", ["purpose", "direction"]);

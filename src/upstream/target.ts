@@ -53,7 +53,7 @@ export function routeModel(routes: Routes, model: string, api = openAiApi): Mode
 }
 
 /** A model named in the config. A bare name is a configured id before it is an alias, and else stays on `active`. */
-function configuredModel(routes: Routes, active: Upstream, name: ModelRef | string): ModelRef {
+export function configuredModel(routes: Routes, active: Upstream, name: ModelRef | string): ModelRef {
   if (typeof name !== "string") return name;
   const offering = active.models.has(name)
     ? [active]
@@ -124,27 +124,35 @@ export function permittedTarget(routes: Routes, model: string, { caller, place, 
   return target;
 }
 
+/** Where a call of Pleat's own to a model of the config goes, for a turn that goes to `target`, if its caller may spend that. */
+export function ownTarget(
+  routes: Routes,
+  caller: Caller,
+  target: Target,
+  name: ModelRef | string | undefined,
+): Target | undefined {
+  const ref = name === undefined ? undefined : configuredModel(routes, target.upstream, name);
+  if (!ref || (!caller.trusted && holdsSecret(ref.upstream))) return undefined;
+  const nameOf = target.api.usual.fullName ?? String;
+  const loading = nameOf(ref.model) === nameOf(target.model) ? target.loading : undefined;
+  if (ref.upstream !== target.upstream) {
+    const speaksAlike =
+      ref.upstream === routes.homes[target.api.id] || sameUrl(ref.upstream.baseUrl, target.upstream.baseUrl);
+    if (speaksAlike) return { ...targetFor(routes, ref, caller, target.api), loading };
+    // The credential is for the routes that it came by, even where this is the home of OpenAI's.
+    return targetFor(routes, ref, { ...caller, bringsKey: false });
+  }
+  const prefix = providers.reduce((own, { paths }) => paths?.withModel(own, ref.model) ?? own, target.prefix);
+  return ref.model === target.model ? target : { ...target, model: ref.model, prefix, loading };
+}
+
 /** The models for the summary of a turn that goes to `target`, in order, and for its memory flush. */
 export function compactionTargets({ routes, compaction }: Settings, caller: Caller, target: Target) {
-  const permitted = (name: ModelRef | string | undefined): Target[] => {
-    const ref = name === undefined ? undefined : configuredModel(routes, target.upstream, name);
-    if (!ref || (!caller.trusted && holdsSecret(ref.upstream))) return [];
-    const nameOf = target.api.usual.fullName ?? String;
-    const loading = nameOf(ref.model) === nameOf(target.model) ? target.loading : undefined;
-    if (ref.upstream !== target.upstream) {
-      const speaksAlike =
-        ref.upstream === routes.homes[target.api.id] || sameUrl(ref.upstream.baseUrl, target.upstream.baseUrl);
-      if (speaksAlike) return [{ ...targetFor(routes, ref, caller, target.api), loading }];
-      // The credential is for the routes that it came by, even where this is the home of OpenAI's.
-      return [targetFor(routes, ref, { ...caller, bringsKey: false })];
-    }
-    const prefix = providers.reduce((own, { paths }) => paths?.withModel(own, ref.model) ?? own, target.prefix);
-    return [ref.model === target.model ? target : { ...target, model: ref.model, prefix, loading }];
-  };
+  const permitted = (name: ModelRef | string | undefined) => ownTarget(routes, caller, target, name);
   const exact = permitted(compaction.model);
-  const chain = compaction.model === undefined ? routes.fallbacks.flatMap(permitted) : [];
-  const summarisers = exact.length > 0 ? exact : [...new Set([target, ...chain])];
-  return { summarisers, flusher: permitted(compaction.memoryFlush?.model)[0] ?? target };
+  const chain = compaction.model === undefined ? routes.fallbacks.flatMap((name) => permitted(name) ?? []) : [];
+  const summarisers = exact ? [exact] : [...new Set([target, ...chain])];
+  return { summarisers, flusher: permitted(compaction.memoryFlush?.model) ?? target };
 }
 
 /** A prefix that starts with `/` replaces the version at the end of the base URL. */

@@ -17,10 +17,16 @@ export function routingFor({ fields: { routing = {} }, target: own }: Sender, ta
   return Object.fromEntries(Object.entries(routing).filter(([name]) => understood.includes(name)));
 }
 
+const isLimit = ([name, value]: [string, unknown]) =>
+  !NO_LIMITS.includes(name) && !(name === "metadata" && Object.keys(asObject(value)).join() === "user_id");
+
 /** Whether a call to `target` would carry every limit that the request sets. */
 export function keepsLimits(request: Sender, target: Target): boolean {
   const carried = routingFor(request, target);
-  const limits = ([name, value]: [string, unknown]) =>
-    !NO_LIMITS.includes(name) && !(name === "metadata" && Object.keys(asObject(value)).join() === "user_id");
-  return Object.entries(request.fields.routing ?? {}).every((field) => field[0] in carried || !limits(field));
+  return Object.entries(request.fields.routing ?? {}).every((field) => field[0] in carried || !isLimit(field));
+}
+
+/** Only the limits, for a route that does not know the other fields of a chat. */
+export function limitsFor(request: Sender, target: Target): JsonObject {
+  return Object.fromEntries(Object.entries(routingFor(request, target)).filter(isLimit));
 }

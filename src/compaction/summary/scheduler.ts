@@ -5,7 +5,7 @@ import type { JobContext } from "../request.js";
 
 /** On whose behalf a call runs, and what ends it. */
 export interface Claimant {
-  purpose: "summary" | "memory-flush";
+  purpose: "summary" | "memory-flush" | "embedding";
   context: JobContext;
   signal: AbortSignal;
 }
@@ -22,7 +22,8 @@ const QUIET_MS = 300;
 /** The longest pause for a rate limit in the background, and the most that all pauses may cost a waiting turn. */
 const PATIENCE_MS = { background: 65_000, turn: 10_000 };
 
-const isNote = ({ purpose }: Slot) => purpose === "memory-flush";
+/** Notes and embeddings both give way to summaries. */
+const isNote = ({ purpose }: Pick<Slot, "purpose">) => purpose !== "summary";
 
 /** Decides when a call of Pleat's own may run: within the limits, urgent ones first, summaries before notes, and never in a user's way. */
 export class Scheduler {
@@ -33,7 +34,7 @@ export class Scheduler {
   /** The jobs whose summary is not done, though they may be between two calls. */
   readonly #summarising = new Set<JobContext>();
   /** How long each job's summary and notes, which pause side by side, have paused while a turn waited. */
-  readonly #paused = { summary: new WeakMap<JobContext, number>(), "memory-flush": new WeakMap<JobContext, number>() };
+  readonly #paused = { summary: new WeakMap<JobContext, number>(), notes: new WeakMap<JobContext, number>() };
   /** By server: the users' requests that are open, or ended less than `QUIET_MS` ago. */
   readonly #busy = new Map<string | undefined, number>();
 
@@ -77,8 +78,9 @@ export class Scheduler {
     const options = { signal: AbortSignal.any([signal, over.signal]) };
     const tooLong = async () => {
       while (!this.#urgent.has(context)) await once(this.#hurried, "hurried", options);
-      const total = (this.#paused[purpose].get(context) ?? 0) + end - Date.now();
-      this.#paused[purpose].set(context, total);
+      const paused = this.#paused[isNote({ purpose }) ? "notes" : "summary"];
+      const total = (paused.get(context) ?? 0) + end - Date.now();
+      paused.set(context, total);
       return total > PATIENCE_MS.turn;
     };
     const slept = sleep(ms, true, options);

@@ -55,6 +55,11 @@ export const pleat = section(
     logLevel: z.enum(["debug", "info", "warn", "error", "silent"]).default("info").describe("The least level logged."),
     commands: toggle(true, "Answer `/compact`, `/status`, `/context`, `/new` and `/reset` in the chat."),
     recall: toggle(true, "Quote the folded messages that best match the latest user message."),
+    embeddingModel: name
+      .optional()
+      .describe(
+        "A model on `/v1/embeddings`, named as `compaction.model` is, with which recall matches by meaning too.",
+      ),
     compactAhead: toggle(true, "Summarise in the background before the window fills, so that no turn waits."),
     runawayGuard: toggle(true, "Limit summary calls for a client that rewrites its history on every turn."),
     ledger: z
