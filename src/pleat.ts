@@ -21,6 +21,7 @@ import { cacheScale } from "./heap.js";
 import { FrameReader } from "./history/frames.js";
 import { Access } from "./http/access.js";
 import { createApp } from "./http/app.js";
+import { Lookups } from "./mcp/lookups.js";
 import { Models } from "./models/models.js";
 import { attachHooks, providerSummariser } from "./plugins/compaction.js";
 import { loadPlugins } from "./plugins/loader.js";
@@ -106,7 +107,9 @@ export async function assemble(settings: Settings, log: Logger, owner?: string) 
 
   let accepting = true;
   const stopJanitor = startJanitor(archive, guard, storage.retentionMs);
-  const app = createApp({ pipeline, passThrough, settings, metrics, access, archive, log, accepting: () => accepting });
+  const lookups = new Lookups(archive, retriever, caches, settings);
+  const routeDeps = { pipeline, passThrough, settings, metrics, access, archive, lookups, log };
+  const app = createApp({ ...routeDeps, accepting: () => accepting });
   return {
     app,
     listener: getRequestListener(app.fetch, { overrideGlobalObjects: false }),

@@ -2,9 +2,9 @@ import type { Caches } from "../caches.js";
 import type { Settings } from "../config/settings.js";
 import { storedContent } from "../dialects/index.js";
 import type { Checkpoint } from "../history/checkpoint.js";
-import type { Conversation, TurnRecord } from "../history/conversation.js";
+import type { Conversation, Prefix, TurnRecord } from "../history/conversation.js";
 import { FrameReader } from "../history/frames.js";
-import { activeBranch, type Transcript, type TranscriptMessage } from "../history/transcript.js";
+import { activeBranch, type SizedLink, type Transcript, type TranscriptMessage } from "../history/transcript.js";
 import { paced } from "../pace.js";
 import type { ConversationFilter, Totals } from "../store/conversations.js";
 import type { Trouble } from "../store/failure.js";
@@ -90,11 +90,25 @@ export class Archive {
     return this.#run(({ transcripts }) => transcripts.size(conversation));
   }
 
-  /** Of every branch. Empty where transcripts are off. */
-  async messages(conversation: Conversation): Promise<TranscriptMessage[]> {
+  /** The latest conversation that has the message with this chain hash, and the branch that ends with it. */
+  holderOf(tenant: string | undefined, hash: string): Promise<{ conversation: Conversation; end: Prefix } | undefined> {
+    return this.#run(async ({ transcripts, conversations }) => {
+      const place = await transcripts.placeOf(tenant, hash);
+      const conversation = place && (await conversations.byKey(place.conversation));
+      return conversation && { conversation, end: { hash, length: place.position + 1 } };
+    });
+  }
+
+  /** The last `most` messages of the branch that leads to `end`, newest first. */
+  linksBack(conversation: Conversation, end: Prefix, most: number): Promise<SizedLink[]> {
+    return this.#run(({ transcripts }) => transcripts.linksBack(conversation, end, most));
+  }
+
+  /** Of every branch, or only those with these `hashes`. Empty where transcripts are off. */
+  async messages(conversation: Conversation, hashes?: readonly string[]): Promise<TranscriptMessage[]> {
     const messages: TranscriptMessage[] = [];
     await paced(
-      await this.#run(({ transcripts }) => transcripts.messages(conversation)),
+      await this.#run(({ transcripts }) => transcripts.messages(conversation, hashes)),
       ({ dialect, body, ...entry }) => {
         const content = storedContent({ dialect, body });
         if (content && dialect !== null && body !== null) messages.push({ ...content, ...entry, dialect, body });

@@ -15,14 +15,24 @@ export async function traced(
   seed: string,
 ): Promise<CountedHistory> {
   const history: CountedMessage[] = [];
+  await traceOnto(history, frames, branch, seed);
+  return history;
+}
+
+/** Adds the messages that follow a history to it. */
+export function traceOnto(
+  history: CountedMessage[],
+  frames: FrameReader,
+  messages: readonly TranscriptMessage[],
+  seed: string,
+): Promise<void> {
   const tracer = new Tracer(frames, history, seed);
-  await paced(branch, (stored) => {
+  return paced(messages, (stored) => {
     const [fingerprint, { hash, position }] = [fingerprintOf(stored), stored];
     const { spans, core } = tracer.trace(stored, fingerprint, hash);
     const place = { fingerprint, hash, core, ordinal: position, from: 0, to: 0, piece: 0, pieces: 1 };
     history.push(messageOf(stored, place, 0, spans));
   });
-  return history;
 }
 
 /** New scaffolding starts a new branch, and the checkpoints that serve it are shown on it. */

@@ -21,7 +21,7 @@ const program = new Command("pleat")
   .enablePositionalOptions()
   .showHelpAfterError("(--help lists the options)");
 
-// These five commands import the proxy only when they run, since loading it would double the others' start-up time.
+// These six commands import the proxy only when they run, since loading it would double the others' start-up time.
 withUpstreamOptions(withStoreOptions(program.command("serve")))
   .description("run the proxy")
   .option("--host <address>", "the address to listen on (default: 127.0.0.1)")
@@ -56,6 +56,11 @@ withUpstreamOptions(withStoreOptions(program.command("doctor")))
   .option("--model <name...>", "look at these models too")
   .option(...JSON_FLAG)
   .action(async (options) => (await import("./doctor.js")).doctor(options));
+
+withStoreOptions(program.command("mcp"))
+  .description("serve MCP over stdio, with tools for a model to look up what was folded")
+  .option("--tenant <tenant>", "read only this tenant's conversations")
+  .action(async (options) => (await import("./mcp.js")).mcp(options));
 
 withStoreOptions(program.command("backup <file>"))
   .description("copy the SQLite store, also while it is in use")

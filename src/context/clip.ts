@@ -10,9 +10,10 @@ import {
 import { clipText } from "../history/text.js";
 import type { Count, EstimatedTokens } from "../history/tokens.js";
 import { parseJson } from "../json/values.js";
+import { type Findable, POINTER_TOKENS, pointerTo } from "./lookup.js";
 
 /** The message at `at` keeps about `keep` characters of its text, of its reasoning, and of each call's arguments. */
-export type Clip = { kind: "clipped"; at: number; keep: number; keepsMedia: boolean };
+export type Clip = { kind: "clipped"; at: number; keep: number; keepsMedia: boolean } & Findable;
 
 const MOST_PASSES = 3;
 /** The least that a clipped message keeps, marker included. */
@@ -32,10 +33,13 @@ function fairCap(sizes: readonly number[], total: number): number {
 }
 
 /** Edits that shorten the largest of the messages from `from` on, so that all take about `total` tokens. */
-function clipsFor(history: CountedHistory, from: number, total: EstimatedTokens): Clip[] {
+function clipsFor(history: CountedHistory, from: number, total: EstimatedTokens, lookups: boolean): Clip[] {
   const messages = history.slice(from);
   const sizes = messages.map(({ tokens }) => tokens);
   const cap = Math.max(SMALLEST_MESSAGE, fairCap(sizes, total));
+  // Where next to nothing fits, the message itself has the better claim.
+  const findable = lookups && cap >= POINTER_TOKENS * 5;
+  const marker = MARKER_TOKENS + (findable ? POINTER_TOKENS : 0);
   return messages.flatMap((message, offset) => {
     if (message.tokens <= cap || message.opaque || message.unreadTokens) return [];
     const media = mediaTokens(message);
@@ -43,16 +47,28 @@ function clipsFor(history: CountedHistory, from: number, total: EstimatedTokens)
     const texts = [message.text, message.reasoning ?? "", ...message.calls.map((call) => call.arguments)];
     const lengths = texts.map(({ length }) => length);
     const chars = lengths.reduce((sum, length) => sum + length);
-    const room = cap - (keepsMedia ? media : 0) - MARKER_TOKENS * lengths.filter(Boolean).length;
+    const room = cap - (keepsMedia ? media : 0) - marker * lengths.filter(Boolean).length;
     const keep = fairCap(lengths, Math.max(0, room) * (chars / Math.max(1, message.tokens - media)));
-    return { kind: "clipped", at: from + offset, keep: Math.min(keep, chars), keepsMedia };
+    return {
+      kind: "clipped",
+      at: from + offset,
+      keep: Math.min(keep, chars),
+      keepsMedia,
+      ...(findable && { findable }),
+    };
   });
 }
 
 /** Clips the messages from `from` on to `room`. That goes by length, so the result is counted and may be clipped again. */
-export async function clipToFit(history: CountedHistory, from: number, room: EstimatedTokens, count: Count) {
+export async function clipToFit(
+  history: CountedHistory,
+  from: number,
+  room: EstimatedTokens,
+  count: Count,
+  lookups = false,
+) {
   for (let pass = 1, aim = room; ; pass++) {
-    const edits = clipsFor(history, from, aim);
+    const edits = clipsFor(history, from, aim, lookups);
     const shown = [...history];
     const changed = edits.flatMap((edit) => history.slice(edit.at, edit.at + 1).map((own) => clipped(own, edit)));
     const counts = await count(changed.map(countedText));
@@ -64,15 +80,16 @@ export async function clipToFit(history: CountedHistory, from: number, room: Est
   }
 }
 
-export function clipped(message: Message, { keep, keepsMedia }: Clip): Message {
-  const clip = (text: string) => (text.length > keep ? clipText(text, keep) : text);
+export function clipped(message: Message, { at, keep, keepsMedia, findable }: Clip): Message {
+  const more = findable ? `. ${pointerTo(message, at)}` : "";
+  const clip = (text: string) => (text.length > keep ? clipText(text, keep, more) : text);
   const dropped = keepsMedia ? 0 : message.media.length;
   return {
     ...message,
     text: clip(message.text) + (dropped > 0 ? `\n[… ${dropped} attached, clipped to fit the context window …]` : ""),
     media: keepsMedia ? message.media : [],
     reasoning: message.reasoning && clip(message.reasoning),
-    calls: message.calls.map((call) => ({ ...call, arguments: clipArguments(call.arguments, keep) })),
+    calls: message.calls.map((call) => ({ ...call, arguments: clipArguments(call.arguments, keep, more) })),
     edited: true,
   };
 }
@@ -90,9 +107,9 @@ function stringsIn(json: string): { index: number; length: number }[] {
 }
 
 /** Clips the long strings inside, so that keys, numbers and the JSON itself stay as they are. */
-function clipArguments(text: string, keep: number): string {
+function clipArguments(text: string, keep: number, more: string): string {
   if (text.length <= keep) return text;
-  if (parseJson(text) === undefined) return clipText(text, keep);
+  if (parseJson(text) === undefined) return clipText(text, keep, more);
   const literals = stringsIn(text);
   const lengths = literals.map(({ length }) => length);
   const structure = text.length - lengths.reduce((sum, length) => sum + length, 0);
@@ -101,9 +118,11 @@ function clipArguments(text: string, keep: number): string {
   let done = 0;
   for (const { index, length } of literals.filter(({ length }) => length > cap)) {
     const value = String(JSON.parse(text.slice(index, index + length)));
-    result += text.slice(done, index) + JSON.stringify(clipText(value, (cap * value.length) / length));
+    result += text.slice(done, index) + JSON.stringify(clipText(value, (cap * value.length) / length, more));
     done = index + length;
   }
   result += text.slice(done);
-  return result.length <= keep * 1.2 + 256 ? result : JSON.stringify({ clipped: clipText(text, keep * 0.8) });
+  return result.length <= keep * 1.2 + 256 + more.length
+    ? result
+    : JSON.stringify({ clipped: clipText(text, keep * 0.8, more) });
 }

@@ -12,12 +12,17 @@ import {
 import { pairResults } from "../history/pairs.js";
 import { sliceText } from "../history/text.js";
 import { toEstimated } from "../history/tokens.js";
+import { type Findable, POINTER_TOKENS, pointerTo } from "./lookup.js";
 import { type PlanInput, plan } from "./plan.js";
 
 /** An old tool result keeps only its head and end, or gives way to a placeholder. */
-export type Prune =
-  | ({ kind: "trimmed"; at: number } & PruningSettings["softTrim"])
-  | { kind: "cleared"; at: number; placeholder: string };
+export type Prune = Findable &
+  (
+    | ({ kind: "trimmed"; at: number } & PruningSettings["softTrim"])
+    | { kind: "cleared"; at: number; placeholder: string }
+  );
+
+type Rules = PruningSettings & Findable;
 
 const NOTE_TOKENS = 30;
 
@@ -40,32 +45,37 @@ function prunable(history: CountedHistory, { tools }: PruningSettings): number[]
 /** The same message where the edit would gain nothing. Its hash stays that of the original. */
 export function pruned<T extends Message>(message: T, edit: Prune, tokens = 0): T | CountedMessage {
   const { text, media } = message;
-  const replaced = (own: string, keptChars: number) => {
+  const pointer = edit.findable ? `\n[${pointerTo(message, edit.at)}]` : "";
+  const replaced = (own: string, keptChars: number, more = "") => {
     const kept = Math.ceil(((tokens - mediaTokens(message)) * keptChars) / Math.max(1, text.length));
-    const size = Math.ceil(kept + Math.min(NOTE_TOKENS, 4 + (own.length - keptChars) / 3));
-    return messageOf({ ...message, text: own, media: [] }, { ...message, edited: true }, size);
+    const size =
+      Math.ceil(kept + Math.min(NOTE_TOKENS, 4 + (own.length - keptChars) / 3)) + (more ? POINTER_TOKENS : 0);
+    return messageOf({ ...message, text: own + more, media: [] }, { ...message, edited: true }, size);
   };
   if (edit.kind === "cleared")
-    return text.length > edit.placeholder.length || media.length > 0 ? replaced(edit.placeholder, 0) : message;
+    return text.length > edit.placeholder.length + pointer.length || media.length > 0
+      ? replaced(edit.placeholder, 0, pointer)
+      : message;
   const { maxChars, headChars, tailChars } = edit;
   const gone = media.map(({ kind }) => `\n[${kind} removed]`).join("");
   if (text.length <= Math.max(maxChars, headChars + tailChars))
     return gone ? replaced(text + gone, text.length) : message;
   const note = `[Tool result trimmed to its first ${headChars} and last ${tailChars} of ${text.length} characters.]`;
   const ends = `${sliceText(text, 0, headChars)}\n...\n${sliceText(text, text.length - tailChars)}`;
-  return replaced(`${ends}\n\n${note}${gone}`, headChars + tailChars);
+  return replaced(`${ends}\n\n${note}${gone}`, headChars + tailChars, pointer);
 }
 
 /** The edits that a state of pruning stands for, and the history with them made. */
-function prune(history: CountedHistory, { trimmed, cleared }: Pruning, settings: PruningSettings) {
+function prune(history: CountedHistory, { trimmed, cleared }: Pruning, settings: Rules) {
   const end = Math.min(trimmed, protectedFrom(history, settings));
   const [shown, edits] = [[...history], [] as Prune[]];
   for (const at of end > 0 ? prunable(history, settings) : []) {
     const message = history[at];
     if (!message || at >= end) continue;
     const { placeholder } = settings.hardClear;
+    const place = { at, ...(settings.findable && { findable: settings.findable }) };
     const edit: Prune =
-      at < cleared ? { kind: "cleared", at, placeholder } : { kind: "trimmed", at, ...settings.softTrim };
+      at < cleared ? { kind: "cleared", ...place, placeholder } : { kind: "trimmed", ...place, ...settings.softTrim };
     shown[at] = pruned(message, edit, message.tokens);
     if (shown[at] !== message) edits.push(edit);
   }
@@ -83,7 +93,7 @@ export function pruningOf(history: CountedHistory, { pruning, lastRequest }: Con
  * Plans with old tool results pruned. A further step breaks the prompt cache, so it is taken only when that is
  * `cold` anyway, or where it puts off a compaction.
  */
-export function planPruned(input: PlanInput, now: Pruning, settings: PruningSettings | undefined, cold: boolean) {
+export function planPruned(input: PlanInput, now: Pruning, settings: Rules | undefined, cold: boolean) {
   const { history, budget } = input;
   const planWith = (pruning: Pruning, mode = input.mode) => {
     const { shown, edits } = settings ? prune(history, pruning, settings) : { shown: history, edits: [] };
@@ -114,7 +124,7 @@ function pruneStep(
   rest: number,
   window: number,
   now: Pruning,
-  settings: PruningSettings,
+  settings: Rules,
 ): Pruning {
   const fill = (pruning: Pruning) => (rest + tokensBetween(prune(history, pruning, settings).shown, from)) / window;
   if (fill(now) < settings.softTrimRatio) return now;

@@ -6,6 +6,7 @@ import { has } from "../history/origins.js";
 import { clipText } from "../history/text.js";
 import type { Carried } from "./carried.js";
 import { type Clip, clipped } from "./clip.js";
+import { type Lookup, lookupNote } from "./lookup.js";
 import { CARRIED_HEADING, inert, skillText, withRequestAs } from "./markup.js";
 import { type Prune, pruned } from "./prune.js";
 
@@ -24,6 +25,8 @@ export interface View {
   summary?: string | undefined;
   /** What goes with the checkpoint from the folded messages. */
   carried?: Pick<Carried, "excerpts" | "attachments" | "request"> | undefined;
+  /** Set where the model is told how to look the folded messages up. */
+  lookup?: Lookup | undefined;
   tail: readonly Segment[];
   /** To the messages that are kept, in order. */
   edits: readonly Edit[];
@@ -67,11 +70,13 @@ export function foldedView(
 
 /** What stands in place of the folded messages: the frames carried from them, and the checkpoint. */
 export function openingOf(
-  { carried }: Pick<View, "carried">,
+  { carried, lookup }: Pick<View, "carried" | "lookup">,
   history: History,
   checkpoint: Pick<Checkpoint, "text">,
 ): string {
-  if (!carried) return checkpoint.text;
+  // It goes first, since a checkpoint ends with the request that the next messages work on.
+  const note = lookup ? `${lookupNote(lookup)}\n\n` : "";
+  if (!carried) return note + checkpoint.text;
   const frames = carried.excerpts.map(({ at, from, to, keep }) => {
     const message = history[at];
     const own = message?.text.slice(from, to).trim() ?? "";
@@ -82,7 +87,7 @@ export function openingOf(
   });
   return [
     ...(frames.length > 0 ? [CARRIED_HEADING, ...frames] : []),
-    withRequestAs(checkpoint.text, carried.request, carried.attachments.length > 0),
+    note + withRequestAs(checkpoint.text, carried.request, carried.attachments.length > 0),
   ].join("\n\n");
 }
 

@@ -22,6 +22,8 @@ export interface Fields {
   instructions: string;
   /** Tool definitions and the output schema, as text to count. */
   tools: string;
+  /** The names of tools that are left out of that, until the model has searched for them. */
+  deferredTools?: readonly string[];
   /** The reply is for a program: JSON or a forced tool call. */
   structured: boolean;
   /** The request's own `context_management` and `store`, where it has them. */

@@ -6,6 +6,7 @@ import type { Settings } from "../config/settings.js";
 import { budgetFor } from "../context/budget.js";
 import { clipToFit } from "../context/clip.js";
 import { dropImages, imagesIn, liveImages } from "../context/images.js";
+import { NOTE_TOKENS } from "../context/lookup.js";
 import { budgetAt, carriedBy, type Fold, manualCut, type PlanInput, viewSize } from "../context/plan.js";
 import { planPruned, pruningOf } from "../context/prune.js";
 import { foldedView, type View } from "../context/view.js";
@@ -17,6 +18,7 @@ import { withMediaCosts } from "../models/media.js";
 import type { Models } from "../models/models.js";
 import type { Meaning } from "../recall/meaning/meaning.js";
 import { type QuoteFinder, tokensIn } from "../recall/quotes.js";
+import { isFindable, lookupFor } from "../request/lookups.js";
 import { onCompactRoute, providerCompacts } from "../request/provider-compaction.js";
 import type { Turn } from "../request/turn.js";
 import type { Metrics } from "../telemetry/metrics.js";
@@ -156,7 +158,8 @@ export class BuiltInEngine implements Engine {
     const now = turn.isSideCall ? UNPRUNED : pruningOf(history, conversation);
     const branched = now.trimmed < conversation.pruning.trimmed;
     const idle = conversation.head.length === 0 || Date.now() - conversation.updatedAt >= (pruning?.ttlMs ?? 0);
-    return { history, budget, limits, known, ...planPruned(input, now, pruning, idle || branched) };
+    const rules = pruning && { ...pruning, findable: isFindable(turn, this.deps.settings) };
+    return { history, budget, limits, known, ...planPruned(input, now, rules, idle || branched) };
   }
 
   #request(turn: Turn, planned: Planned, { cut, trigger }: Omit<Fold, "urgent">, focus?: string): CompactionRequest {
@@ -194,14 +197,18 @@ export class BuiltInEngine implements Engine {
       size += tokensBetween(fewer.shown, from) - tokensBetween(shown, from);
       [shown, edits] = [fewer.shown, [...edits, ...fewer.edits]];
     }
+    const lookup = folds ? lookupFor(turn, settings, checkpoint) : undefined;
+    const noted = lookup ? NOTE_TOKENS : 0;
+    size += noted;
     if (size > budget.limit && mayClip) {
       const rest = size - tokensBetween(shown, from);
-      const clips = await clipToFit(shown, from, Math.max(budget.trigger - rest, (budget.limit - rest) / 2), count);
+      const room = Math.max(budget.trigger - rest, (budget.limit - rest) / 2);
+      const clips = await clipToFit(shown, from, room, count, isFindable(turn, settings));
       [shown, size, edits] = [clips.shown, rest + tokensBetween(clips.shown, from), [...edits, ...clips.edits]];
     }
     const degradations = [
       ...(checkpoint?.kind === "digest" ? (["digest"] as const) : []),
-      ...(size < planned.size ? (["clipped"] as const) : []),
+      ...(size < planned.size + noted ? (["clipped"] as const) : []),
       ...(carried?.outgrown ? (["instructions"] as const) : []),
     ];
 
@@ -213,7 +220,7 @@ export class BuiltInEngine implements Engine {
       tokens -= quoted.pop()?.tokens ?? 0;
     const texts = quoted.map(({ text, before }) => ({ text, before }));
     const folded = foldedView(history, checkpoint, edits, texts, carried);
-    const view = withValidThinking(turn, folded, state);
+    const view = withValidThinking(turn, { ...folded, lookup }, state);
     const generation = checkpoint?.generation ?? 0;
     size += tokensIn(quoted);
     return {

@@ -44,14 +44,22 @@ function upToThinking(request: ParsedRequest, view: View): string {
 
 /** A hash of what the view changes up to the message at `end`, and of the system text and tools that it came after. */
 function changesBefore({ history, systemMessages, fields }: ParsedRequest, view: View, end: number): string {
-  const { systemAddition, checkpoint, summary, pinned, quotes, carried } = view;
+  const { systemAddition, checkpoint, summary, pinned, quotes, carried, lookup } = view;
   // Where the tail ends is growth, and no change.
   const tail = view.tail.map((part) => (part.kind === "kept" && part.to === history.length ? part.from : part));
   const edits = view.edits.filter(({ at }) => at < end);
   const quoted = quotes?.filter(({ before }) => before < end) ?? [];
-  const changes = [systemAddition, checkpoint, summary, ...pinned, ...tail, ...edits, ...quoted, carried].filter(
-    Boolean,
-  );
+  const changes = [
+    systemAddition,
+    checkpoint,
+    summary,
+    ...pinned,
+    ...tail,
+    ...edits,
+    ...quoted,
+    carried,
+    lookup,
+  ].filter(Boolean);
   if (changes.length === 0) return "";
   const sum = createHash("sha256").update(JSON.stringify(changes)).update(fields.instructions).update(fields.tools);
   for (const message of systemMessages) sum.update(message);

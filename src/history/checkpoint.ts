@@ -13,6 +13,8 @@ export interface Checkpoint {
   /** How many messages it replaces, and the chain hash of the last. */
   cut: number;
   hash: string;
+  /** Where it was fitted to other scaffolding that moves no message, the hash that it was made for. It is not stored. */
+  storedHash?: string | undefined;
   /** The core of those messages, by which it fits other scaffolding too. Unset, its text may hold some of its own. */
   core?: string | undefined;
   /** The hashes of the frames outside that core which it was made from. It fits only a history that has them. */

@@ -23,7 +23,8 @@ export function fittedTo(history: Chained, checkpoint: Checkpoint): Checkpoint |
   if (cut === 0 || !presents(history, checkpoint.framesRead)) return undefined;
   const summarised = checkpoint.summarised >= checkpoint.cut ? cut : endOf(history, checkpoint.summarisedCore);
   const historyLength = checkpoint.historyLength + cut - checkpoint.cut;
-  return { ...checkpoint, cut, hash: history[cut - 1]?.hash ?? "", summarised, historyLength };
+  const storedHash = cut === checkpoint.cut ? (checkpoint.storedHash ?? checkpoint.hash) : undefined;
+  return { ...checkpoint, cut, hash: history[cut - 1]?.hash ?? "", storedHash, summarised, historyLength };
 }
 
 /** How many messages have this core or lead to it, or 0. Scaffolding after them counts where no tail can open with it. */

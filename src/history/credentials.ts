@@ -9,6 +9,8 @@ const MASK = "[redacted]";
 
 /** Each takes memory. Past this many in one text, the rest of it is masked whole. */
 const MOST_PER_TEXT = 20_000;
+/** A private key of 8,192 bits is shorter. */
+const LONGEST_CREDENTIAL = 8000;
 /** What the person or their app wrote for this upstream on purpose. */
 const GIVEN: readonly Origin[] = ["person", "quotation", "instruction"];
 /** A password such as `postgres` is masked beside its name, but elsewhere it is a word like any other. */
@@ -56,14 +58,18 @@ export class Credentials {
       if (!ORDINARY.test(value)) for (const spelling of spellingsOf(value)) this.#known.add(spelling);
   }
 
-  mask(text: string): string {
+  /** The text, or only a stretch of it, in which a credential is masked even where the stretch cuts it. */
+  mask(whole: string, start = 0, end = whole.length): string {
+    const base = Math.max(0, start - LONGEST_CREDENTIAL);
+    const text = whole.slice(base, end + LONGEST_CREDENTIAL);
     const spans = spansIn(text, namedCredentials(text), shapedCredentials(text), this.#known.in(text));
-    let [masked, done] = ["", 0];
+    let [masked, done] = ["", start - base];
     for (const { from, to } of spans.sort((a, b) => a.from - b.from)) {
-      if (from >= done) masked += text.slice(done, from) + MASK;
+      if (to <= start - base || from >= end - base) continue;
+      if (from >= done || masked === "") masked += text.slice(done, Math.max(done, from)) + MASK;
       done = Math.max(done, to);
     }
-    return masked + text.slice(done);
+    return masked + text.slice(done, end - base);
   }
 
   /** The message with no credential in it. One that has none is given back as it is. */

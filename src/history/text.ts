@@ -12,11 +12,11 @@ export function headAndEnd(text: string, most: number): string {
   return text.length > most ? `${sliceText(text, 0, most / 2)}\n${sliceText(text, text.length - most / 2)}` : text;
 }
 
-/** About `keep` characters from the head and the end, with a marker between them. */
-export function clipText(text: string, keep: number): string {
+/** About `keep` characters from the head and the end, with a marker between them, which may say `more`. */
+export function clipText(text: string, keep: number, more = ""): string {
   const head = Math.max(0, Math.floor(keep * 0.6));
   const end = Math.max(0, Math.floor(keep) - head);
-  const marker = `\n[… ${text.length - head - end} characters clipped to fit the context window …]\n`;
+  const marker = `\n[… ${text.length - head - end} characters clipped to fit the context window${more} …]\n`;
   if (head + end + marker.length >= text.length) return text;
   return sliceText(text, 0, head) + marker + sliceText(text, text.length - end);
 }

@@ -6,6 +6,8 @@ import type { Content } from "./message.js";
 /** JSON in the wire format of that name. */
 export type StoredJson = Record<"dialect" | "body", string>;
 export type TreePlace = { hash: string; parent: string | null; position: number };
+/** With the size of its stored JSON. */
+export type SizedLink = TreePlace & { bytes: number };
 export type TranscriptMessage = Content & StoredJson & TreePlace & { createdAt: number };
 
 /** All that is stored of one conversation. */

@@ -6,6 +6,7 @@ import { asApiError, DASHBOARD, type Deps, type Env } from "./context.js";
 import { conversationRoutes } from "./conversations.js";
 import { dashboardRoutes } from "./dashboard.js";
 import { locator, proxyRoots } from "./locate.js";
+import { mcpRoute } from "./mcp.js";
 import { guardOrigins } from "./origins.js";
 import { proxy } from "./proxy.js";
 import { refuseWebSockets } from "./websockets.js";
@@ -41,6 +42,7 @@ export function createApp(deps: Deps): Hono<Env> {
   for (const root of proxyRoots()) app.all(`/${root}/*`, origins, noWebSockets, relay);
   app.use("/pleat/*", origins);
   app.route("/pleat/conversations", conversationRoutes(deps));
+  app.all("/pleat/mcp", mcpRoute(deps));
   app.route(DASHBOARD, dashboardRoutes(deps));
 
   app.notFound((c) => c.json(errorBody(c, NO_ROUTE), 404));

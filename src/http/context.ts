@@ -3,6 +3,7 @@ import type { Logger } from "pino";
 import type { Archive } from "../archive/archive.js";
 import type { Settings } from "../config/settings.js";
 import { ApiError, causeOf } from "../errors.js";
+import type { Lookups } from "../mcp/lookups.js";
 import type { Metrics } from "../telemetry/metrics.js";
 import type { PassThrough } from "../turn/passthrough.js";
 import type { Pipeline } from "../turn/serve.js";
@@ -21,6 +22,7 @@ export interface Deps {
   metrics: Metrics;
   access: Access;
   archive: Archive;
+  lookups: Lookups;
   log: Logger;
   /** False once a shutdown has begun. */
   accepting(): boolean;

@@ -5,24 +5,28 @@ import { ApiError } from "../errors.js";
 import type { Conversation } from "../history/conversation.js";
 import { asObject, asText, parseJson } from "../json/values.js";
 import { tenantWritten } from "../tenants.js";
-import type { Identity } from "./access.js";
+import type { Access, Identity } from "./access.js";
 import type { Deps, Env } from "./context.js";
 import { showing } from "./showing.js";
 
 const PAGE = 100;
 const LARGEST_PAGE = 1000;
 
+/** Whose stored conversations a request may read. No `tenant` means everyone's. */
+export async function readerOf(
+  c: Context<Env>,
+  access: Access,
+): Promise<{ caller: Identity; tenant: string | undefined }> {
+  const caller = await access.identify(c.env.incoming);
+  if (!caller.trusted) throw new ApiError(401, "invalid_api_key", "This route needs a Pleat key or the admin token.");
+  const chosen = c.req.query("tenant")?.replaceAll("\0", "");
+  return { caller, tenant: caller.admin ? chosen && tenantWritten(chosen) : caller.tenant };
+}
+
 /** `/pleat/conversations`: a caller's own, or everyone's for the admin. */
 export function conversationRoutes({ pipeline, access, archive, log }: Deps): Hono<Env> {
-  async function reader(c: Context<Env>): Promise<{ caller: Identity; tenant: string | undefined }> {
-    const caller = await access.identify(c.env.incoming);
-    if (!caller.trusted) throw new ApiError(401, "invalid_api_key", "This route needs a Pleat key or the admin token.");
-    const chosen = c.req.query("tenant")?.replaceAll("\0", "");
-    return { caller, tenant: caller.admin ? chosen && tenantWritten(chosen) : caller.tenant };
-  }
-
   async function named(c: Context<Env>): Promise<{ caller: Identity; conversation: Conversation }> {
-    const { caller, tenant } = await reader(c);
+    const { caller, tenant } = await readerOf(c, access);
     return { caller, conversation: theOne(await archive.list({ tenant, id: idIn(c), limit: 2 })) };
   }
 
@@ -32,7 +36,7 @@ export function conversationRoutes({ pipeline, access, archive, log }: Deps): Ho
 
   return new Hono<Env>()
     .get("/", async (c) => {
-      const { tenant } = await reader(c);
+      const { tenant } = await readerOf(c, access);
       const [limit, offset] = [wholeNumber(c, "limit", PAGE, LARGEST_PAGE), wholeNumber(c, "offset", 0, 1e9)];
       const rows = await archive.list({ tenant, limit: limit + 1, offset });
       return c.json({
@@ -72,7 +76,7 @@ export function conversationRoutes({ pipeline, access, archive, log }: Deps): Ho
       });
     })
     .delete("/:id", async (c) => {
-      const { tenant } = await reader(c);
+      const { tenant } = await readerOf(c, access);
       const withSuccessors = flag(c, "successors");
       const lineages = await archive.eraser.lineages(tenant, idIn(c));
       const erasable = lineages.filter(({ conversation }) => conversation || withSuccessors);

@@ -10,14 +10,13 @@ import { ApiError } from "../errors.js";
 import { Claim } from "../request/memory.js";
 import { onCompactRoute } from "../request/provider-compaction.js";
 import type { ClientCall } from "../request/turn.js";
-import { hashOfKey } from "../tenants.js";
 import { unread } from "../turn/passthrough.js";
 import { type HeaderMap, single } from "../upstream/headers.js";
 import type { Destination } from "../upstream/target.js";
 import { Bodies, type Upload } from "./body.js";
 import { asApiError, type Deps, type Env } from "./context.js";
 import { isAstray, locator } from "./locate.js";
-import { RateLimit } from "./rate.js";
+import { limitPerKey } from "./rate.js";
 import { NodeResponseWriter } from "./response-writer.js";
 
 const LONGEST_LABEL = 256;
@@ -29,7 +28,7 @@ export function proxy(deps: Deps): Handler<Env> {
   const { pipeline, passThrough, settings, access } = deps;
   const { limits, routes } = settings;
   const [bodies, locate] = [new Bodies(limits), locator()];
-  const rate = limits.requestsPerMinute === undefined ? undefined : new RateLimit(limits.requestsPerMinute);
+  const spend = limitPerKey(limits.requestsPerMinute, access);
   const routesByModel = routes.configured.size + routes.aliases.size > 0;
   const storeYields = settings.databaseUrl !== undefined;
 
@@ -43,7 +42,7 @@ export function proxy(deps: Deps): Handler<Env> {
     const [{ method = "GET", headers }, { place, path, dialect }] = [incoming, to];
     if (DOT_DOT.test(place.prefix + path)) throw new ApiError(400, "invalid_path", "The path must not contain `..`.");
     const caller = await access.identify(incoming);
-    rate?.spend(hashOfKey(caller.account + access.credentialIn(headers)));
+    spend(caller);
     const arrival = { ...to, caller, method, signal: writer.signal };
 
     const own = !dialect && method === "POST" && isAstray(to) ? unread("route", log) : undefined;

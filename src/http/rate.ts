@@ -1,5 +1,7 @@
 import { LRUCache } from "lru-cache";
 import { ApiError } from "../errors.js";
+import { hashOfKey } from "../tenants.js";
+import type { Access, Identity } from "./access.js";
 
 const MINUTE_MS = 60_000;
 
@@ -19,4 +21,10 @@ export class RateLimit {
     const message = `This key is limited to ${this.perMinute} requests a minute. Try again in ${seconds} s.`;
     throw new ApiError(429, "rate_limit_exceeded", message, seconds);
   }
+}
+
+/** Takes one request from its caller's allowance, where there is a limit. */
+export function limitPerKey(perMinute: number | undefined, access: Access): (caller: Identity) => void {
+  const rate = perMinute === undefined ? undefined : new RateLimit(perMinute);
+  return ({ account, headers }) => rate?.spend(hashOfKey(account + access.credentialIn(headers)));
 }

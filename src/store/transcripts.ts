@@ -1,5 +1,6 @@
-import type { Conversation } from "../history/conversation.js";
-import type { ImportedLine, StoredJson } from "../history/transcript.js";
+import { sql } from "kysely";
+import type { Conversation, Prefix } from "../history/conversation.js";
+import type { ImportedLine, SizedLink, StoredJson } from "../history/transcript.js";
 import { batches } from "./batches.js";
 import type { Database, Entry } from "./schema.js";
 
@@ -9,9 +10,10 @@ export type StoredMessage = Entry & { dialect: string | null; body: string | nul
 export class Transcripts {
   constructor(private readonly db: Database) {}
 
-  /** Every message of every branch, each after its parent. */
-  async messages({ key }: Conversation): Promise<StoredMessage[]> {
+  /** Every message of every branch, or only those with these `hashes`, each after its parent. */
+  async messages({ key }: Conversation, hashes?: readonly string[]): Promise<StoredMessage[]> {
     return this.#entriesOf(key)
+      .$if(hashes !== undefined, (query) => query.where("hash", "in", hashes ?? []))
       .selectAll("entries")
       .select(["contents.dialect", "contents.body"])
       .orderBy("position")
@@ -24,6 +26,34 @@ export class Transcripts {
       .select(["contents.dialect", "contents.body"])
       .where("hash", "=", hash)
       .executeTakeFirst();
+  }
+
+  /** The place of the message with this chain hash, in the latest conversation that has it. */
+  placeOf(tenant: string | undefined, hash: string): Promise<Pick<Entry, "conversation" | "position"> | undefined> {
+    return this.db
+      .selectFrom("entries")
+      .innerJoin("conversations", "conversations.key", "entries.conversation")
+      .select(["entries.conversation", "entries.position"])
+      .where("entries.hash", "=", hash)
+      .$if(tenant !== undefined, (query) => query.where("entries.tenant", "=", tenant ?? ""))
+      .orderBy("conversations.updatedAt", "desc")
+      .limit(1)
+      .executeTakeFirst();
+  }
+
+  /** The last `most` messages of the branch that leads to `end`, newest first. Other branches are not read. */
+  async linksBack({ key, tenant }: Conversation, end: Prefix, most: number): Promise<SizedLink[]> {
+    const { rows } = await sql<SizedLink>`
+      with recursive links as (
+        select hash, parent, position, content from entries where hash = ${end.hash} and conversation = ${key}
+        union all
+        select entries.hash, entries.parent, entries.position, entries.content from links
+        cross join entries where entries.hash = links.parent and entries.conversation = ${key}
+        and links.position > ${end.length - most})
+      select hash, parent, position, coalesce(octet_length(contents.body), 0) as bytes from links
+      left join contents on contents.key = links.content and contents.tenant = ${tenant}
+      order by position desc`.execute(this.db);
+    return rows;
   }
 
   /** How much `messages` would read. */

@@ -38,6 +38,7 @@ export function fields(request: JsonObject): Fields | undefined {
     outputCap: tokens === 0 || asCount(tokens) ? { field: "max_tokens", tokens: Number(tokens) } : undefined,
     instructions: asText(system) || said.join("\n"),
     tools: [...definitions, ...(format ? [format] : [])].map((one) => JSON.stringify(one)).join("\n"),
+    deferredTools: tools.flatMap((tool) => (tool.defer_loading ? asText(tool.name) : [])),
     structured: Boolean(format) || ["any", "tool"].includes(asText(asObject(request.tool_choice).type)),
     hinted: "context_management" in request,
     setsStore: false,

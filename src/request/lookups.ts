@@ -1,0 +1,44 @@
+import type { Settings } from "../config/settings.js";
+import { LOOKUP_TOOLS, type Lookup } from "../context/lookup.js";
+import type { Checkpoint } from "../history/checkpoint.js";
+import type { Message } from "../history/message.js";
+import { isByApp } from "../history/signs.js";
+import { parseBytes } from "../json/bytes.js";
+import type { ParsedRequest } from "./request.js";
+import type { Turn } from "./turn.js";
+
+const TOOL_SEARCH = /tool_?search/i;
+const known = new WeakMap<ParsedRequest, boolean>();
+
+const namesTool = (text: string | Buffer) => text.includes(LOOKUP_TOOLS.read);
+const listedByApp = ({ text, spans }: Message) =>
+  spans?.some(({ origin, from, to }) => isByApp(origin) && namesTool(text.slice(from, to)));
+
+/** How the model can look up what a checkpoint has folded. A store that is down for now changes nothing in the view. */
+export function lookupFor({ request }: Turn, settings: Settings, checkpoint?: Checkpoint): Lookup | undefined {
+  // A fleeting digest is for a client whose messages are not stored under their own hashes.
+  if (!checkpoint || checkpoint.fleeting || !canLookUp(request, settings)) return undefined;
+  return { hash: checkpoint.storedHash ?? checkpoint.hash, folded: checkpoint.cut };
+}
+
+/** Whether it can read a message that the view shortens. Those of a client that slides are stored under other hashes. */
+export const isFindable = ({ request, conversation }: Turn, settings: Settings) =>
+  !conversation.slide && canLookUp(request, settings);
+
+/** Whether the model can call Pleat's tools in this request, at once or after a search for them. */
+function canLookUp(request: ParsedRequest, { storage }: Settings): boolean {
+  if (!storage.transcripts) return false;
+  const offers = known.get(request) ?? findTools(request);
+  known.set(request, offers);
+  return offers;
+}
+
+function findTools({ dialect, fields, history, systemMessages }: ParsedRequest): boolean {
+  const { tools, deferredTools = [], instructions } = fields;
+  const naming = systemMessages.filter(namesTool);
+  const added = naming.some((item) => dialect.content(parseBytes(item))?.sets);
+  if (added || [tools, ...deferredTools].some(namesTool) || history.some(({ sets }) => sets?.some(namesTool)))
+    return true;
+  // An app that searches its tools itself only lists their names. What a person or a tool says of them offers nothing.
+  return TOOL_SEARCH.test(tools) && ([instructions, ...naming].some(namesTool) || history.some(listedByApp));
+}
