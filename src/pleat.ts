@@ -51,7 +51,7 @@ import { UpstreamClient } from "./upstream/client.js";
 export type Assembled = Awaited<ReturnType<typeof assemble>>;
 
 /** With an `owner`, every provider's credential belongs to that one tenant. */
-export async function assemble(settings: Settings, log: Logger, owner?: string) {
+export async function assemble(settings: Settings, log: Logger, owner?: string, client = new UpstreamClient()) {
   const { compaction, features, storage } = settings;
   for (const warning of settings.warnings) log.warn({ file: settings.file }, warning);
   const plugins = await loadPlugins(settings, log);
@@ -67,7 +67,6 @@ export async function assemble(settings: Settings, log: Logger, owner?: string) 
   const archive = new Archive(store, files, guard, caches, frames);
   const access = new Access(settings, archive, owner);
 
-  const client = new UpstreamClient();
   const models = new Models(client, count, settings);
   const scheduler = new Scheduler(settings.limits);
   const modelCaller = new ModelCaller({ client, models, scheduler, metrics, count }, compaction);

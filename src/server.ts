@@ -10,6 +10,7 @@ import type { Settings } from "./config/settings.js";
 import { isLoopback } from "./config/urls.js";
 import { causeOf } from "./errors.js";
 import { type Assembled, assemble } from "./pleat.js";
+import type { UpstreamClient } from "./upstream/client.js";
 import { holdsSecret } from "./upstream/target.js";
 
 /** What a listener serves. */
@@ -27,8 +28,8 @@ export type Server = Listener & Pick<Assembled, "compactions" | "metrics" | "idl
 /** Longer than a load balancer's 60 s, so that it never reuses a connection just as Pleat closes it. */
 const KEEP_ALIVE_MS = 75_000;
 
-export async function listen(settings: Settings, log: Logger): Promise<Server> {
-  const pleat = await assemble(settings, log);
+export async function listen(settings: Settings, log: Logger, client?: UpstreamClient): Promise<Server> {
+  const pleat = await assemble(settings, log, undefined, client);
   return { ...pleat, ...(await listenWith(settings, pleat)) };
 }
 

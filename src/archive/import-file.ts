@@ -25,6 +25,8 @@ type Entry = {
 /** A conversation as a file holds it. */
 export interface ImportedConversation extends Omit<ReturnType<typeof readSession>, "lines"> {
   tools?: unknown;
+  /** Only a replay reads these. */
+  questions?: unknown;
   /** Each after its parent. */
   messages: ImportedMessage[];
   head: string;
@@ -78,9 +80,9 @@ function jsonIn(text: string): unknown {
 
 function readDocument(text: string, whole: unknown): ImportedConversation {
   const items = listBytes(Buffer.from(Array.isArray(whole) ? `{"messages":${text}}` : text), "messages") ?? [];
-  const { model, tools } = asObject(whole);
+  const { model, tools, questions } = asObject(whole);
   const listed = items.map((item, at) => ({ place: `message ${at + 1}`, text: item.toString() }));
-  return { ...readMessages(listed), model: asText(model), tools };
+  return { ...readMessages(listed), model: asText(model), tools, questions };
 }
 
 function readLines(text: string): ImportedConversation {

@@ -55,7 +55,7 @@ export async function demo(options: { dashboard?: boolean; port?: string }): Pro
   };
   const settings = loadSettings({ config: {}, env: {}, flags: { port: options.port ?? 0 } });
   const script = { window: WINDOW, reply, summary: demoSummary };
-  const sandbox = await openSandbox(settings, script, new Meter(), settings.port);
+  const sandbox = await openSandbox(settings, script, new Meter(), { port: settings.port });
   try {
     console.log(
       `The upstream here is SCRIPTED: no model, no key, no network. It has a window of ${figure(WINDOW)} tokens.`,

@@ -46,8 +46,13 @@ program
   .description("play a saved conversation through Pleat, and score it")
   .option("--config <file>", "the config file (default: ./openclaw.json, if there is one)")
   .option("--context-window <tokens>", "the window to play it in (default: 32768)")
-  .option("--upstream <url>", "have a real model write the summaries; its key is PLEAT_API_KEY")
+  .option(
+    "--upstream <url>",
+    "have a real model write the summaries and answer the file's questions; its key is PLEAT_API_KEY",
+  )
   .option("--model <name>", "that model, and the one whose prices count (default: the file's)")
+  .option("--questions <count>", "ask only this many of the file's questions", positive)
+  .option("--mock-summaries", "leave the summaries empty, so that the model only answers")
   .option(...JSON_FLAG)
   .action(async (file, options) => (await import("./replay.js")).replayFile(file, options));
 

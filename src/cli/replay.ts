@@ -1,34 +1,104 @@
 import { readImportFile } from "../archive/import-file.js";
 import { loadSettings } from "../config/load.js";
-import type { ModelRef, Price, Settings } from "../config/settings.js";
+import type { ModelRef, Settings } from "../config/settings.js";
 import { InputError } from "../errors.js";
-import { NOMINAL_PRICE, priceOf } from "../models/prices.js";
-import { replay, type Scorecard } from "../replay/replay.js";
-import type { Score } from "../replay/tally.js";
+import { costOf, NOMINAL_PRICE, priceOf } from "../models/prices.js";
+import { Answerer } from "../replay/answerer.js";
+import { answerAll, scoreAnswers, type Way } from "../replay/answers.js";
+import { Journal } from "../replay/journal.js";
+import type { Part } from "../replay/meter.js";
+import { questionPrompts } from "../replay/question-prompts.js";
+import { evidenceInView, type Question, readQuestions, sample } from "../replay/questions.js";
+import { recordingOf } from "../replay/recording.js";
+import { replay, reserveIn } from "../replay/replay.js";
+import { SummaryClient } from "../replay/summary-client.js";
 import { routeModel } from "../upstream/target.js";
 import type { Options } from "./options.js";
-import { bar, figure, show, table } from "./table.js";
+import { describe, type Report, showNote, showProgress, WAY_NAMES } from "./replay-report.js";
+import { show } from "./table.js";
+
+type ReplayFlags = Options & { model?: string; questions?: number; mockSummaries?: boolean };
 
 const USUAL_WINDOW = 32_768;
+const LONGEST_ANSWER = 8192;
 
-export async function replayFile(file: string, options: Options & { model?: string }): Promise<void> {
+export async function replayFile(file: string, options: ReplayFlags): Promise<void> {
+  // An exit, unlike death by a signal, lets the sandbox remove its store.
+  process.once("SIGINT", () => process.exit(130)).once("SIGTERM", () => process.exit(143));
+  const report = await measure(file, options);
+  show(options, report, describe(report));
+  if (report.answers && report.answers.graded < report.answers.results.length) process.exitCode = 1;
+}
+
+async function measure(file: string, options: ReplayFlags): Promise<Report> {
   const settings = loadSettings({ flags: options });
   const imported = await readImportFile(file);
+  const recording = await recordingOf(imported);
+  const inFile = readQuestions(imported.questions, [...recording.system, ...recording.history]);
+  if (options.questions && inFile.length === 0)
+    throw new InputError(`${file} has no questions for --questions to take.`);
+  const questions = sample(inFile, options.questions);
+
   const name = options.model || imported.model;
   const model = name ? routeModel(settings.routes, name) : settings.routes.primary;
   const window = settings.contextWindow ?? USUAL_WINDOW;
   const price = (model && priceOf(model)) ?? NOMINAL_PRICE;
+  const cap = Math.min(Math.floor(window / 4), LONGEST_ANSWER);
+  const prompts = await questionPrompts(recording, questions, window - Math.max(cap, reserveIn(window, settings)));
 
   // Only the flag brings in a real model, so that no variable or config makes a replay spend money.
-  const summariser = options.upstream === undefined ? undefined : realSummariser(settings, options.model, model);
-  const { memoryFlush } = settings.compaction;
-  const compaction = {
-    ...settings.compaction,
-    model: summariser,
-    memoryFlush: memoryFlush && { ...memoryFlush, model: summariser },
+  const real = options.upstream !== undefined;
+  if (real && questions.length > 0 && !model)
+    throw new InputError("--upstream needs a model to answer the questions. Name one with --model.");
+  const summariser = real && !options.mockSummaries ? realSummariser(settings, options.model, model) : undefined;
+  const play = async (client?: SummaryClient) => {
+    const onTurn = (done: number, total: number) => showProgress("turn", done, total);
+    const asking = { ...prompts, cap };
+    const played = await replay(recording, writtenBy(summariser, settings), { window, price, asking, client, onTurn });
+    const inView = {
+      pleat: evidenceInView(questions, played.views),
+      dropOldest: evidenceInView(questions, prompts.dropOldest),
+    };
+    const asked = { inFile: inFile.length, asked: questions.length, evidenceInView: inView };
+    const report = { ...played.card, summariser: summariser?.model ?? null, price };
+    return { ...played, report: { ...report, ...(questions.length > 0 && { questions: asked }) } };
   };
-  const card = await replay(imported, { ...settings, compaction }, { window, price, onTurn: showProgress });
-  show(options, { ...card, summariser: summariser?.model ?? null, price }, describe(card, price, summariser));
+  if (!real || !model || questions.length === 0) return (await play()).report;
+
+  const { agents, pleat, plugins } = settings.raw;
+  const run = [imported.systemMessages, imported.head, model.upstream.baseUrl, model.model, window];
+  const journal = new Journal(settings.dataDir, [run, agents, pleat, plugins]);
+  const answerer = new Answerer(settings.routes, withKey(model), journal, { window, cap });
+  try {
+    await answerer.checkWindow();
+    showNote(`Finished calls are kept in ${journal.path}. If this run stops, the same command goes on from there.`);
+    // The shortest prompts go first, which shows a wrong key or name before much is paid.
+    const evidenceOnly = await ask(answerer, questions, "evidenceOnly", prompts.evidenceOnly);
+    const dropOldest = await ask(answerer, questions, "dropOldest", prompts.dropOldest);
+    const { report, views, summaries } = await play(summariser && new SummaryClient(journal));
+    const outcomes = { evidenceOnly, dropOldest, pleat: await ask(answerer, questions, "pleat", views) };
+    const spent = { read: summaries.input, cached: 0, written: summaries.output };
+    const summaryCost = summariser ? costOf(priceOf(summariser) ?? price, spent) : 0;
+    const answers = scoreAnswers(questions, outcomes, price);
+    return { ...report, answers: { model: model.model, journal: journal.path, summaryCost, ...answers } };
+  } finally {
+    await answerer.close();
+  }
+}
+
+function ask(answerer: Answerer, questions: readonly Question[], way: Way, prompts: readonly (readonly Part[])[]) {
+  const unit = `${WAY_NAMES[way]}: answer`;
+  showProgress(unit, 0, questions.length);
+  return answerAll(answerer, questions, prompts, (done, { number }, outcome) => {
+    if ("failure" in outcome) showNote(`Question ${number} failed (${WAY_NAMES[way]}): ${outcome.failure}`);
+    showProgress(unit, done, questions.length);
+  });
+}
+
+function writtenBy(model: ModelRef | undefined, settings: Settings): Settings {
+  const { memoryFlush } = settings.compaction;
+  const compaction = { ...settings.compaction, model, memoryFlush: memoryFlush && { ...memoryFlush, model } };
+  return { ...settings, compaction };
 }
 
 function realSummariser(
@@ -39,38 +109,10 @@ function realSummariser(
   const configured = typeof compaction.model === "string" ? routeModel(routes, compaction.model) : compaction.model;
   const chosen = flag ? model : (configured ?? model);
   if (!chosen) throw new InputError("--upstream needs a model to write the summaries. Name one with --model.");
-  const { apiKey, provider } = chosen.upstream;
-  const key = apiKey ?? process.env.PLEAT_API_KEY ?? process.env[provider?.keyVariable ?? ""];
-  return { ...chosen, upstream: { ...chosen.upstream, apiKey: key } };
+  return withKey(chosen);
 }
 
-/** On standard error, which leaves the scorecard alone in a pipe. A log gets ten lines. */
-function showProgress(done: number, total: number): void {
-  const line = `${bar(done / total, 30)} turn ${done} of ${total}`;
-  if (process.stderr.isTTY) process.stderr.write(done === total ? "\r\x1b[K" : `\r${line}`);
-  else if (Math.floor((done * 10) / total) > Math.floor(((done - 1) * 10) / total)) console.error(line);
-}
-
-function describe(card: Scorecard, price: Price, summariser: ModelRef | undefined): string {
-  const percent = (share: number | null) => (share === null ? "-" : `${(share * 100).toFixed(1)}%`);
-  const measures: [string, (score: Score) => string][] = [
-    ["Failed turns", (score) => figure(score.failedTurns)],
-    [`Identifiers kept, of ${figure(card.pleat.identifiers.needed)}`, (score) => percent(score.identifiers.share)],
-    ["Tokens sent", (score) => figure(score.tokensSent)],
-    ["Summary tokens", (score) => figure(score.summaryTokens)],
-    ["Cacheable share", (score) => percent(score.cacheableShare)],
-    ["Cost net of prompt caching", (score) => `$${score.cost.toFixed(score.cost < 1 ? 4 : 2)}`],
-    ["Turns that waited", (score) => figure(score.turnsWaited)],
-  ];
-  const rows = measures.map(([name, read]) => [name, ...[card.pleat, card.noProxy, card.dropOldest].map(read)]);
-  return [
-    `${figure(card.turns)} ${card.turns === 1 ? "turn" : "turns"} in a window of ${figure(card.window)} tokens. Compactions: ${card.compactions}. Degraded turns: ${card.degradedTurns}.`,
-    "",
-    table([["", "Pleat", "No proxy", "Drop the oldest messages"], ...rows], 1),
-    "",
-    summariser
-      ? `Summaries came from ${summariser.model}, and each was finished before the next turn.`
-      : "No model was used: each summary call took two turns and gave empty headings, so code kept what was kept.",
-    `Cost is at $${price.input} per million tokens read, $${price.cacheRead} cached and $${price.output} written, as if no turn had failed.`,
-  ].join("\n");
+function withKey({ model, upstream }: ModelRef): ModelRef {
+  const apiKey = upstream.apiKey ?? process.env.PLEAT_API_KEY ?? process.env[upstream.provider?.keyVariable ?? ""];
+  return { model, upstream: { ...upstream, apiKey } };
 }

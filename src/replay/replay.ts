@@ -1,15 +1,13 @@
 import { request } from "undici";
-import type { ImportedConversation } from "../archive/import-file.js";
 import type { Price, Settings } from "../config/settings.js";
 import { chat } from "../dialects/chat/index.js";
-import { storedAs, systemMessagesAs } from "../dialects/index.js";
 import { InputError } from "../errors.js";
-import { branchTo } from "../history/transcript.js";
-import { joinBytes } from "../json/bytes.js";
 import { parseJson } from "../json/values.js";
-import { Meter, type Part, tokensOf } from "./meter.js";
+import { type Part, tokensOf } from "./meter.js";
+import type { Recording } from "./recording.js";
 import { openSandbox } from "./sandbox.js";
 import { SlowSummariser } from "./slow-summariser.js";
+import type { SummaryClient } from "./summary-client.js";
 import { dropOldest, identifiersIn, type Score, Tally } from "./tally.js";
 
 export interface Scorecard {
@@ -26,26 +24,29 @@ export interface Scorecard {
 export interface ReplayOptions {
   window: number;
   price: Price;
+  /** After the last turn, each of `asked` is put to Pleat alone at the end of `conversation`, with this output cap. */
+  asking: { conversation: readonly Part[]; asked: readonly Part[]; cap: number };
+  client: SummaryClient | undefined;
   onTurn(done: number, total: number): void;
 }
 
+export interface Played {
+  card: Scorecard;
+  /** What Pleat sent for each question, or nothing where that was refused. */
+  views: (readonly Part[])[];
+  /** The tokens of Pleat's own calls, those for the questions included. */
+  summaries: { input: number; output: number };
+}
+
+export const reserveIn = (window: number, { compaction }: Settings) => Math.min(compaction.reserveTokens, window / 4);
+
 /** Plays a conversation through the real proxy. Replies come from the recording, and summaries from `settings.compaction.model` if set. */
 export async function replay(
-  imported: ImportedConversation,
+  { meter, tools, system, history: parts, turns }: Recording,
   settings: Settings,
-  { window, price, onTurn }: ReplayOptions,
-): Promise<Scorecard> {
-  const meter = new Meter();
-  const [systemMessages, messages] = [
-    systemMessagesAs(chat, imported.systemMessages),
-    storedAs(chat, branchTo(imported.messages, imported.head)),
-  ];
-  const tools = imported.tools ? JSON.stringify(imported.tools) : undefined;
-  const fixed = await meter.parts([...(tools ? [tools] : []), ...systemMessages.map(String)]);
-  const parts = await meter.parts(messages.map(String));
-  const turns = parts.flatMap((reply, at) => (reply.role === "assistant" && at > 0 ? [{ reply, at }] : []));
-  if (turns.length === 0)
-    throw new InputError("This conversation has no reply of an assistant's, so it has no turn to play.");
+  { window, price, asking, client, onTurn }: ReplayOptions,
+): Promise<Played> {
+  const fixed = tools ? [tools, ...system] : system;
   const neededBy = neededIdentifiers(parts);
 
   const summariser = new SlowSummariser();
@@ -53,32 +54,41 @@ export async function replay(
   const now = { at: 0, prompt: [] as readonly Part[] };
   const reply = (prompt: readonly Part[]) => {
     now.prompt = prompt;
-    return parts[now.at]?.json ?? "";
+    return parts[now.at]?.json ?? '{"role":"assistant","content":"OK."}';
   };
-  const sandbox = await openSandbox(settings, { window, reply, summary: () => summariser.summary() }, meter);
+  // Each call's usage sizes the next, so a run is the same again only where its calls come one at a time.
+  const own = client ? { ...settings, limits: { ...settings.limits, summaries: 1 } } : settings;
+  const sandbox = await openSandbox(own, { window, reply, summary: () => summariser.summary() }, meter, { client });
   sandbox.compactions.on("awaited", () => {
     waited.add(now.at);
     summariser.hurry();
   });
+  const send = async (messages: readonly Part[], members: string) => {
+    const body = `{"model":"recorded","messages":[${messages.map(({ json }) => json).join(",")}]${members}}`;
+    const response = await request(`${sandbox.origin}/v1/chat/completions`, {
+      method: "POST",
+      body,
+      headersTimeout: 0,
+    });
+    await response.body.dump();
+    return response;
+  };
+  const stopIfFailed = () => {
+    if (!client?.failure) return;
+    throw new InputError(
+      `A summary call failed: ${client.failure}. The same command goes on from here, and --mock-summaries does without.`,
+    );
+  };
 
   const tallies = { pleat: new Tally(), noProxy: new Tally(), dropOldest: new Tally() };
   const card = { window, turns: turns.length, compactions: 0, degradedTurns: 0 };
-  const room = window - Math.min(settings.compaction.reserveTokens, window / 4);
+  const room = window - reserveIn(window, settings);
   try {
     for (const [done, { reply: recorded, at }] of turns.entries()) {
       Object.assign(now, { at, prompt: [] });
-      const body = joinBytes(
-        '{"model":"recorded","messages":[',
-        [...systemMessages, ...messages.slice(0, at)],
-        tools ? `],"tools":${tools}}` : "]}",
-      );
-      const response = await request(`${sandbox.origin}/v1/chat/completions`, {
-        method: "POST",
-        body,
-        headersTimeout: 0,
-      });
-      await response.body.dump();
+      const response = await send([...system, ...parts.slice(0, at)], tools ? `,"tools":${tools.json}` : "");
       await summariser.endTurn(sandbox.idle);
+      stopIfFailed();
       card.compactions = Math.max(card.compactions, Number(response.headers["x-pleat-compactions"] ?? 0));
       if (response.headers["x-pleat-degraded"]) card.degradedTurns++;
 
@@ -90,7 +100,19 @@ export async function replay(
       onTurn(done + 1, turns.length);
     }
     const pleat = tallies.pleat.score(price, await sandbox.metrics.spent(), waited.size);
-    return { ...card, pleat, noProxy: tallies.noProxy.score(price), dropOldest: tallies.dropOldest.score(price) };
+    const scores = { pleat, noProxy: tallies.noProxy.score(price), dropOldest: tallies.dropOldest.score(price) };
+
+    const views: Played["views"] = [];
+    summariser.hurry();
+    for (const question of asking.asked) {
+      await sandbox.idle();
+      Object.assign(now, { at: parts.length, prompt: [] });
+      const { statusCode } = await send([...asking.conversation, question], `,"max_tokens":${asking.cap}`);
+      stopIfFailed();
+      views.push(statusCode === 200 ? now.prompt : []);
+    }
+    if (client) await sandbox.idle();
+    return { card: { ...card, ...scores }, views, summaries: await sandbox.metrics.spent() };
   } finally {
     await sandbox.close();
   }

@@ -1,10 +1,12 @@
-import { mkdtemp, rm } from "node:fs/promises";
+import { rmSync } from "node:fs";
+import { mkdtemp } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { genericProvider } from "../../providers/index.js";
 import type { Settings, Upstream } from "../config/settings.js";
 import { listen, type Server } from "../server.js";
 import { createLog } from "../telemetry/log.js";
+import type { UpstreamClient } from "../upstream/client.js";
 import type { Meter } from "./meter.js";
 import { type Script, startMockUpstream } from "./mock-upstream.js";
 
@@ -14,13 +16,20 @@ export interface Sandbox extends Server {
 }
 
 /** The real proxy before a mock upstream, with a store of its own that goes when it closes. Only `settings.compaction` can name another host. */
-export async function openSandbox(settings: Settings, script: Script, meter: Meter, port = 0): Promise<Sandbox> {
+export async function openSandbox(
+  settings: Settings,
+  script: Script,
+  meter: Meter,
+  { port = 0, client }: { port?: number; client?: UpstreamClient | undefined },
+): Promise<Sandbox> {
   const mock = await startMockUpstream(script, meter);
   const dataDir = await mkdtemp(join(tmpdir(), "pleat-"));
-  const clear = async () => {
+  const clear = () => {
+    process.off("exit", clear);
     mock.close();
-    await rm(dataDir, { recursive: true, force: true });
+    rmSync(dataDir, { recursive: true, force: true });
   };
+  process.on("exit", clear);
   const upstream: Upstream = {
     id: "stand-in",
     baseUrl: mock.baseUrl,
@@ -53,8 +62,8 @@ export async function openSandbox(settings: Settings, script: Script, meter: Met
     access: { adminToken: undefined, tenantHeader: undefined, requireKey: false, corsOrigins: [], allowedHosts: [] },
     limits: { ...settings.limits, requestsPerMinute: undefined },
   };
-  const server = await listen(own, createLog("silent")).catch(async (error: unknown) => {
-    await clear();
+  const server = await listen(own, createLog("silent"), client).catch((error: unknown) => {
+    clear();
     throw error;
   });
   return { ...server, upstream: mock.baseUrl, close: (graceMs) => server.close(graceMs).finally(clear) };
