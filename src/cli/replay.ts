@@ -12,7 +12,7 @@ import { evidenceInView, type Question, readQuestions, sample } from "../replay/
 import { recordingOf } from "../replay/recording.js";
 import { replay, reserveIn } from "../replay/replay.js";
 import { SummaryClient } from "../replay/summary-client.js";
-import { routeModel } from "../upstream/target.js";
+import { configuredModel, routeModel } from "../upstream/target.js";
 import type { Options } from "./options.js";
 import { describe, type Report, showNote, showProgress, WAY_NAMES } from "./replay-report.js";
 import { show } from "./table.js";
@@ -51,10 +51,11 @@ async function measure(file: string, options: ReplayFlags): Promise<Report> {
   if (real && questions.length > 0 && !model)
     throw new InputError("--upstream needs a model to answer the questions. Name one with --model.");
   const summariser = real && !options.mockSummaries ? realSummariser(settings, options.model, model) : undefined;
+  const own = withModels(settings, summariser, real ? realEmbedder(settings) : undefined);
   const play = async (client?: SummaryClient) => {
     const onTurn = (done: number, total: number) => showProgress("turn", done, total);
     const asking = { ...prompts, cap };
-    const played = await replay(recording, writtenBy(summariser, settings), { window, price, asking, client, onTurn });
+    const played = await replay(recording, own, { window, price, asking, client, onTurn });
     const inView = {
       pleat: evidenceInView(questions, played.views),
       dropOldest: evidenceInView(questions, prompts.dropOldest),
@@ -95,10 +96,16 @@ function ask(answerer: Answerer, questions: readonly Question[], way: Way, promp
   });
 }
 
-function writtenBy(model: ModelRef | undefined, settings: Settings): Settings {
+function withModels(settings: Settings, model: ModelRef | undefined, embeddingModel: ModelRef | undefined): Settings {
   const { memoryFlush } = settings.compaction;
   const compaction = { ...settings.compaction, model, memoryFlush: memoryFlush && { ...memoryFlush, model } };
-  return { ...settings, compaction };
+  return { ...settings, compaction, embeddingModel };
+}
+
+function realEmbedder({ routes, embeddingModel }: Settings): ModelRef | undefined {
+  const ref = embeddingModel ? configuredModel(routes, routes.default, embeddingModel) : undefined;
+  // The key in the environment is for --upstream, and no other host gets it.
+  return ref?.upstream === routes.default ? withKey(ref) : ref;
 }
 
 function realSummariser(

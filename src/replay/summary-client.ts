@@ -17,7 +17,7 @@ function responseOf({ type, text }: z.infer<typeof kept>, statusCode = 200, othe
   return { statusCode, headers, body: Readable.from([Buffer.from(text)]) } as unknown as UpstreamResponse;
 }
 
-/** Makes each of Pleat's own calls once. A replay that is run again makes the same calls, and gets what they got. */
+/** Makes each call for a summary or notes once. A replay that is run again makes the same calls, and gets what they got. */
 export class SummaryClient extends UpstreamClient {
   /** By purpose, why the latest call failed. */
   readonly #failures = new Map<string, string>();
@@ -32,7 +32,8 @@ export class SummaryClient extends UpstreamClient {
   }
 
   override async ask(...call: Parameters<UpstreamClient["ask"]>): Promise<UpstreamResponse> {
-    const [target, , purpose, body] = call;
+    const [target, route, purpose, body] = call;
+    if (route.path !== chat.path) return super.ask(...call);
     const request = `${target.upstream.baseUrl} ${body}`;
     this.#failures.delete(purpose);
     const earlier = kept.safeParse(this.journal.find(request)).data;

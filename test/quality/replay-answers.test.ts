@@ -60,11 +60,11 @@ test("without --upstream, the share of evidence in view is given for Pleat and f
 test("the model answers each question in three ways, and each way has its accuracy and cost", async () => {
   const { upstream, run, json } = await rig();
   const { stdout, stderr, code } = await run();
-  expect(code, stderr).toBe(0);
+  expect(code).toBe(0);
   expect(stdout).toMatch(/Only the evidence\nRight answers, of 3 +3 +1 +3\nAccuracy +100.0% +33.3% +100.0%/);
   expect(stderr).toContain("Pleat: answer 3 of 3");
 
-  const turns = upstream.turns();
+  const turns = upstream.turns().filter(({ answered }) => answered);
   expect([turns.length, upstream.faults()]).toEqual([9, []]);
   expect(turns[0]).toMatchObject({ body: { model: "small" }, headers: { authorization: "Bearer sk-replay" } });
   expect(new Set(turns.map(({ body }) => body.messages[0].content)).size).toBe(1);
@@ -78,6 +78,15 @@ test("the model answers each question in three ways, and each way has its accura
   expect(answers.evidenceOnly.cost).toBeCloseTo((read + 4 * answers.evidenceOnly.tokens.written) / 1e6, 9);
   expect(answers.summaryCost).toBeGreaterThan(0);
   expect(answers.results[0]).toMatchObject({ number: 1, pleat: { reply: "It is 4471." }, dropOldest: { score: 0 } });
+});
+
+test("the config's embedding model is called with --upstream, and never without", async () => {
+  const { upstream, cwd, offline, run } = await rig();
+  const models = { providers: { near: { baseUrl: upstream.url } } };
+  writeFileSync(join(cwd, "openclaw.json"), JSON.stringify({ models, pleat: { embeddingModel: "near/mini" } }));
+  expect([(await runCli(offline, { cwd })).code, upstream.requests]).toEqual([0, []]);
+  expect((await run()).code).toBe(0);
+  expect(upstream.requests.map(({ path }) => path)).toContain("/v1/embeddings");
 });
 
 test("a larger sample pays only for its new questions, and --mock-summaries for no summary", async () => {
