@@ -3,6 +3,7 @@ import { oversized, partOf, viewAfterFolding, viewIn } from "../support/folding.
 import { assistant, exchanges, filler, toolRound, user } from "../support/histories.js";
 import { configWith, rig } from "../support/pleat.js";
 import { EMPTY_HEADINGS, summaryOf } from "../support/upstream.js";
+import { LASTING, PASSING } from "./orders.js";
 
 const said = (...texts) => texts.flatMap((text) => [user(text), assistant("Noted.")]);
 const WORK = [
@@ -139,9 +140,43 @@ test("a checkpoint stays inside its share however much there is to keep", async 
   expect(upstream.turns().at(-1).tokens).toBeLessThan(3000 * (2 / 3));
 });
 
-test("a request for one thing is no standing rule", async () => {
-  const view = await viewAfterFolding(
-    said("Hello.", "Give me a short overview of whales.", "Use metric units.", "Please explain tides."),
+test("without a model, only an order that says that it lasts is listed as a rule", async () => {
+  const view = await viewAfterFolding(said("Hello.", ...PASSING, ...LASTING));
+  const listed = (sentences) => sentences.filter((one) => partOf(view, "user-rules").includes(one));
+  expect(listed(PASSING)).toEqual([]);
+  expect(listed(LASTING).length).toBeGreaterThanOrEqual(12);
+  expect(LASTING.filter((rule) => view.includes(rule)).length).toBeGreaterThanOrEqual(28);
+});
+
+test.each([
+  "Always answer in rhyme, but only this time.",
+  "Never round a figure. Just this once.",
+  "For this run only:\n- never round a figure",
+  'The sign said "Keep out. Never feed the bears. Thank you." and we left.',
+])("%j sets no rule", async (text) => {
+  expect(partOf(await viewAfterFolding(said("Hello.", text)), "user-rules")).toBe("");
+});
+
+test("a rule comes with the sentence that it points at, and with a bare retraction", async () => {
+  const rules = ["You deleted my branch. Never do that again.", "Always squash commits.", "Scratch that."];
+  const view = await viewAfterFolding(said("Hello.", ...rules, "Fix the build.", "Never mind."));
+  expect(partOf(view, "user-rules").trim()).toBe(rules.map((rule) => `- ${rule}`).join("\n"));
+});
+
+test("greetings, thanks and go-aheads are no facts, and nothing takes their room", async () => {
+  const facts = ["I'm vegan.", "The boiler was serviced in 2019.", "Mi hermana vive en Oviedo."];
+  const chatter = ["Good morning!", "continue", "Thanks, that was really helpful.", "Thank you so much for your help."];
+  chatter.push(
+    "That makes a lot of sense.",
+    "Danke schön.",
+    "好的，谢谢！",
+    "Vale, sigue.",
+    "Skip the backup just this once.",
   );
-  expect(partOf(view, "user-rules").trim()).toBe("- Use metric units.");
+  const routine = Array.from({ length: 8 }, () => "Muchas gracias, sigue adelante.");
+  const view = await viewAfterFolding(said("Hello.", ...chatter, ...facts, ...routine));
+  const without = await viewAfterFolding(said("Hello.", ...facts));
+  for (const fact of facts) expect(partOf(view, "Other things")).toContain(fact);
+  expect([...chatter, ...routine].filter((one) => view.includes(one))).toEqual([]);
+  expect(partOf(view, "conversation-record").length).toBeLessThanOrEqual(partOf(without, "conversation-record").length);
 });

@@ -5,9 +5,11 @@ import { type Checkpoint, checkpointId } from "../../history/checkpoint.js";
 import { readingStart, tokensBetween } from "../../history/message.js";
 import type { Count } from "../../history/tokens.js";
 import { type Ledger, ledgerOf } from "../ledger/ledger.js";
+import { type Quoted, quotedIn } from "../ledger/quotes.js";
 import type { CompactionRequest, JobContext, Progress } from "../request.js";
 import { saysSomething } from "../summary/audit.js";
 import type { MemoryFlush } from "../summary/memory-flush.js";
+import { splitRules } from "../summary/rules.js";
 import type { Summariser } from "../summary/summariser.js";
 import type { CheckpointCache } from "./cache.js";
 import { broughtForward, newlyLeftOut } from "./left-out.js";
@@ -85,18 +87,19 @@ export class CheckpointMaker {
 
   async #render(request: CompactionRequest, earlier: Earlier, masking: Masking): Promise<Checkpoint> {
     const [{ cut, budget }, history] = [request, masking.quotable];
-    const { compaction } = this.settings;
+    const { compaction, features } = this.settings;
+    const { prose, rules } = await splitRules(earlier.summary, masking.masked.slice(0, cut), features.ledger.rules);
     const requestAllowance = budget.room * 0.6;
     const asked = Math.min(requestAllowance, requestTokens(history, cut));
     const worthwhile = Math.max(tokensBetween(history, 0, cut) / 2, SMALL_ALLOWANCE);
     const input = {
       history,
       cut,
-      summary: earlier.summary,
+      summary: prose,
       notes: earlier.notes,
-      digestFrom: saysSomething(earlier.summary) ? earlier.summarised : readingStart(history),
+      digestFrom: saysSomething(prose) ? earlier.summarised : readingStart(history),
       recentTurns: compaction.mode === "safeguard" ? compaction.recentTurnsPreserve : 0,
-      ledger: await this.#ledger(masking, cut),
+      ledger: await this.#ledger(masking, cut, rules),
       allowance: Math.min(budget.checkpoint, budget.room * 0.75 - asked, worthwhile),
       requestAllowance,
     };
@@ -114,10 +117,11 @@ export class CheckpointMaker {
   }
 
   /** A credential that the person gave stays in their own words, and is not listed as an identifier too. */
-  async #ledger({ masked, quotable }: Masking, cut: number): Promise<Ledger> {
+  async #ledger({ masked, quotable }: Masking, cut: number, rules: readonly Quoted[]): Promise<Ledger> {
     const parts = this.settings.features.ledger;
-    if (quotable.every(({ text }, at) => text === masked[at]?.text)) return ledgerOf(quotable, cut, parts);
-    const rest = await ledgerOf(quotable, cut, { ...parts, identifiers: false });
+    const nominated = rules.map((rule) => quotedIn(quotable, rule, masked));
+    if (quotable.every(({ text }, at) => text === masked[at]?.text)) return ledgerOf(quotable, cut, parts, nominated);
+    const rest = await ledgerOf(quotable, cut, { ...parts, identifiers: false }, nominated);
     const { identifiers } = await ledgerOf(masked, cut, { ...parts, files: false, rules: false, facts: false });
     return { ...rest, identifiers };
   }

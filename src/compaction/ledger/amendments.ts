@@ -2,6 +2,8 @@ interface Ranked {
   /** How plainly it takes something back: 0, 1 or 2. */
   amendment: number;
   order: number;
+  /** How many of the person's messages came before its own. */
+  turn: number;
   terms: readonly string[];
   score: number;
 }
@@ -22,8 +24,11 @@ export function withAmendments<T extends Ranked>(rules: readonly T[], statements
   const scores = new Map(rules.map((rule) => [rule, rule.score]));
   for (const rule of rules) {
     const terms = new Set(rule.terms);
-    const amending = changes.filter(({ order, amendment, terms: own }) => {
-      const shared = order > rule.order ? own.filter((term) => terms.has(term)).length : 0;
+    const amending = changes.filter(({ order, turn, amendment, terms: own }) => {
+      if (order <= rule.order) return false;
+      // A bare "Scratch that." names nothing, and means what was said last.
+      if (amendment === 2 && own.length <= 2 && turn <= rule.turn + 1) return true;
+      const shared = own.filter((term) => terms.has(term)).length;
       return shared * amendment >= Math.max(2, Math.min(terms.size, own.length) / 2);
     });
     for (const statement of amending.slice(-MOST_PER_RULE))

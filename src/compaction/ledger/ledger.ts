@@ -4,6 +4,7 @@ import type { History } from "../../history/message.js";
 import { isFromPerson } from "../../history/origins.js";
 import { limited } from "../../pace.js";
 import { type Identifier, rankIdentifiers } from "./identifiers.js";
+import type { Quoted } from "./quotes.js";
 import { rankStatements, type Statement } from "./statements.js";
 import { type WorkingState, workingState } from "./work/state.js";
 
@@ -20,13 +21,23 @@ export interface Ledger extends WorkingState {
 const inTurn = limited(shares.buildsAtOnce);
 
 /** Read from the original messages each time, so that nothing wears away from one checkpoint to the next. */
-export function ledgerOf(history: History, cut: number, parts: Features["ledger"]): Promise<Ledger> {
-  return inTurn(() => build(history, cut, parts));
+export function ledgerOf(
+  history: History,
+  cut: number,
+  parts: Features["ledger"],
+  nominated: readonly Quoted[] = [],
+): Promise<Ledger> {
+  return inTurn(() => build(history, cut, parts, nominated));
 }
 
-async function build(history: History, cut: number, parts: Features["ledger"]): Promise<Ledger> {
+async function build(
+  history: History,
+  cut: number,
+  parts: Features["ledger"],
+  nominated: readonly Quoted[],
+): Promise<Ledger> {
   const folded = history.slice(0, cut);
-  const { rules, facts } = await rankStatements(parts.rules || parts.facts ? folded : []);
+  const { rules, facts } = await rankStatements(parts.rules || parts.facts ? folded : [], nominated);
   return {
     task: parts.rules ? folded.findIndex(isFromPerson) : -1,
     rules: parts.rules ? rules : [],

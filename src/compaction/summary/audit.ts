@@ -15,7 +15,7 @@ const DRAFT_START = new RegExp(`(?=(?<![#*])(?:#{1,4} ?|\\*\\*)${NAMES[0]}\\b)`,
 const ALWAYS_ALLOWED_TOKENS = 400;
 const MOST_KEPT_CHARACTERS = 12_000;
 
-function headingIn(line: string): { heading: string | undefined; rest: string | undefined } {
+export function headingIn(line: string): { heading: string | undefined; rest: string | undefined } {
   const [, name, rest] = HEADING.exec(line.trim()) ?? [];
   const heading = NAMES.find(
     (known) => known.replaceAll(" ", "").toLowerCase() === name?.replaceAll(" ", "").toLowerCase(),
@@ -104,7 +104,7 @@ function imitates(summary: string, source: string): boolean {
   return spoken !== undefined && /^assistant:|<\/?transcript>/im.test(summary) && !source.includes(spoken.trim());
 }
 
-const hasWords = (line: string) => !/^\W*(?:none|n\/a)?\W*$/i.test(line) || /[^\0-\x7f]/.test(line);
+export const hasWords = (line: string) => !/^\W*(?:none|n\/a)?\W*$/i.test(line) || /[^\0-\x7f]/.test(line);
 
 /** What a summary says, without its headings. */
 function linesOf(summary: string): string[] {

@@ -11,6 +11,7 @@ import { TranscriptChunker } from "./chunks.js";
 import type { ModelCaller } from "./model-caller.js";
 import { COMPLAINTS, SUMMARY_ROLE, summaryRequest, summaryRules } from "./prompts.js";
 import { keepsLimits } from "./routing.js";
+import { withNewestRules, withRulesCarried } from "./rules.js";
 
 /** A plugin's summary of the messages from `progress` to the cut, or `undefined` where it has none. */
 export type PluginSummariser = (
@@ -34,6 +35,12 @@ type Keep = (progress: Progress) => Promise<void>;
 
 const LONGEST_SUMMARY = 2500;
 const WORDS_PER_TOKEN = 0.55;
+/** About a twentieth of the window. */
+const RULE_CHARACTERS_PER_TOKEN = 0.2;
+
+/** A summary serves any history that opens with the messages up to its `end`, so it quotes none after them. */
+const checked = ({ history, cut, mask }: MaskedRequest, previous: string, update: string, end = cut) =>
+  withRulesCarried(previous, mask(update), history.slice(0, end));
 
 /** Gets the prose of a checkpoint: from the plugin, else from each model in turn. */
 export class Summariser {
@@ -46,7 +53,7 @@ export class Summariser {
   async summarise(request: MaskedRequest, start: Progress, context: JobContext, keep: Keep): Promise<Progress> {
     if (start.summarised >= request.cut) return start;
     const provided = await this.deps.plugin?.(request, start, context.signal);
-    if (provided) return { summary: request.mask(provided), summarised: request.cut };
+    if (provided) return { summary: await checked(request, start.summary, provided), summarised: request.cut };
     return this.deps.modelCaller.summarising(context, () => this.#askModels(request, start, context, keep));
   }
 
@@ -62,7 +69,8 @@ export class Summariser {
       while (!chunker.done && summary !== undefined) {
         const previous: string = summary;
         summary = await this.#extend(target, previous, (flaw) => this.#draft(request, sizer, chunker, previous, flaw));
-        summary &&= request.mask(summary);
+        summary &&= await checked(request, previous, summary, chunker.position);
+        if (summary && this.settings.mode === "safeguard") summary = mend(summary);
         if (summary === undefined || chunker.position === undefined) continue;
         progress = { summary, summarised: chunker.position };
         if (!chunker.done) await keep(progress);
@@ -89,8 +97,7 @@ export class Summariser {
     }
     if (!usable) return undefined;
     usable.take();
-    const text = updated(summary, usable.text, usable.source);
-    return this.settings.mode === "safeguard" ? mend(text) : text;
+    return updated(summary, usable.text, usable.source);
   }
 
   /** One audited answer. The prompt complains of the `lastFlaw`. */
@@ -107,8 +114,10 @@ export class Summariser {
     const prompt: ChunkPrompt = async (window, answerRoom) => {
       const aim = Math.min(request.budget.checkpoint * 0.35, LONGEST_SUMMARY, answerRoom / 2);
       const words = Math.max(30, Math.round(aim * WORDS_PER_TOKEN));
-      const share = Math.min(1, window / 5 / (await countOne(count, summary)));
-      previous = saysSomething(summary) ? clipText(summary, summary.length * share) : "";
+      // The model needs the rules only to see that one is lifted, so they must not crowd out its prose.
+      const shown = withNewestRules(summary, window * RULE_CHARACTERS_PER_TOKEN);
+      const share = Math.min(1, window / 5 / (await countOne(count, shown)));
+      previous = saysSomething(shown) ? clipText(shown, shown.length * share) : "";
       return (transcript) => summaryRequest({ transcript, previous, rules, words, complaint });
     };
     const outcome = await sizer.ask(chunker, prompt, lastFlaw === "cut-off" || lastFlaw === "empty");
