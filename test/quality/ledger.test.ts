@@ -88,6 +88,7 @@ test.each([
   ["Never push to main.", "You can push to main now."],
   ["Never push to main.", "Go ahead and push to main when you like."],
   ["Never push to main.", "I take that back about main."],
+  ["Always end test names with _a.", "I want you to end all test names with _b."],
   ["Verwende niemals Tabellen in Antworten.", "Tabellen in Antworten sind wieder erlaubt."],
   ["永远不要推送到主分支。", "现在可以推送到主分支了。"],
 ])("among more rules than fit, %j is not kept without %j", async (rule, repeal) => {

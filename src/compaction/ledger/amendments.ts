@@ -1,3 +1,5 @@
+import { termsOf } from "../../history/terms.js";
+
 interface Ranked {
   /** How plainly it takes something back: 0, 1 or 2. */
   amendment: number;
@@ -11,6 +13,8 @@ interface Ranked {
 /** The newest match for a rule may be a false one, so the one before it is kept too. */
 const MOST_PER_RULE = 2;
 const MOST_READ = 2000;
+/** These do not say what a rule is about. */
+const OF_ANY_RULE = termsOf("always never going forward want need immer nie niemals");
 
 /**
  * A rule that outlives its own repeal is worse than none. So a later statement that lifts or changes one of `rules`
@@ -23,7 +27,7 @@ export function withAmendments<T extends Ranked>(rules: readonly T[], statements
     .slice(-MOST_READ);
   const scores = new Map(rules.map((rule) => [rule, rule.score]));
   for (const rule of rules) {
-    const terms = new Set(rule.terms);
+    const terms = new Set(rule.terms.filter((term) => !OF_ANY_RULE.has(term)));
     const amending = changes.filter(({ order, turn, amendment, terms: own }) => {
       if (order <= rule.order) return false;
       // A bare "Scratch that." names nothing, and means what was said last.

@@ -72,6 +72,8 @@ const PERMITS = anyOf(
   "\\b(?:you (?:can|may)|(?:is|are|['’]s) (?:now )?(?:fine|ok(?:ay)?|allowed|permitted)|go ahead|feel free|no longer|any ?more|after all|instead)\\b",
   "\\b(?:darfst|kannst|dürfen|erlaubt|nicht mehr|stattdessen)\\b|可以|允许|不用|不必|不再|改[用成为]",
 );
+/** An order for a whole class of cases. Alone it may be one task, but in the words of a rule it changes that rule. */
+const FOR_ALL = /^(?=.*\b(?:all|every|when(?:ever)?)\b).*\b(?:(?:want|like|need) you to|remember to|please)\b/i;
 
 const SHORTEST_BYTES = 15;
 
@@ -109,7 +111,7 @@ export function isPlainlyNoRule(sentence: string): boolean {
 /** 2 for a sentence that takes something back, 1 for one that may allow or change something, else 0. */
 export function amendmentStrength(sentence: string): number {
   if (asks(sentence) || isForOnce(sentence)) return 0;
-  return RETRACTS.test(sentence) ? 2 : Number(PERMITS.test(sentence));
+  return RETRACTS.test(sentence) ? 2 : Number(PERMITS.test(sentence) || FOR_ALL.test(sentence));
 }
 
 /**
