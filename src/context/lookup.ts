@@ -4,6 +4,9 @@ import type { EstimatedTokens } from "../history/tokens.js";
 /** Clients put their own prefix in front, so these are names that no other tool ends in. */
 export const LOOKUP_TOOLS = { search: "search_folded", read: "read_folded" } as const;
 
+/** A client that defers the tools may show the model nothing of them but this. */
+export const SERVER_INSTRUCTIONS = `Once Pleat has folded this conversation's earlier messages into a record, ${LOOKUP_TOOLS.search} and ${LOOKUP_TOOLS.read} get them back.`;
+
 /** The first `folded` messages of a history. The chain hash of the last names them, on whichever branch they are. */
 export interface Lookup {
   hash: string;

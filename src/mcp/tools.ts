@@ -2,16 +2,13 @@
 import { createRequire } from "node:module";
 import { type CallToolResult, createMcpHandler, McpServer } from "@modelcontextprotocol/server";
 import { z } from "zod";
-import { LOOKUP_TOOLS } from "../context/lookup.js";
+import { LOOKUP_TOOLS, SERVER_INSTRUCTIONS } from "../context/lookup.js";
 import { InputError } from "../errors.js";
 import type { Lookups, Reader } from "./lookups.js";
 
 const LONGEST_QUERY = 1000;
 const LARGEST_REQUEST = 16_384;
 const { version }: { version: string } = createRequire(import.meta.url)("#package");
-
-/** A client that defers the tools shows this in their place, and their names in it tell Pleat that they are offered. */
-const INSTRUCTIONS = `Once Pleat has folded this conversation's earlier messages into a record, ${LOOKUP_TOOLS.search} and ${LOOKUP_TOOLS.read} get them back.`;
 
 const conversation = z
   .string()
@@ -58,7 +55,7 @@ export function serverFor({ lookups, reader, explain }: Serving): McpServer {
       return { content: [{ type: "text", text }], isError: true };
     }
   };
-  const options = { instructions: INSTRUCTIONS, capabilities: { tools: { listChanged: false } } };
+  const options = { instructions: SERVER_INSTRUCTIONS, capabilities: { tools: { listChanged: false } } };
   const server = new McpServer({ name: "pleat", version }, options);
   server.registerTool(LOOKUP_TOOLS.search, SEARCH, (given) => answer(() => lookups.search(reader, given)));
   server.registerTool(LOOKUP_TOOLS.read, READ, ({ offset = 0, ...given }) =>

@@ -1,5 +1,5 @@
 import type { Settings } from "../config/settings.js";
-import { LOOKUP_TOOLS, type Lookup } from "../context/lookup.js";
+import { LOOKUP_TOOLS, type Lookup, SERVER_INSTRUCTIONS } from "../context/lookup.js";
 import type { Checkpoint } from "../history/checkpoint.js";
 import type { Message } from "../history/message.js";
 import { isByApp } from "../history/signs.js";
@@ -7,12 +7,13 @@ import { parseBytes } from "../json/bytes.js";
 import type { ParsedRequest } from "./request.js";
 import type { Turn } from "./turn.js";
 
-const TOOL_SEARCH = /tool_?search/i;
 const known = new WeakMap<ParsedRequest, boolean>();
 
 const namesTool = (text: string | Buffer) => text.includes(LOOKUP_TOOLS.read);
+/** An app lists deferred tools by their prefixed names or their server's words. A project's notes may only mention one. */
+const listsTool = (text: string) => text.includes(`_${LOOKUP_TOOLS.read}`) || text.includes(SERVER_INSTRUCTIONS);
 const listedByApp = ({ text, spans }: Message) =>
-  spans?.some(({ origin, from, to }) => isByApp(origin) && namesTool(text.slice(from, to)));
+  spans?.some(({ origin, from, to }) => isByApp(origin) && listsTool(text.slice(from, to)));
 
 /** How the model can look up what a checkpoint has folded. A store that is down for now changes nothing in the view. */
 export function lookupFor({ request }: Turn, settings: Settings, checkpoint?: Checkpoint): Lookup | undefined {
@@ -35,10 +36,13 @@ function canLookUp(request: ParsedRequest, { storage }: Settings): boolean {
 
 function findTools({ dialect, fields, history, systemMessages }: ParsedRequest): boolean {
   const { tools, deferredTools = [], instructions } = fields;
-  const naming = systemMessages.filter(namesTool);
-  const added = naming.some((item) => dialect.content(parseBytes(item))?.sets);
-  if (added || [tools, ...deferredTools].some(namesTool) || history.some(({ sets }) => sets?.some(namesTool)))
-    return true;
-  // An app that searches its tools itself only lists their names. What a person or a tool says of them offers nothing.
-  return TOOL_SEARCH.test(tools) && ([instructions, ...naming].some(namesTool) || history.some(listedByApp));
+  const leading = systemMessages.some(namesTool)
+    ? systemMessages.flatMap((item) => dialect.content(parseBytes(item)) ?? [])
+    : [];
+  // Tools are also put into effect by items, which may be the only ones that a request has.
+  const added = [...leading, ...history].flatMap(({ sets }) => sets ?? []);
+  if ([tools, ...deferredTools, ...added].some(namesTool)) return true;
+  // Without a tool, nothing can load those that are listed.
+  if (tools === "" && added.length === 0) return false;
+  return [instructions, ...leading.map(({ text }) => text)].some(listsTool) || history.some(listedByApp);
 }

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { lookupNote, NOTE_TOKENS, POINTER_TOKENS, pointerTo } from "../../src/context/lookup.js";
+import { lookupNote, NOTE_TOKENS, POINTER_TOKENS, pointerTo, SERVER_INSTRUCTIONS } from "../../src/context/lookup.js";
 import { shortHash } from "../../src/history/identity.js";
 import { bodyIn, DIALECT_NAMES, DIALECTS } from "../support/dialects.js";
 import { viewIn } from "../support/folding.js";
@@ -40,16 +40,21 @@ const LISTED = "These tools are deferred: mcp__pleat__read_folded, mcp__pleat__s
 const inner = offered("").map((one) => ({ type: "function", ...one.function }));
 const deferred = inner.map(({ name }) => ({ name, input_schema: { type: "object" }, defer_loading: true }));
 const withTools = (name, tools) => ({ ...bodyIn(name, withResult()), tools });
-const added = bodyIn("responses", withResult());
-added.input.unshift({ type: "additional_tools", role: "developer", tools: inner });
+function addedBy(tools, ...leading) {
+  const { input, ...rest } = bodyIn("responses", [...leading, ...withResult()]);
+  return { ...rest, input: [{ type: "additional_tools", role: "developer", tools }, ...input] };
+}
+const namespaces = system(`<tools>\nDeferred tool namespaces:\n- mcp__pleat: ${SERVER_INSTRUCTIONS}\n</tools>`);
 
 test.each([
   ["in a namespace", true, "responses", withTools("responses", [{ type: "namespace", name: "pleat", tools: inner }])],
-  ["added by an item", true, "responses", added],
+  ["added by an item", true, "responses", addedBy(inner)],
+  ["listed by their server's words", true, "responses", addedBy([{ type: "custom", name: "exec" }], namespaces)],
   ["deferred", true, "messages", withTools("messages", [{ name: "a", input_schema: { type: "object" } }, ...deferred])],
   ["listed by an app that searches", true, "chat", inChat(user(reminder(LISTED)), [tool("ToolSearch")])],
   ["listed in its system text", true, "chat", inChat(system(LISTED), [tool("tool_search")])],
-  ["named where nothing can load them", false, "chat", inChat(system(LISTED), [tool("read")])],
+  ["named where nothing can load them", false, "chat", inChat(system(LISTED), undefined)],
+  ["mentioned in instructions", false, "chat", inChat(system("We maintain read_folded."), [tool("ToolSearch")])],
   ["named by the person", false, "chat", inChat(user(LISTED), [tool("ToolSearch")])],
 ])("tools that are %s count as offered: %s", async (_, counts, name, body) => {
   expect(nameIn(await send(await rig({ window: 16_000 }), name, body)) !== undefined).toBe(counts);

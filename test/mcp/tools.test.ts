@@ -4,7 +4,7 @@ import { ADMIN_TOKEN, bearer, team } from "../deployment/team.js";
 import { openFile } from "../faults/store-faults.js";
 import { viewIn } from "../support/folding.js";
 import { assistant, exchanges, filler, toolRound, user } from "../support/histories.js";
-import { rig, runCli, startPleat } from "../support/pleat.js";
+import { rig, runCli, spawnPleat, startPleat } from "../support/pleat.js";
 import { tokensIn } from "../support/tokens.js";
 import { LOG, nameIn, offered, overHttp, overStdio, piecesIn, withResult } from "./client.js";
 
@@ -181,4 +181,13 @@ test("with transcripts off, the view offers no lookup and the tools say so", asy
 
 test("`pleat mcp` ends with its input, and prints nothing of its own", async () => {
   expect(await runCli(["mcp"])).toEqual({ code: 0, stdout: "", stderr: "" });
+});
+
+test("a history that the heap has no room for is refused, and the server goes on", async () => {
+  const { upstream, pleat } = await rig({ window: 10_000_000 });
+  await pleat.chat([user("Read it."), ...toolRound("c1", "read", {}, "word ".repeat(4_000_000))], NAMED);
+  const env = { NODE_OPTIONS: "--max-old-space-size=128" };
+  const small = await spawnPleat({ upstream, window: 16_000, env, dataDir: pleat.dataDir });
+  expect((await (await overHttp(small)).search("zoo", "word")).text).toMatch(/too large for this server's heap/);
+  expect((await small.chat([user("Hello.")])).status).toBe(200);
 });
