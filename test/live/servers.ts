@@ -1,7 +1,8 @@
 // Real model servers on loopback, each with the tiny test model. They stop with the test.
 import { execFile, spawn } from "node:child_process";
+import { createHash } from "node:crypto";
 import { once } from "node:events";
-import { copyFileSync, writeFileSync } from "node:fs";
+import { copyFileSync, existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
@@ -14,6 +15,8 @@ export const TRAINED_WINDOW = 32_768;
 export const MODEL = "tiny";
 
 export const WEIGHTS = fileURLToPath(new URL("../fixtures/tiny.gguf", import.meta.url));
+/** Where `test/live/install` puts it. */
+const MINILM = fileURLToPath(new URL("../../.cache/all-MiniLM-L6-v2", import.meta.url));
 // The model babbles up to its cap. A grammar makes it write a summary for llama-server, and Ollama only makes it stop.
 const GRAMMAR = String.raw`root ::= "## Decisions\n- The user asked one question after another.\n## Open TODOs\n- None"`;
 const STOPS = [..."abcdef"];
@@ -95,6 +98,28 @@ async function startOllama() {
 
 const SERVERS = { "llama-server": startLlamaServer, ollama: startOllama };
 export const PROGRAMS = Object.keys(SERVERS);
+
+/** Ollama with MiniLM beside the tiny model, by its API, since `ollama create` leaves out the folder with the pooling. */
+export async function startEmbedding(context) {
+  if (!existsSync(MINILM)) {
+    console.warn("test/live/install has not been run, so recall by meaning is not tested live.");
+    context.skip();
+  }
+  const server = await start("ollama", context);
+  async function post(path: string, body) {
+    const response = await fetch(new URL(path, server.url), { method: "POST", body });
+    if (!response.ok) throw new Error(`Ollama refused ${path}: ${await response.text()}`);
+    await response.text();
+  }
+  const files = {};
+  for (const name of readdirSync(MINILM, { recursive: true }).filter((own) => own.includes("."))) {
+    const bytes = readFileSync(join(MINILM, name));
+    files[name] = `sha256:${createHash("sha256").update(bytes).digest("hex")}`;
+    await post(`/api/blobs/${files[name]}`, bytes);
+  }
+  await post("/api/create", JSON.stringify({ model: "minilm", files, parameters: { num_thread: 1 }, stream: false }));
+  return { ...server, model: "minilm" };
+}
 
 /** Gives the server's address, and from its log the paths posted to, what it cut and, for Ollama, how often it loaded. */
 export function start(program: string, { skip }) {

@@ -213,6 +213,31 @@ export function storeContract(newPlace: () => Promise<object>) {
     expect(await store.db.selectFrom("contents").selectAll().execute()).toEqual([]);
   });
 
+  test("vectors come back as they were, within their tenant, and a newer one replaces an older", async () => {
+    const store = await open();
+    const conversation = await record(store, "t", "c", ["a"]);
+    const made = new Map(Array.from({ length: 900 }, (_, n) => [`k${n}`, Int8Array.of(-127, 0, n % 128, 92, 39)]));
+    await Promise.all([made, new Map([...made].reverse())].map((own) => store.vectors.save(conversation, own)));
+    await store.vectors.save(conversation, new Map([["k1", Int8Array.of(49, 50)]]));
+    expect(await store.vectors.find("t", [...made.keys(), "none"])).toEqual(made.set("k1", Int8Array.of(49, 50)));
+    expect(await store.vectors.find("u", ["k1"])).toEqual(new Map());
+  });
+
+  test("vectors go with their conversation, and none is stored without one, whichever write comes first", async () => {
+    const store = await open();
+    const save = (conversation, key) => store.vectors.save(conversation, new Map([[key, Int8Array.of(1, 2)]]));
+    expect(await save(blankConversation("t", "unstored"), "early")).toBe(false);
+    await save(await record(store, "t", "other", ["a"]), "kept");
+    for (let round = 0; round < 10; round++) {
+      const conversation = await record(store, "t", "c", ["a"]);
+      expect(await save(conversation, "before")).toBe(true);
+      await Promise.all([save(conversation, "one"), store.erasures.erase(conversation), save(conversation, "two")]);
+      await record(store, "t", "c", ["a"]);
+      expect(await save(conversation, "after")).toBe(false);
+      expect(await store.db.selectFrom("vectors").select("key").execute()).toEqual([{ key: "kept" }]);
+    }
+  });
+
   test("one holder at a time has a lease, until it is released or expires", async () => {
     const { leases } = await open();
     const lease = (holder, life = 60_000) => ({ tenant: "t", name: "n", cut: 1, holder, expiresAt: Date.now() + life });

@@ -17,7 +17,7 @@ import { cosine, type Vector } from "./vector.js";
 import { VectorSet, type VectorStore } from "./vector-set.js";
 
 /** The longest that a search waits, for its question's vector and for a job that has only just begun. */
-const WAIT_MS = 2000;
+export const WAIT_MS = 2000;
 /** A task that is cut short is taken up again by the next search. */
 const TASK_MS = 600_000;
 const MOST_JOBS = 16;
