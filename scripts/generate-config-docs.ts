@@ -135,6 +135,7 @@ The start stops only over what serving needs. An error or warning names the key 
 | Any other wrong value | A warning, and the key or list item is left out. |
 | An unknown provider in \`fallbacks\` | A warning, and that model is left out. |
 | An unknown provider in \`compaction.model\` or \`memoryFlush.model\` | A warning. The request's own model does the work, with no fallbacks. |
+| An unknown provider in \`pleat.embeddingModel\` | A warning. Recall goes by words alone. |
 | An alias at an unknown provider, or a block with no \`baseUrl\` and no usual one | A warning. Requests for it get a 400 \`provider_without_url\`, and go to no other host. |
 | A plugin that is missing or fails to load | A warning. The start stops if the chosen context engine or compaction provider is missing too. |
 | A context engine that no plugin registers | The start stops. If \`plugins.entries\` has its id, as after an install by OpenClaw, a warning, and the built-in engine is used. |
@@ -177,8 +178,8 @@ A request for \`provider/model-id\` whose provider is in \`models.providers\`, o
 - **Names with a slash** are split at the first one. A provider that is built into OpenClaw but not listed below needs a
   block. OpenClaw's \`@profile\` suffix has no meaning here and stays part of the model id.
 - **Bare names.** In \`agents.defaults.model\`: an alias, else the one provider that lists the id, else the default
-  upstream. In \`compaction.model\` and \`memoryFlush.model\`, a listed id beats an alias, and an unmatched name stays
-  on the request's upstream. OpenClaw's stock aliases, such as \`sonnet\`, are not built in.
+  upstream. In \`compaction.model\`, \`memoryFlush.model\` and \`pleat.embeddingModel\`, a listed id beats an alias, and an
+  unmatched name stays on the request's upstream. OpenClaw's stock aliases, such as \`sonnet\`, are not built in.
 - **\`params\`**, by rising precedence: \`agents.defaults.params\`, the block's, those of \`"provider/*"\`, those in the
   block's \`models[]\`, those of \`"provider/model-id"\`. When \`--upstream\` matches no block, an entry whose provider
   has no block applies there too, with or without the prefix.

@@ -1,6 +1,7 @@
 // What the embedding host gets, and what is left of it after an erasure.
 import { join } from "node:path";
 import Sqlite from "better-sqlite3";
+import { request } from "undici";
 import { expect, test } from "vitest";
 import { eventually, stopClock } from "../support/clock.js";
 import { sendIn } from "../support/dialects.js";
@@ -52,7 +53,14 @@ test("a stranger does not spend the operator's key", async () => {
     block: { apiKey: "sk-configured" },
     settings: { allowedHosts: ["pleat.example"] },
   });
-  expect((await pleat.fold(folded(), { ...CALLER, host: "pleat.example" })).status).toBe(200);
+  // With undici's plain client, since `fetch` lets nobody set `host`.
+  const { statusCode, body } = await request(`${pleat.url}/chat/completions`, {
+    method: "POST",
+    headers: { ...CALLER, host: "pleat.example", "content-type": "application/json" },
+    body: JSON.stringify({ model: "any", messages: [...folded(), user("And now?")] }),
+  });
+  await body.dump().then(pleat.idle);
+  expect(statusCode).toBe(200);
   expect(embedder.requests.length).toBe(0);
 });
 

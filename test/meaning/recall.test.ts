@@ -174,7 +174,7 @@ test("only one turn waits for an endpoint that hangs, and turns wait again once 
   expect(await pleat.recalled()).toContain(FACT);
 });
 
-test("on a local server, a batch makes way for a user's turn and is made afterwards", async () => {
+test("on a local server, a batch makes way for notes and for a user's turn, and is made afterwards", async () => {
   const { pleat, upstream } = await meaningRig({ settings: { embeddingModel: "mini" }, script: { ollama: true } });
   const [embedder, held] = [serveEmbeddings(upstream), gate()];
   let [waiting, hungUp] = [0, 0];
@@ -185,6 +185,7 @@ test("on a local server, a batch makes way for a user's turn and is made afterwa
     return held.opened;
   };
   await pleat.chat([...folded(), user("And now?")], NAMED);
+  expect(upstream.flushes()).not.toEqual([]);
   await eventually(() => expect(waiting).toBeGreaterThan(hungUp));
   const before = hungUp;
   await pleat.chat([...exchanges(1), user("Hello?")]);

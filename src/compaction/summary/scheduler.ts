@@ -22,7 +22,9 @@ const QUIET_MS = 300;
 /** The longest pause for a rate limit in the background, and the most that all pauses may cost a waiting turn. */
 const PATIENCE_MS = { background: 65_000, turn: 10_000 };
 
-/** Notes and embeddings both give way to summaries. */
+const PRECEDENCE = { summary: 2, "memory-flush": 1, embedding: 0 };
+
+/** Embeddings are held to the same limits as notes. */
 const isNote = ({ purpose }: Pick<Slot, "purpose">) => purpose !== "summary";
 
 /** Decides when a call of Pleat's own may run: within the limits, urgent ones first, summaries before notes, and never in a user's way. */
@@ -116,7 +118,7 @@ export class Scheduler {
   }
 
   #rank(slot: Slot): number {
-    return Number(this.#urgent.has(slot.context)) * 2 + Number(!isNote(slot));
+    return Number(this.#urgent.has(slot.context)) * 3 + PRECEDENCE[slot.purpose];
   }
 
   #dispatch(): void {
@@ -127,10 +129,11 @@ export class Scheduler {
         this.#waiting.delete(slot);
         this.#running.add(slot);
         slot.events.emit("start");
-      } else if (!isNote(slot) && leaving.length === 0) {
+      } else if (leaving.length === 0) {
         // One note at a time makes way, the newest first. Its end leads here again.
         const inWay = (note: Slot) =>
           isNote(note) &&
+          note.purpose !== slot.purpose &&
           this.#rank(note) < this.#rank(slot) &&
           this.#hasRoom(slot, running.toSpliced(running.indexOf(note), 1));
         const note = running.findLast(inWay);

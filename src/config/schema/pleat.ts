@@ -58,7 +58,7 @@ export const pleat = section(
     embeddingModel: name
       .optional()
       .describe(
-        "A model on `/v1/embeddings`, named as `compaction.model` is, with which recall matches by meaning too.",
+        "The embedding model for [recall by meaning](deployment.md#recall-by-meaning), named as `compaction.model` is.",
       ),
     compactAhead: toggle(true, "Summarise in the background before the window fills, so that no turn waits."),
     runawayGuard: toggle(true, "Limit summary calls for a client that rewrites its history on every turn."),
