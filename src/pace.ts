@@ -2,6 +2,16 @@ import { setImmediate } from "node:timers/promises";
 
 const SLICE_MS = 10;
 
+/** Gives a function to await between the steps of a long task. It lets other requests in once a slice has passed. */
+export function pacer(): () => Promise<void> {
+  let since = performance.now();
+  return async () => {
+    if (performance.now() - since < SLICE_MS) return;
+    await setImmediate();
+    since = performance.now();
+  };
+}
+
 /** Runs `step` for each item, letting other requests in between slices of a long list. */
 export async function paced<T>(items: Iterable<T>, step: (item: T) => void): Promise<void> {
   let since = performance.now();

@@ -16,8 +16,9 @@ import { type CountedHistory, readingStart, tokensBetween } from "../history/mes
 import type { Count } from "../history/tokens.js";
 import { withMediaCosts } from "../models/media.js";
 import type { Models } from "../models/models.js";
+import { tokensIn } from "../recall/lines.js";
 import type { Meaning } from "../recall/meaning/meaning.js";
-import { type QuoteFinder, tokensIn } from "../recall/quotes.js";
+import type { QuoteFinder } from "../recall/quotes.js";
 import { isFindable, lookupFor } from "../request/lookups.js";
 import { onCompactRoute, providerCompacts } from "../request/provider-compaction.js";
 import type { Turn } from "../request/turn.js";
@@ -187,7 +188,7 @@ export class BuiltInEngine implements Engine {
     const folds = checkpoint && checkpoint.cut > start;
     let carried = folds ? carriedBy(history, checkpoint, budget) : undefined;
     // A cache that goes by marks finds only what ended at one, so the least change there costs the whole view.
-    const marked = folds && (turn.request.fields.marksCache || history.some(({ cacheMark }) => cacheMark));
+    const marked = folds === true && (turn.request.fields.marksCache || history.some(({ cacheMark }) => cacheMark));
     if (carried && marked) carried = { ...carried, request: "either" };
     if (limits.mostImages !== undefined) {
       const attached = imagesIn(carried?.attachments.flatMap((at) => history[at] ?? []) ?? []);
@@ -213,7 +214,11 @@ export class BuiltInEngine implements Engine {
     ];
 
     const wanted = checkpoint && settings.features.recall && !turn.request.command;
-    const found = wanted ? await quotes.find(turn.conversation, history, checkpoint, budget, carried, marked) : [];
+    const counted = async () => withMediaCosts(await turn.request.counted(), turn.target.model, limits.ratio);
+    const { conversation } = turn;
+    const found = wanted
+      ? await quotes.find({ conversation, history, counted, checkpoint, budget, carried, marked })
+      : [];
     // The newest give way first, which changes the least of what was sent.
     const quoted = [...found];
     for (let tokens = tokensIn(found); quoted.length > 0 && size + tokens > budget.limit; )

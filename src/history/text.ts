@@ -40,3 +40,5 @@ export function sentencesOf(text: string): string[] {
     .map((sentence) => sentence.trim())
     .filter(Boolean);
 }
+
+export const isQuestion = (sentence: string) => /[?？؟]["”')]?$/.test(sentence);

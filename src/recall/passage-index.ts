@@ -1,7 +1,7 @@
 import { Credentials } from "../history/credentials.js";
 import type { History, Message } from "../history/message.js";
 import { termsOf } from "../history/terms.js";
-import { detached } from "../history/text.js";
+import { detached, isQuestion, sentencesOf } from "../history/text.js";
 import { type Passage, passagesOf } from "./passages.js";
 
 /** What the messages up to and with one of them add up to. */
@@ -16,14 +16,12 @@ export interface Totals {
 
 const NOTHING: Totals = { hash: "", passages: 0, terms: 0, said: 0, answered: 0 };
 
-/**
- * Which passages hold each term. It grows with its conversation, so each message is read once, and it answers for any
- * prefix as if it ended there, so a search gives the same before and after a restart.
- */
+/** Which passages hold each term. It grows with its conversation, so each message is read once. */
 export class PassageIndex {
   readonly passages: Passage[] = [];
-  /** How many terms each passage has. */
+  /** How many terms each passage has, and how much of it is questions. */
   readonly lengths: number[] = [];
+  readonly asking: number[] = [];
   readonly credentials = new Credentials();
   readonly #holders = new Map<string, number[]>();
   readonly #totals: Totals[] = [];
@@ -82,10 +80,62 @@ export class PassageIndex {
     }
     this.passages.push(passage);
     this.lengths.push(terms.size);
+    this.asking.push(shareAsking(passage.text));
     this.#bytes += 100 + Buffer.byteLength(passage.text) + terms.size * 10;
     totals.passages++;
     totals.terms += terms.size;
     if (passage.role === "user") totals.said += passage.text.length;
     if (passage.role === "assistant") totals.answered += passage.text.length;
+  }
+}
+
+function shareAsking(text: string): number {
+  return sentencesOf(text).filter(isQuestion).join(" ").length / text.length;
+}
+
+/** An index as if it ended `before` a message, so that a search gives the same however far the index has grown. */
+export class Prefix {
+  /** In passages. */
+  readonly size: number;
+  /** How many characters the assistant wrote for each of the person's. */
+  readonly answeredPerSaid: number;
+  readonly #meanLength: number;
+
+  constructor(
+    readonly index: PassageIndex,
+    readonly before: number,
+  ) {
+    const { passages, terms, said, answered } = index.totals(before);
+    this.size = passages;
+    this.answeredPerSaid = answered / Math.max(1, said);
+    this.#meanLength = terms / passages;
+  }
+
+  passage(n: number): Passage {
+    const passage = this.index.passages[n];
+    if (!passage) throw new RangeError(`There is no passage ${n}.`);
+    return passage;
+  }
+
+  relativeLength(n: number): number {
+    return (this.index.lengths[n] ?? 0) / this.#meanLength;
+  }
+
+  asking(n: number): number {
+    return this.index.asking[n] ?? 0;
+  }
+
+  holders(term: string): readonly number[] {
+    return this.index.holders(term, this.size);
+  }
+
+  /** A term's inverse document frequency, and none for one that no passage holds. */
+  rarity(term: string): number {
+    const { length } = this.holders(term);
+    return length > 0 ? this.rarityOf(length) : 0;
+  }
+
+  rarityOf(holders: number): number {
+    return Math.log(1 + Math.max(0.5, this.size - holders + 0.5) / (holders + 0.5));
   }
 }

@@ -1,94 +1,147 @@
 import { type Caches, type OwnedCache, tenantKey } from "../caches.js";
 import { type Budget, carryRoomOf } from "../context/budget.js";
 import type { Carried, Excerpt } from "../context/carried.js";
-import { recallText, SPEAKERS } from "../context/markup.js";
 import type { Checkpoint } from "../history/checkpoint.js";
 import type { Conversation } from "../history/conversation.js";
-import { type History, readingStart } from "../history/message.js";
+import { type CountedHistory, type History, readingStart, tokensBetween } from "../history/message.js";
 import { isFromPerson, wordsOf } from "../history/origins.js";
-import type { Hit, Retriever } from "./retriever.js";
+import type { EstimatedTokens } from "../history/tokens.js";
+import { pacer } from "../pace.js";
+import { repaid, shareOf, type Terms, wantedFor } from "./allowance.js";
+import { choose, type Quotes, quotesOf, tokensIn } from "./lines.js";
+import { needOf } from "./need.js";
+import { hitsOf, type Retriever } from "./retriever.js";
 
 const STANDING_TOKENS = 2_000_000;
-/** Of the room for what is carried, which is half of all the room. */
-const SHARE = 0.1;
-const LARGEST_RECALL = 1000;
-const MARKED_SHARES = 2;
-const FRAME_TOKENS = 30;
+/** Few passages are shorter, so this many hits are enough to fill a room. */
+const TOKENS_PER_HIT = 15;
+/** Quotes take room from the reply's reserve in steps of this much of the room, so that a drifting ratio moves none. */
+const STEP = 0.05;
 
-type Line = { text: string; tokens: number };
-/** The quotes in front of the message at `before`. */
-export type Quotes = { before: number; text: string; tokens: number; lines: readonly Line[] };
+export interface Folded {
+  conversation: Conversation;
+  history: History;
+  /** The same with true counts, which most turns need not wait for. */
+  counted(): Promise<CountedHistory>;
+  checkpoint: Checkpoint;
+  budget: Budget;
+  carried: Carried | undefined;
+  marked: boolean;
+}
 
-export const tokensIn = (all: readonly { tokens: number }[]) => all.reduce((sum, { tokens }) => sum + tokens, 0);
+/** How things stand once a question has been asked. */
+interface Standing {
+  quotes: readonly Quotes[];
+  /** What recall has cost the provider's cache, less what turns have earned. */
+  debt: EstimatedTokens;
+}
 
 /**
- * Quotes the folded messages that match each of the person's questions since the fold. Taking quotes away breaks the
- * provider's cache and the reasoning that is bound to them, so they stay until they outgrow their share, and then all go.
- * Where the cache is `marked` they never go: they get a larger share, and past that a question gets none.
+ * Quotes the folded passages that bear on each of the person's questions since the fold. Taking quotes away breaks the
+ * provider's cache and the reasoning that is bound to them, so they stay until their room is needed, and then all go.
+ * What stands follows from the request and its checkpoint, so a restart or a replica finds the same.
  */
 export class QuoteFinder {
-  /** By question, so that a tool loop keeps its quotes when the cut moves. */
-  readonly #lines: OwnedCache<readonly Line[]>;
-  /** By checkpoint and question, all the quotes that stand once it has been asked. */
-  readonly #standing: OwnedCache<readonly Quotes[]>;
+  /** By checkpoint and question. */
+  readonly #standing: OwnedCache<Standing>;
 
   constructor(
     caches: Caches,
     private readonly retriever: Retriever,
   ) {
-    this.#lines = caches.create({ max: 5000 });
-    this.#standing = caches.create({ maxSize: STANDING_TOKENS, sizeCalculation: (all) => tokensIn(all) + 200 });
+    this.#standing = caches.create({
+      maxSize: STANDING_TOKENS,
+      sizeCalculation: ({ quotes }) => Math.ceil(tokensIn(quotes)) + 200,
+    });
   }
 
-  async find(
-    conversation: Conversation,
-    history: History,
-    checkpoint: Checkpoint,
-    budget: Budget,
-    carried: Carried | undefined,
-    marked = false,
-  ): Promise<readonly Quotes[]> {
+  async find(folded: Folded): Promise<readonly Quotes[]> {
+    const { conversation, history, checkpoint, budget, marked } = folded;
     const keyOf = (at: number) =>
       tenantKey(conversation.tenant, `${history[at]?.hash}${checkpoint.id}${budget.window}${marked}`);
     const asked = questionsSince(history, checkpoint);
     const known = asked.findLastIndex((at) => this.#standing.get(keyOf(at)));
-    let standing = this.#standing.get(keyOf(asked[known] ?? -1)) ?? [];
+    let standing = this.#standing.get(keyOf(asked[known] ?? -1)) ?? { quotes: [], debt: 0 };
     const unknown = asked.slice(known + 1);
-    if (unknown.length === 0) return standing;
+    if (unknown.length === 0) return standing.quotes;
 
-    const cutFor = (at: number) => Math.min(checkpoint.cut, at);
-    const [shown, room] = [textsOf(history, carried), carryRoomOf(checkpoint, budget) * SHARE];
+    const [pause, isShown] = [pacer(), shownIn(folded)];
     for (const at of unknown) {
-      const key = tenantKey(conversation.tenant, `${history[at]?.hash}${budget.window}`);
-      const question = history[at] ? wordsOf(history[at]) : "";
-      const lines =
-        this.#lines.get(key) ??
-        linesFor(
-          await this.retriever.search(conversation, history, question, {
-            before: cutFor(at),
-            most: 5,
-            past: at !== asked.at(-1),
-          }),
-          Math.min(room, LARGEST_RECALL),
-          shown,
-        );
-      this.#lines.set(key, lines, conversation);
-      standing = withQuotes(standing, at, lines, room, marked);
+      standing = await this.#after(standing, at, at !== asked.at(-1), folded, isShown);
+      // The one before the newest too, for a question that is edited and sent again.
+      if (at >= (unknown.at(-2) ?? at)) this.#standing.set(keyOf(at), standing, conversation);
+      await pause();
     }
-    this.#standing.set(keyOf(unknown.at(-1) ?? -1), standing, conversation);
-    return standing;
+    return standing.quotes;
+  }
+
+  async #after(before: Standing, at: number, past: boolean, folded: Folded, isShown: Shown): Promise<Standing> {
+    const { conversation, history, checkpoint } = folded;
+    const terms = termsOf(folded, at);
+    const [question, debt] = [history[at] ? wordsOf(history[at]) : "", repaid(before.debt, terms)];
+    const cut = Math.min(checkpoint.cut, at);
+    const match = await this.retriever.match(conversation, history, question, { before: cut, past });
+    const atHand = history.slice(Math.max(cut, at - 2), at).map(({ text }) => text);
+    const need = needOf(match.prefix, question, atHand);
+    if (wantedFor(need, debt, terms) === 0 && before.quotes.length === 0) return { quotes: [], debt };
+
+    const counted = await folded.counted();
+    const room = terms.marked ? shareOf(terms) : Math.min(shareOf(terms), spareAt(at, counted, folded, terms));
+    const free = room - tokensIn(before.quotes);
+    // What follows the first quotes is sent afresh once they go.
+    const resent = tokensBetween(counted, Math.max(before.quotes[0]?.before ?? at, checkpoint.cut), at);
+    const [beside, instead] = [wantedFor(need, debt, terms), Math.min(room, wantedFor(need, debt + resent, terms))];
+    const hits = beside > 0 ? hitsOf(match, Math.ceil(beside / TOKENS_PER_HIT)) : [];
+    const quoted = new Set(before.quotes.flatMap(({ passages }) => passages));
+
+    const alone = terms.marked ? [] : choose(hits, counted, instead, (text) => isShown(text, at));
+    const lacking = tokensIn(alone.filter(({ text }) => !quoted.has(text)));
+    const lacksBest = alone[0] !== undefined && !quoted.has(alone[0].text);
+    if (free < 0 || (quoted.size > 0 && lacking > free * 1.3 && (lacksBest || lacking > tokensIn(alone) / 4))) {
+      const quotes = quotesOf(at, alone);
+      return { quotes, debt: debt + resent + tokensIn(quotes) };
+    }
+    // Where no quotes can go, a question leaves half of the room to those that follow.
+    const own = Math.min(beside, terms.marked ? free / 2 : free);
+    const best = choose(hits, counted, beside, (text) => isShown(text, at));
+    const added = quotesOf(
+      at,
+      choose(best, counted, own, (text) => quoted.has(text)),
+    );
+    return { quotes: [...before.quotes, ...added], debt: debt + tokensIn(added) };
   }
 }
 
-/** What the view holds whole of the folded messages, and so needs no quote. */
-function textsOf(history: History, carried: Carried | undefined): string[] {
+function termsOf({ history, checkpoint, budget, marked }: Folded, at: number): Terms {
+  const since = history.slice(Math.min(checkpoint.cut, at), Math.max(at, checkpoint.historyLength));
+  return { room: carryRoomOf(checkpoint, budget) * 2, usesTools: since.some(({ role }) => role === "tool"), marked };
+}
+
+/** What the view that ends at `at` leaves before a turn would have to wait for a fold. */
+function spareAt(at: number, counted: CountedHistory, { checkpoint, budget, carried }: Folded, { room }: Terms) {
+  const steps = Math.max(1, Math.floor((budget.wait - budget.trigger) / budget.room / STEP) || 0);
+  const taken = checkpoint.tokens + (carried?.tokens ?? 0) + tokensBetween(counted, checkpoint.cut, at + 1);
+  return Math.max(room * STEP, room * (1 + steps * STEP) - taken);
+}
+
+type Shown = (passage: string, at: number) => boolean;
+
+/** Whether the view that ends at a message holds a passage anyway. */
+function shownIn({ history, checkpoint, carried }: Folded): Shown {
   const pieces: Excerpt[] = [
     ...(carried?.messages ?? []).map((one) => ({ ...one, from: 0, to: Infinity })),
     ...(carried?.excerpts ?? []),
   ];
-  return pieces.flatMap(({ at, from, to, keep }) =>
+  const whole = pieces.flatMap(({ at, from, to, keep }) =>
     keep === undefined ? (history[at]?.text.slice(from, to) ?? []) : [],
   );
+  const flat = (texts: readonly string[]) => `${texts.join(" ").replace(/\s+/g, " ")} `;
+  let [shown, end]: [string | undefined, number] = [undefined, checkpoint.cut];
+  return (passage, at) => {
+    shown ??= flat([checkpoint.text, ...whole]);
+    if (at >= end) [shown, end] = [shown + flat(history.slice(end, at + 1).map(({ text }) => text)), at + 1];
+    return shown.includes(passage);
+  };
 }
 
 /** The person's messages from the one whose turn the checkpoint was made in. */
@@ -104,34 +157,4 @@ function questionsSince(history: History, { historyLength, generation, cut }: Ch
     if (at < Math.max(historyLength, cut)) break;
   }
   return asked.reverse();
-}
-
-function withQuotes(
-  standing: readonly Quotes[],
-  before: number,
-  lines: readonly Line[],
-  room: number,
-  marked: boolean,
-) {
-  const quotesOf = (own: readonly Line[]): Quotes => {
-    return { before, lines: own, text: recallText(own.map(({ text }) => text)), tokens: FRAME_TOKENS + tokensIn(own) };
-  };
-  const fresh = lines.filter(({ text }) => !standing.some((one) => one.lines.some((line) => line.text === text)));
-  if (fresh.length === 0) return standing;
-  const longer = [...standing, quotesOf(fresh)];
-  if (marked) return tokensIn(longer) <= room * MARKED_SHARES ? longer : standing;
-  return tokensIn(longer) <= room ? longer : [quotesOf(lines)];
-}
-
-function linesFor(hits: readonly Hit[], room: number, shown: readonly string[]): Line[] {
-  const costOf = (text: string) => Math.ceil(Buffer.byteLength(text) / 3.5) + 6;
-  let tokens = FRAME_TOKENS;
-  const quotes = hits.filter(({ text }) => {
-    if (tokens + costOf(text) > room || shown.some((own) => own.includes(text.trim()))) return false;
-    tokens += costOf(text);
-    return true;
-  });
-  return quotes
-    .sort((a, b) => a.at - b.at)
-    .map(({ role, text }) => ({ text: `- ${SPEAKERS[role]}: ${text.replace(/\s+/g, " ")}`, tokens: costOf(text) }));
 }

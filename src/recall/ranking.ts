@@ -1,46 +1,76 @@
 // Scores passages by the words that they share with a question.
 import { termsOf } from "../history/terms.js";
 import { headAndEnd } from "../history/text.js";
-import type { PassageIndex } from "./passage-index.js";
+import type { Prefix } from "./passage-index.js";
 
 const QUESTION_CHARS = 1000;
 /** BM25's two constants. A term counts once in a passage. */
 const [K1, B] = [1.2, 0.75];
-/** What a passage gains of the best score in the messages one and two away. An answer often names nothing of its topic. */
-const NEIGHBOURS = [0.3, 0.15];
+/** What a passage gains of the best score one, two and more messages away. An answer often names nothing of its topic. */
+const NEIGHBOURS = [0.3, 0.15, 0.08];
 const MOST_PERSON_WEIGHT = 3;
+/** Of the `passages` best matches, the `terms` that `least` share are searched too, at this `weight`. */
+const FEEDBACK = { passages: 20, terms: 25, least: 3, weight: 0.2 };
 
-/** BM25 for each passage of the messages before `before`. */
-export function wordScores(index: PassageIndex, before: number, question: string): Float32Array {
-  const { passages, terms } = index.totals(before);
-  const scores = new Float32Array(passages);
-  for (const term of termsOf(headAndEnd(question, QUESTION_CHARS))) {
-    const holders = index.holders(term, passages);
-    const rarity = Math.log(1 + (passages - holders.length + 0.5) / (holders.length + 0.5));
-    for (const n of holders) {
-      const length = ((index.lengths[n] ?? 0) * passages) / terms;
-      scores[n] = (scores[n] ?? 0) + (rarity * (K1 + 1)) / (1 + K1 * (1 - B + B * length));
-    }
+export const termsAsked = (question: string) => termsOf(headAndEnd(question, QUESTION_CHARS));
+const highest = (scores: Float32Array) => scores.reduce((a, b) => Math.max(a, b), 0);
+
+/** BM25 for each passage, with a weight for each term. */
+export function wordScores(prefix: Prefix, terms: Iterable<string>, weightOf = (_: string) => 1): Float32Array {
+  const scores = new Float32Array(prefix.size);
+  for (const term of terms) {
+    const weight = weightOf(term) * prefix.rarity(term) * (K1 + 1);
+    for (const n of prefix.holders(term))
+      scores[n] = (scores[n] ?? 0) + weight / (1 + K1 * (1 - B + B * prefix.relativeLength(n)));
   }
   return scores;
 }
 
-/** The scores with those of each passage's neighbours, and the person's weighted by how much more the assistant says. */
-export function inContext(index: PassageIndex, before: number, own: Float32Array): Float32Array {
-  const { said, answered } = index.totals(before);
-  const weight = Math.min(MOST_PERSON_WEIGHT, Math.max(1, answered / Math.max(1, said)));
-  const best = new Float32Array(before);
+/** Each passage's final score, given how well it matches the `asked` terms by itself. */
+export function ranked(prefix: Prefix, asked: ReadonlySet<string>, own: Float32Array): Float32Array {
+  const shared = sharedTerms(prefix, inContext(prefix, own), asked);
+  const related = wordScores(prefix, shared.keys(), (term) => shared.get(term) ?? 0);
+  const scale = (FEEDBACK.weight * highest(own)) / (highest(related) || 1);
+  return inContext(
+    prefix,
+    own.map((score, n) => score + scale * (related[n] ?? 0)),
+  );
+}
+
+/** The words that the best matches have in common. They lead from "food spending" to "I spent $12 on lunch". */
+function sharedTerms(prefix: Prefix, scores: Float32Array, asked: ReadonlySet<string>): Map<string, number> {
+  const found = new Map<string, { times: number; weight: number }>();
+  for (const n of bestOf(scores, FEEDBACK.passages)) {
+    for (const term of termsOf(prefix.passage(n).text)) {
+      const { times, weight } = found.get(term) ?? { times: 0, weight: 0 };
+      if (!asked.has(term)) found.set(term, { times: times + 1, weight: weight + (scores[n] ?? 0) });
+    }
+  }
+  const common = [...found].filter(([, { times }]) => times >= FEEDBACK.least);
+  const telling = common
+    .map(([term, { weight }]) => ({ term, weight, worth: weight * prefix.rarity(term) }))
+    .sort((a, b) => b.worth - a.worth);
+  return new Map(telling.slice(0, FEEDBACK.terms).map(({ term, weight }) => [term, weight]));
+}
+
+/** The scores with the neighbours' added. The person's count for more where the assistant does most of the talking. */
+function inContext(prefix: Prefix, own: Float32Array): Float32Array {
+  const personWeight = Math.min(MOST_PERSON_WEIGHT, Math.max(1, prefix.answeredPerSaid ** 2));
+  const best = new Float32Array(prefix.before);
   for (let n = 0; n < own.length; n++) {
-    const at = index.passages[n]?.at ?? 0;
+    const { at } = prefix.passage(n);
     best[at] = Math.max(best[at] ?? 0, own[n] ?? 0);
   }
+  const near = new Float32Array(best.length);
+  for (let away = 1; away <= NEIGHBOURS.length; away++) {
+    const share = NEIGHBOURS[away - 1] ?? 0;
+    for (let at = 0; at < best.length; at++)
+      near[at] = (near[at] ?? 0) + share * Math.max(best[at - away] ?? 0, best[at + away] ?? 0);
+  }
   return own.map((score, n) => {
-    const { at = 0, role } = index.passages[n] ?? {};
-    const near = NEIGHBOURS.reduce(
-      (sum, share, k) => sum + share * Math.max(best[at - k - 1] ?? 0, best[at + k + 1] ?? 0),
-      0,
-    );
-    return (score + near) * (role === "user" ? weight : 1);
+    const { at, role } = prefix.passage(n);
+    // An earlier question shares the words, but seldom holds the answer.
+    return (score + (near[at] ?? 0)) * (role === "user" ? personWeight : 1) * (1 - prefix.asking(n) / 2);
   });
 }
 

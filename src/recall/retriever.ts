@@ -5,16 +5,45 @@ import type { History } from "../history/message.js";
 import { limited, paced } from "../pace.js";
 import { fused } from "./meaning/fusion.js";
 import type { Meaning } from "./meaning/meaning.js";
-import { PassageIndex } from "./passage-index.js";
+import { PassageIndex, Prefix } from "./passage-index.js";
 import type { Passage } from "./passages.js";
-import { bestOf, inContext, wordScores } from "./ranking.js";
+import { bestOf, ranked, termsAsked, wordScores } from "./ranking.js";
+import { withSequels } from "./sequels.js";
 
 const INDEX_BYTES = 64 * 1024 * 1024;
 /** An index is not weighed while it is built, and building many at once is no quicker. */
 const inTurn = limited(shares.buildsAtOnce);
 
 export interface Hit extends Passage {
-  score: number;
+  /** Its place among all passages. */
+  n: number;
+}
+
+export interface Match {
+  prefix: Prefix;
+  query: string;
+  /** Each passage's likeness in meaning to the query, where a model has told it. */
+  closeness: Float32Array | undefined;
+}
+
+/** A passage that scores less than this much of the best one is noise. */
+const LEAST_SHARE = 0.05;
+
+/** The `most` best passages, best first. */
+export function hitsOf({ prefix, query, closeness }: Match, most: number): Hit[] {
+  const asked = termsAsked(query);
+  const words = wordScores(prefix, asked);
+  const scores = ranked(prefix, asked, closeness ? fused(words, closeness) : words);
+  const best = bestOf(scores, most);
+  const least = (scores[best[0] ?? 0] ?? 0) * LEAST_SHARE;
+  const good = best.filter((n) => (scores[n] ?? 0) >= least);
+  return withSequels(prefix, good)
+    .slice(0, most)
+    .map((n) => {
+      const { at, role, text } = prefix.passage(n);
+      // A later message may have given away a credential that this one holds without a sign.
+      return { n, at, role, text: role === "user" ? text : prefix.index.credentials.mask(text) };
+    });
 }
 
 /** Finds the passages of a history that bear on a question, for quotes and for the tools that a model calls. */
@@ -31,24 +60,26 @@ export class Retriever {
     });
   }
 
-  /** The best passages of the messages before `before`, best first. A `past` question is one of an earlier turn. */
+  /** The best passages of the messages before `before`, best first. */
   async search(
     conversation: Conversation,
     history: History,
     query: string,
-    { before, most, past }: { before: number; most: number; past?: boolean },
+    { before, most }: { before: number; most: number },
   ): Promise<Hit[]> {
+    return hitsOf(await this.match(conversation, history, query, { before }), most);
+  }
+
+  /** The first, cheap half of a search. A `past` question is one of an earlier turn. */
+  async match(
+    conversation: Conversation,
+    history: History,
+    query: string,
+    { before, past }: { before: number; past?: boolean },
+  ): Promise<Match> {
     const index = await this.indexOf(conversation, history, before);
-    const words = wordScores(index, before, query);
     const closeness = await this.meaning?.closeness({ conversation, history, index, before }, query, past);
-    const scores = inContext(index, before, closeness ? fused(words, closeness) : words);
-    return bestOf(scores, most).flatMap((n) => {
-      const passage = index.passages[n];
-      if (!passage) return [];
-      // A later message may have given away a credential that this one holds without a sign.
-      const text = passage.role === "user" ? passage.text : index.credentials.mask(passage.text);
-      return { ...passage, text, score: scores[n] ?? 0 };
-    });
+    return { prefix: new Prefix(index, before), query, closeness };
   }
 
   /** Starts on the vectors of the messages before `before`, where there is a model for them. */

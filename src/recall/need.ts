@@ -1,0 +1,43 @@
+// Quotes cost tokens that no cache holds, and most turns of a chat have no use for any. This tells those that do.
+import { termsOf } from "../history/terms.js";
+import { headAndEnd, isQuestion, sentencesOf } from "../history/text.js";
+import type { Prefix } from "./passage-index.js";
+import { bestOf, termsAsked, wordScores } from "./ranking.js";
+
+const MATCHES_READ = 6;
+const AT_HAND_CHARS = 4000;
+/** A passage adds all that it can once its other words weigh as much as this many of the rarest. */
+const TERMS_OF_NEWS = 3;
+/** What a longer message's last question counts for by itself. */
+const LAST_QUESTION = 0.6;
+
+/**
+ * From 0 to 1, how much `message` turns to the folded part: how much of it one folded passage accounts for, where the
+ * messages `atHand` do not, and how much such passages have to add. A short, self-contained ask scores highest.
+ */
+export function needOf(prefix: Prefix, message: string, atHand: readonly string[]): number {
+  const sentences = sentencesOf(headAndEnd(message, AT_HAND_CHARS));
+  const known = termsOf(atHand.map((text) => headAndEnd(text, AT_HAND_CHARS)).join("\n"));
+  const weigh = (terms: readonly string[]) => terms.reduce((sum, term) => sum + prefix.rarity(term), 0);
+  const rarest = prefix.rarityOf(1);
+  const needFor = (ask: string) => {
+    const asked = termsAsked(ask);
+    const matches = bestOf(wordScores(prefix, asked), MATCHES_READ);
+    if (matches.length === 0) return 0;
+    const terms = matches.map((n) => [...termsOf(prefix.passage(n).text)]);
+    const whole = weigh([...asked]);
+    const covered = Math.max(...terms.map((own) => weigh(own.filter((term) => asked.has(term))))) / whole;
+    const fresh = weigh([...asked].filter((term) => !known.has(term))) / whole;
+    // A greeting matches only other greetings, and a question that is often asked matches itself.
+    const adding = terms.map((own, k) => {
+      const news = weigh(own.filter((term) => !asked.has(term))) * (1 - prefix.asking(matches[k] ?? 0));
+      return Math.min(1, news / rarest / TERMS_OF_NEWS) / matches.length;
+    });
+    const telling = Math.min(1, whole / rarest);
+    return covered * fresh ** 2 * telling * Math.sqrt(adding.reduce((a, b) => a + b, 0));
+  };
+  const last = sentences.length > 1 ? sentences.findLast(isQuestion) : undefined;
+  // A message of several sentences mostly reacts to the last reply, and brings its own context.
+  const length = (1 + Math.min(Math.max(1, sentences.length), 3)) / 2;
+  return Math.max(needFor(message), last ? needFor(last) * LAST_QUESTION : 0) / length;
+}
