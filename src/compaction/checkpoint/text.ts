@@ -28,6 +28,8 @@ export interface CheckpointInput {
 
 const BYTES_PER_TOKEN = 3.6;
 const MOST_FACT_BYTES = 8000;
+/** A long chat has more facts than any room. These are sent unasked, so the rest of the room is left to recall. */
+const MOST_FACT_SHARE = 0.5;
 const NOTES_HEADING = "## Notes";
 const RULES_HEADING = "The user's standing rules, word for word and oldest first. A later one replaces an earlier one:";
 
@@ -76,6 +78,7 @@ function sectionsOf(input: CheckpointInput, asked: readonly number[]): Section[]
   const recentFrom = turnsBack(history, asked[0] ?? cut, input.recentTurns);
   const recent = extracts(history, recentFrom, cut, asked, 600).slice(0, input.recentTurns * 2);
   const unsummarised = extracts(history, digestFrom, cut, asked, 200);
+  const factBytes = Math.min(MOST_FACT_BYTES, input.allowance * BYTES_PER_TOKEN * MOST_FACT_SHARE);
   return [
     taskSection(4, repeated.length > 0 ? task.trim() : task),
     listSection(
@@ -90,7 +93,7 @@ function sectionsOf(input: CheckpointInput, asked: readonly number[]): Section[]
     ),
     { ...proseSection(8, inert(input.summary)), kind: "summary" },
     { ...listSection(2, [NOTES_HEADING], notes), kind: "notes" },
-    listSection(5, ["## Other things that the user said"], quoted(ledger.facts), MOST_FACT_BYTES),
+    listSection(5, ["## Other things that the user said"], quoted(ledger.facts), factBytes),
     digestFrom < cut
       ? listSection(2.5, ["## Extracts from messages that have no summary"], unsummarised, MOST_FACT_BYTES / 2)
       : listSection(1, ["## Recent turns preserved verbatim"], recent),
