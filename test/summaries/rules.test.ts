@@ -90,7 +90,7 @@ test("only the person's words are listed, and no other quote is left in the summ
     ...long(),
   ]);
   const view = viewIn(upstream);
-  expect(promptOf(upstream.summaries()[0])).toMatch(/Constraints\/Rules, copy each sentence/);
+  expect(promptOf(upstream.summaries()[0])).toMatch(/standing rule.*word for word/);
   expect(rulesIn(upstream)).toEqual([`- ${RULE}`]);
   expect([fetched, replied, invented].filter((text) => view.includes(text))).toEqual([]);
   expect(view.split(RULE)).toHaveLength(2);

@@ -1,7 +1,7 @@
 // Finds the sentences of the person's that a model has quoted. What is found is always their own text, and whole.
 import type { History, Message } from "../../history/message.js";
-import { isFromPerson } from "../../history/origins.js";
-import { sentencesOf } from "../../history/text.js";
+import { isFromPerson, wordsOf } from "../../history/origins.js";
+import { headAndEnd, sentencesOf } from "../../history/text.js";
 import { paced } from "../../pace.js";
 import { isForOnce, isPlainlyNoRule, isPlainRule } from "./cues.js";
 import { memoised } from "./memo.js";
@@ -46,6 +46,12 @@ const sentencesIn = memoised(
   ({ key }) => 250 + key.length * 6,
 );
 
+/** Cheap to keep for a whole history, where the sentences are not. It shows which few messages are worth splitting. */
+const wholeKeyOf = memoised(
+  (message: Message) => [keyOf(headAndEnd(wordsOf(message), READ_CHARS))],
+  (key) => key.length * 2,
+);
+
 /** The stretches of a line that stand in quotation marks. One is `main` where the line is little else. */
 function quotationsIn(line: string) {
   return [...line.matchAll(QUOTATION)].map(([, double, single]) => {
@@ -86,8 +92,11 @@ async function search(history: History, attempts: readonly Attempt[]): Promise<v
   if (attempts.length === 0) return;
   await paced(history.entries(), ([index, message]) => {
     if (!isFromPerson(message)) return;
+    const [whole = ""] = wholeKeyOf(message);
+    const held = attempts.filter(({ key }) => whole.includes(key));
+    if (held.length === 0) return;
     for (const [nth, { sentence, key }] of sentencesIn(message).entries())
-      for (const attempt of attempts)
+      for (const attempt of held)
         if (attempt.partial ? key.includes(attempt.key) : key === attempt.key)
           consider(attempt, { ...sentence, index, nth }, key);
   });

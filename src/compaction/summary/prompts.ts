@@ -7,12 +7,13 @@ export const RULES = "Constraints/Rules";
 export const HEADINGS = {
   Decisions: "the goal, what was decided or finished and why, and facts about the user with their dates",
   "Open TODOs": "what is still to do, and the very next step",
-  [RULES]: "quotes of the user's standing rules",
+  [RULES]: "the user's standing rules, quoted",
   "Pending user asks": "what the user asked and has no answer to yet",
   "Exact identifiers": "names, ids, paths and figures that later turns will need",
 };
 
-const QUOTE_RULES = `Under ${RULES}, copy each sentence in which the user says how the assistant must behave from then on, however it is put, or lifts or changes such a rule: whole, word for word, untranslated and in quotation marks. Quotes in the previous summary are kept for you. An order for one occasion is no rule, but a TODO while it is open.`;
+const QUOTE_RULES =
+  "A standing rule is any sentence in which the user says how the assistant must behave from then on, however it is put, or lifts or changes such a rule. Copy each one whole, word for word, untranslated and in quotation marks. Quotes in the previous summary are kept for you. An order for one occasion is no rule, but a TODO while it is open.";
 
 const STRICT_IDENTIFIERS = "Copy ids, hashes, paths, URLs, hosts and numbers exactly, and never shorten or invent one.";
 
