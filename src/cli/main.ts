@@ -31,6 +31,7 @@ withUpstreamOptions(withStoreOptions(program.command("serve")))
 
 withUpstreamOptions(withStoreOptions(program.command("run <program> [arguments...]")))
   .description("run a program, such as a coding agent, with Pleat in front of its model")
+  .option("--no-mcp", "do not give a coding agent the tools that look up folded messages")
   .passThroughOptions()
   .action(async (name, args, options) => (await import("./run.js")).run([name, ...args], options));
 

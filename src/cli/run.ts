@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { join } from "node:path";
 import { apis } from "../../providers/apis.js";
-import type { Ticket } from "../clients/inside/ticket.js";
+import { type Ticket, TOOLS_PATH } from "../clients/inside/ticket.js";
 import { loadSettings } from "../config/load.js";
 import type { Settings } from "../config/settings.js";
 import { causeOf } from "../errors.js";
@@ -21,11 +21,15 @@ import { printable } from "./table.js";
 /** How long a summary in flight gets once the program has ended. It has been paid for, and a resumed chat can use it. */
 const GRACE_MS = 10_000;
 const PATIENCE_MS = 1000;
+/** The user may have a server named `pleat`, for a Pleat that keeps running. */
+const TOOL_SERVER = "pleat_run";
+
+const newSecret = () => randomBytes(32).toString("base64url");
 
 /** On standard error, so that the program's output can be piped. */
 const say = (line: string) => console.error(`pleat: ${printable(line)}`);
 
-export async function run(command: readonly string[], flags: Options): Promise<void> {
+export async function run(command: readonly string[], { mcp, ...flags }: Options & { mcp: boolean }): Promise<void> {
   const app = appIn(command);
   const settings = settingsOf(flags, app);
   const logPath = join(settings.dataDir, "run.log");
@@ -39,7 +43,7 @@ export async function run(command: readonly string[], flags: Options): Promise<v
   const deps = { settingsFor, ticket: () => ticket, launch: app?.launch, tally, log };
   const switchboard = await Switchboard.open(deps);
   const server = await listenWith(settings, switchboard);
-  const ticket: Ticket = ticketFor(server.origin, settings, flags);
+  const ticket: Ticket = ticketFor(server.origin, settings, flags, mcp && app !== undefined);
   process.on("exit", () => scratch.remove());
 
   let ending: Ending;
@@ -67,10 +71,18 @@ function settingsOf(flags: Options, app: App | undefined, address?: string): Set
   return most ? { ...settings, contextTokens: Math.min(most, settings.contextTokens ?? most) } : settings;
 }
 
-function ticketFor(origin: string, { routes }: Settings, flags: Options): Ticket {
+function ticketFor(
+  origin: string,
+  { routes, storage, features }: Settings,
+  flags: Options,
+  wantsTools: boolean,
+): Ticket {
   const chosen = apis.filter(({ id }) => !routes.assumed.includes(id));
   const upstreams = Object.fromEntries(chosen.map(({ id }) => [id, routes.homes[id].baseUrl]));
-  return { origin, secret: randomBytes(32).toString("base64url"), overridden: flags.upstream !== undefined, upstreams };
+  const headers = { Authorization: `Bearer ${newSecret()}` };
+  const hasTools = wantsTools && storage.transcripts && !features.observeOnly;
+  const tools = hasTools ? { name: TOOL_SERVER, url: origin + TOOLS_PATH, headers } : undefined;
+  return { origin, secret: newSecret(), overridden: flags.upstream !== undefined, upstreams, tools };
 }
 
 /** A signal cuts the wait short. */

@@ -10,12 +10,15 @@ const closesFile = new RegExp(String.raw`\n\n(?=${FILE})|${closes.source}`);
 /** Without the second, it would stop at the window that it assumes. */
 const NO_COMPACTION = { DISABLE_AUTO_COMPACT: "1", CLAUDE_CODE_BLOCKING_LIMIT_OVERRIDE: "100000000" };
 const MANAGED = ["/etc/claude-code", "/Library/Application Support/ClaudeCode"];
+/** Some are not in its help, and after an option they would be taken for a prompt. So any single word counts. */
+const SUBCOMMAND = /^[a-z][a-z-]*$/;
 const CLOUDS = /^CLAUDE_CODE_USE_(?:BEDROCK|VERTEX|FOUNDRY|MANTLE|ANTHROPIC_AWS|ANTHROPIC_GOOGLE_CLOUD)$/;
 
 /** `env` in its settings beats the environment, and only the last `--settings` is read. So Pleat's go into that. */
-function changes({ args, env, cwd, home, project, overridden, read, write, via }: Start): Changes {
+function changes(start: Start): Changes {
+  const { args, env, cwd, home, project, overridden, read, write, via } = start;
   const sources = optionIn(args, "--setting-sources") ?? "user,project,local";
-  const users = resolve(env.CLAUDE_CONFIG_DIR || `${home}/.claude`, "settings.json");
+  const users = resolve(folderOf(start), "settings.json");
   const files = Object.entries({
     user: [users],
     project: [`${cwd}/.claude/settings.json`],
@@ -46,11 +49,28 @@ function changes({ args, env, cwd, home, project, overridden, read, write, via }
   const address = via("anthropic", firstText(set.ANTHROPIC_BASE_URL));
   const own = { ANTHROPIC_BASE_URL: address, ...NO_COMPACTION, ...Object.fromEntries(unproxied) };
   // Only where it is needed, since the command that it prints for resuming would name the file.
-  if (!Object.keys(own).some((name) => name in set)) return { env: own };
+  if (!Object.keys(own).some((name) => name in set)) return { env: own, args: [...toolOptions(start), ...args] };
   const settings = write("settings.json", { ...given, env: { ...asObject(given.env), ...own } });
-  return { env: own, args: ["--settings", settings, ...withoutOption(args, "--settings")] };
+  return { env: own, args: ["--settings", settings, ...toolOptions(start), ...withoutOption(args, "--settings")] };
 }
 
+/** Both options add to the user's own. Without the `=`, they would take the prompt for a further value. */
+function toolOptions(start: Start): string[] {
+  const { args, tools, read, write } = start;
+  if (!tools || SUBCOMMAND.test(args[0] ?? "")) return [];
+  // Under these policies, it would refuse to start.
+  const fetched = `${folderOf(start)}/remote-settings.json`;
+  const policies = [fetched, ...MANAGED.map((folder) => `${folder}/managed-settings.json`)].map((file) => read(file));
+  if (policies.some((policy) => policy.disableSideloadFlags)) return [];
+  if (MANAGED.some((folder) => read(`${folder}/managed-mcp.json`).mcpServers)) return [];
+  const server = { type: "http", url: tools.url, headers: tools.headers, alwaysLoad: true };
+  return [
+    `--mcp-config=${write("mcp.json", { mcpServers: { [tools.name]: server } })}`,
+    `--allowedTools=mcp__${tools.name}`,
+  ];
+}
+
+const folderOf = ({ env, home }: Start) => env.CLAUDE_CONFIG_DIR || `${home}/.claude`;
 const isOn = (value: unknown) => /^(?:1|true|yes|on)$/i.test(String(value));
 
 export const claudeCode: Client = {

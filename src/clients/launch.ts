@@ -1,5 +1,6 @@
 import type { Api } from "../../providers/apis.js";
 import type { JsonObject } from "../json/values.js";
+import type { ToolServer } from "./inside/ticket.js";
 
 export type Format = Api["id"];
 export type Variables = Record<string, string | undefined>;
@@ -16,6 +17,8 @@ export interface Start {
   overridden: boolean;
   /** The formats whose upstream somebody chose, by a flag, a variable or Pleat's config. */
   chosen: readonly Format[];
+  /** To be connected beside the user's own servers, with no question before a call. */
+  tools: ToolServer | undefined;
   /** A JSON, TOML, YAML or .env file, by its name unless `syntax` says. One that is missing is empty. */
   read(path: string, syntax?: "env" | "yaml"): JsonObject;
   /** Writes a private file that goes with the run, and gives its path. An object becomes JSON. */

@@ -28,7 +28,7 @@ function configOf({ env, cwd, home, read }: Start) {
 
 /** Pleat's changes go into a copy of the system's settings, which beat the user's. */
 function changes(start: Start): Changes {
-  const { args, env, chosen, overridden, write, via } = start;
+  const { args, env, chosen, overridden, tools, write, via } = start;
   const { layers, defaults, inDoubt, variable } = configOf(start);
   if (inDoubt) return goesRound("qwen-code", "this folder names an address, which counts only if qwen-code trusts it");
   const auths = layers.map((layer) => asObject(asObject(layer.security).auth));
@@ -63,6 +63,12 @@ function changes(start: Start): Changes {
     ...system,
     ...under("model", { generationConfig, baseUrl: picked && via(FORMATS[type], picked) }),
     ...under("context", { clearContextOnIdle: NO_CLEARING }),
+    ...(tools && {
+      ...under("mcpServers", {
+        [tools.name]: { httpUrl: tools.url, headers: tools.headers, alwaysLoadTools: true },
+      }),
+      ...under("permissions", { allow: [...asList(asObject(system.permissions).allow), `mcp__${tools.name}`] }),
+    }),
     ...(providers.length > 0 && {
       modelProviders: Object.fromEntries(modelProviders),
       ...under("slashCommands", { disabled: [...asList(asObject(system.slashCommands).disabled), "auth"] }),

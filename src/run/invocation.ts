@@ -48,6 +48,7 @@ export function invocationOf(command: readonly string[], app: App | undefined, t
     project: repositoryAround(cwd) ?? cwd,
     overridden: ticket.overridden,
     chosen: apis.map(({ id }) => id).filter((id) => id in ticket.upstreams),
+    tools: ticket.tools,
     read: readConfig,
     write: (name, content) => scratch.write(name, content),
     via,

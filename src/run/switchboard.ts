@@ -1,7 +1,7 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import type { Logger } from "pino";
 import { apis } from "../../providers/apis.js";
-import { readVia, type Ticket } from "../clients/inside/ticket.js";
+import { readVia, type Ticket, TOOLS_PATH } from "../clients/inside/ticket.js";
 import type { Launch } from "../clients/launch.js";
 import type { Settings } from "../config/settings.js";
 import { isThisMachine } from "../config/urls.js";
@@ -12,6 +12,7 @@ import type { Service } from "../server.js";
 import { namedTenant } from "../tenants.js";
 import { requestHeaders } from "../upstream/headers.js";
 import type { Tally } from "./tally.js";
+import { ToolRoute } from "./tool-route.js";
 
 /** A known app is one person's, whose sign-in token changes every few hours. */
 const APP_TENANT = namedTenant("pleat-run");
@@ -34,11 +35,14 @@ interface Deps {
  */
 export class Switchboard implements Service {
   readonly #byAddress = new Map<string, Promise<Assembled>>();
+  readonly #tools: ToolRoute;
 
   private constructor(
     private readonly deps: Deps,
     private readonly main: Assembled,
-  ) {}
+  ) {
+    this.#tools = new ToolRoute(() => deps.ticket().tools, { lookups: main.lookups, tenant: APP_TENANT }, deps.log);
+  }
 
   static async open(deps: Deps): Promise<Switchboard> {
     return new Switchboard(deps, deps.tally.follow(await assemble(deps.settingsFor(), deps.log)));
@@ -50,6 +54,7 @@ export class Switchboard implements Service {
 
   readonly listener = async (incoming: IncomingMessage, outgoing: ServerResponse) => {
     try {
+      if (incoming.url === TOOLS_PATH) return await this.#tools.listener(incoming, outgoing);
       const ticket = this.deps.ticket();
       const via = readVia(ticket, ticket.origin + incoming.url);
       // Vercel's SDK expects the version in ANTHROPIC_BASE_URL, where Anthropic's own adds it.
@@ -101,7 +106,7 @@ export class Switchboard implements Service {
   #proxyFor(address: string): Promise<Assembled> {
     const { settingsFor, launch, tally, log } = this.deps;
     const start = async () =>
-      tally.follow(await assemble(settingsFor(address || undefined), log, launch && APP_TENANT));
+      this.#tools.follow(tally.follow(await assemble(settingsFor(address || undefined), log, launch && APP_TENANT)));
     const proxy = this.#byAddress.get(address) ?? start();
     this.#byAddress.set(address, proxy);
     proxy.catch(() => this.#byAddress.delete(address));

@@ -2,6 +2,7 @@
 // With CAPTURES=FOLDER, it writes there what each app sent and what the model got.
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import { TOOLS_PATH } from "../../src/clients/inside/ticket.js";
 import { toolCall } from "../support/histories.js";
 import { blocksOf } from "../support/messages-prompt.js";
 import { messageText } from "../support/messages-protocol.js";
@@ -103,7 +104,9 @@ export async function drive(app) {
     ...{ turns: model.turns.map(withExchange), delegated: model.delegated.map(withExchange) },
     ...{ summaries: model.summaries, unscripted: model.unscripted, printed, traces: user.traces() },
     // The scripted upstream has nothing for an app's probes.
-    responses: exchanges.filter(({ method }) => method === "POST").map(({ response }) => response),
+    responses: exchanges
+      .filter(({ method, url }) => method === "POST" && url !== TOOLS_PATH)
+      .map(({ response }) => response),
     code: read("billing/money.py") + read("billing/report.py"),
     faults: upstream.faults(),
   };

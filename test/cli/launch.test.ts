@@ -55,7 +55,7 @@ describe("Claude Code", () => {
     const claude = program(`${SETTINGS} await message(base); print({ args, settings });`, "claude");
     const given = JSON.stringify({ model: "opus", env: { TOKEN: "secret" } });
     const env = { ANTHROPIC_BASE_URL: other.url };
-    const { args, settings } = await printedBy([claude, "-c", "--settings", given], { files, env });
+    const { args, settings } = await printedBy(["--no-mcp", claude, "-c", "--settings", given], { files, env });
     expect(args).toEqual(["--settings", expect.any(String), "-c"]);
     expect(settings).toMatchObject({
       model: "opus",

@@ -7,6 +7,8 @@ type Context = { model?: { api: string; compat?: object } };
 interface Pi {
   on(event: string, handler: (event: { reason?: string }, context: Context) => unknown): void;
   registerProvider(name: string, config: object): void;
+  /** Older versions have no MCP. */
+  registerMcpServer?(name: string, config: object): void;
 }
 
 const FOLDED = /^(?:anthropic-messages|openai-completions|mistral-conversations|.*-responses)$/;
@@ -26,6 +28,11 @@ export default async function pleat(pi: Pi): Promise<void> {
   pi.on("context", (_event, { model }) => {
     if (model?.api === "anthropic-messages") model.compat = { ...model.compat, supportsMessageThreads: false };
   });
+  const { tools } = ticket;
+  // By default, only its scripts could call them.
+  if (tools) pi.registerMcpServer?.(tools.name, { url: tools.url, headers: tools.headers, exposure: "direct" });
+  // Where the user has turned MCP off, pi calls a server an error unless somebody listens for this.
+  if (tools) pi.on("mcp_servers_change", () => {});
   const offered = await upstreamProvider(ticket);
   if (!offered) return;
   const { ids, ...access } = offered;

@@ -8,6 +8,7 @@ const LISTING_MS = 3000;
 export function redirectCalls(ticket: Ticket): void {
   const { fetch, WebSocket } = globalThis;
   const redirected = (url: string) => {
+    if (url === ticket.tools?.url) return url;
     const own = url.startsWith(`${ticket.origin}/`);
     if (own) return url.startsWith(`${ticket.origin}/via/`) ? url : originVia(ticket) + url.slice(ticket.origin.length);
     const [, address, route, query = ""] = MODEL_CALL.exec(url) ?? [];

@@ -2,6 +2,7 @@
 import { createHmac } from "node:crypto";
 
 export const TICKET_VARIABLE = "PLEAT_RUN";
+export const TOOLS_PATH = "/run/mcp";
 
 /** What a run tells the programs under it. */
 export interface Ticket {
@@ -12,6 +13,16 @@ export interface Ticket {
   overridden: boolean;
   /** The upstream of each format that has a chosen one, for a run inside this one. */
   upstreams: Record<string, string>;
+  /** Unset where the app is not to get them. */
+  tools?: ToolServer | undefined;
+}
+
+/** The MCP server, over streamable HTTP, with which an app's model looks up folded messages. */
+export interface ToolServer {
+  name: string;
+  url: string;
+  /** It holds a secret, so it must not stand in an argument. */
+  headers: { Authorization: string };
 }
 
 export function ticketIn(env: NodeJS.ProcessEnv): Ticket | undefined {
