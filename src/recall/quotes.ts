@@ -9,6 +9,7 @@ import type { EstimatedTokens } from "../history/tokens.js";
 import { pacer } from "../pace.js";
 import { repaid, shareOf, type Terms, wantedFor } from "./allowance.js";
 import { choose, type Quotes, quotesOf, tokensIn } from "./lines.js";
+import { needByMeaning } from "./meaning/fusion.js";
 import { needOf } from "./need.js";
 import { hitsOf, type Retriever } from "./retriever.js";
 
@@ -82,7 +83,8 @@ export class QuoteFinder {
     const cut = Math.min(checkpoint.cut, at);
     const match = await this.retriever.match(conversation, history, question, { before: cut, past });
     const atHand = history.slice(Math.max(cut, at - 2), at).map(({ text }) => text);
-    const need = needOf(match.prefix, question, atHand);
+    const byMeaning = match.closeness ? needByMeaning(match.prefix, match.closeness, question, atHand) : 0;
+    const need = Math.max(needOf(match.prefix, question, atHand), byMeaning);
     if (wantedFor(need, debt, terms) === 0 && before.quotes.length === 0) return { quotes: [], debt };
 
     const counted = await folded.counted();

@@ -110,7 +110,7 @@ test("a text that is too long is shortened, and one that is never taken holds up
   embedder.before = ({ body }, response) => body.input.some(isRefused) && refuse(response, 500);
   await pleat.fold(history);
   const refused = embedder.texts().filter((text) => text === "Forbidden.").length;
-  expect(await pleat.recalled(`${QUESTION} ${"Hm. ".repeat(200)}`, history)).toContain(FACT);
+  expect(await pleat.recalled(`Which dog${", hm".repeat(200)}?`, history)).toContain(FACT);
   await pleat.idle();
   expect(embedder.texts().filter((text) => text === "Forbidden.")).toHaveLength(refused);
   expect(warnings(pleat)).toEqual([]);
