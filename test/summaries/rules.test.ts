@@ -6,7 +6,7 @@ import { describe, expect, test } from "vitest";
 import { findQuoted } from "../../src/compaction/ledger/quotes.js";
 import { textContent } from "../../src/history/message.js";
 import { partOf, viewIn } from "../support/folding.js";
-import { assistant, exchanges, toolRound, user } from "../support/histories.js";
+import { assistant, exchanges, filler, toolRound, user } from "../support/histories.js";
 import { configWith, startPleat, tempFolder } from "../support/pleat.js";
 import { summaryOf } from "../support/upstream.js";
 import { folding, long, refusing, summarising, WINDOW } from "./rig.js";
@@ -130,7 +130,9 @@ describe("a rule that was quoted once", () => {
     (...rules) =>
     (request) => {
       const transcript = promptOf(request).split("<transcript>")[1];
-      return nominating(...rules.filter((rule) => transcript.includes(rule)).map((rule) => `- "${rule}"`));
+      const quotes = rules.filter((rule) => transcript.includes(rule)).map((rule) => `- "${rule}"`);
+      // Only an update with news from the transcript is trusted to replace the summary before it.
+      return nominating(...quotes).replace("came up.", filler(20, request.raw.length));
     };
 
   test.each(["safeguard", "default"])("outlasts later chunks, summaries and a restart, in mode %s", async (mode) => {
