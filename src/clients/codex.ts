@@ -9,11 +9,11 @@ const NO_COMPACTION = { model_context_window: 100_000_000, model_auto_compact_to
 const TOKEN_VARIABLE = "PLEAT_RUN_TOKEN";
 const LOCAL_PORTS: Record<string, number> = { ollama: 11434, lmstudio: 1234 };
 
+/** It asks no approval for a tool that is marked read-only. */
 function toolSettings({ name, url }: ToolServer) {
   const server = {
     url,
     "env_http_headers.Authorization": TOKEN_VARIABLE,
-    default_tools_approval_mode: "approve",
     // For its own models it would hide them, behind a tool search or in scripts.
     omit_tools_from: ["deferred", "code_mode"],
   };
