@@ -80,7 +80,7 @@ export class Meaning {
     const [asked] = waits ? await Promise.all([asking, this.#jobs.get(job.vectors)]) : [];
     const closeness = asked && (await compared(asked, passages, job.vectors));
     const known = closeness?.some(Number.isFinite);
-    this.deps.metrics.search(known ? "meaning" : "words");
+    if (!past) this.deps.metrics.search(known ? "meaning" : "words");
     return known ? closeness : undefined;
   }
 
