@@ -1,32 +1,35 @@
-// How many tokens a question's quotes may take. They are new to the provider's cache, so they count as a debt,
-// of which each turn pays off a little. With no debt a slight need will do, and the deeper it is, the plainer the need must be.
+// How many tokens a question's quotes may take. They are new to the provider's cache, so they count as a debt, of which
+// each turn pays off a little. With no debt a slight need will do, and the deeper it is, the plainer the need must be.
 import type { EstimatedTokens } from "../history/tokens.js";
 
-/** Of the room for history: what all standing quotes may take, and what they may where none can be taken away cheaply. */
-const [SHARE, LASTING_SHARE] = [0.3, 0.1];
+/** Of the room for history, what all standing quotes may take. */
+const SHARES = {
+  chat: 0.3,
+  /** A tool loop can fill the spare room within a turn, and would push a large share out. */
+  tools: 0.05,
+  /** A cache that goes by marks finds only what ended at one. The least change costs the whole view, so no quotes go. */
+  marked: 0.1,
+};
 const MOST_PER_QUESTION = 8000;
 /** Of the room, what one of the person's turns pays off. */
 const REPAID = 0.04;
 /** The need at which quotes begin, with no debt, and what each share of debt adds to that. */
 const [LEAST_NEED, NEED_PER_SHARE] = [0.07, 0.02];
-/** At this many times the need at which they begin, quotes get all of their room. */
+/** At this many times the need at which they begin, quotes get all of their share. */
 const FULL_NEED = 2;
 
-export interface Terms {
+export interface Setting {
   room: EstimatedTokens;
-  /** A tool loop can fill the spare room within a turn, and would push a large share of quotes out. */
-  usesTools: boolean;
-  /** A cache that goes by marks finds only what ended at one, so the least change there costs the whole view. */
-  marked: boolean;
+  kind: keyof typeof SHARES;
 }
 
-export const shareOf = ({ room, usesTools, marked }: Terms) => room * (usesTools || marked ? LASTING_SHARE : SHARE);
+export const shareOf = ({ room, kind }: Setting) => room * SHARES[kind];
 
 /** What is owed after another of the person's turns. */
-export const repaid = (debt: EstimatedTokens, { room }: Terms) => Math.max(0, debt - room * REPAID);
+export const repaid = (debt: EstimatedTokens, { room }: Setting) => Math.max(0, debt - room * REPAID);
 
-export function wantedFor(need: number, debt: EstimatedTokens, terms: Terms): EstimatedTokens {
-  const least = LEAST_NEED + (NEED_PER_SHARE * debt) / (terms.room * SHARE);
+export function wantedFor(need: number, debt: EstimatedTokens, setting: Setting): EstimatedTokens {
+  const least = LEAST_NEED + (NEED_PER_SHARE * debt) / shareOf(setting);
   const part = Math.min(1, Math.max(0, (need / least - 1) / (FULL_NEED - 1)));
-  return part * Math.min(shareOf(terms), MOST_PER_QUESTION);
+  return part * Math.min(shareOf(setting), MOST_PER_QUESTION);
 }

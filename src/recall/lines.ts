@@ -31,7 +31,7 @@ export function choose(
   hits: readonly Hit[],
   history: CountedHistory,
   room: EstimatedTokens,
-  isShown: (text: string) => boolean,
+  isShown: (text: string) => boolean = () => false,
 ): (Hit & { tokens: EstimatedTokens })[] {
   let left = room - FRAME_TOKENS;
   const taken = new Set<string>();

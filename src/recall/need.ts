@@ -10,6 +10,8 @@ const AT_HAND_CHARS = 4000;
 const TERMS_OF_NEWS = 3;
 /** What a longer message's last question counts for by itself. */
 const LAST_QUESTION = 0.6;
+/** That a matter has just been mentioned does not mean that all about it is in view. */
+const LEAST_FRESH = 0.25;
 
 /**
  * From 0 to 1, how much `message` turns to the folded part: how much of it one folded passage accounts for, where the
@@ -34,7 +36,7 @@ export function needOf(prefix: Prefix, message: string, atHand: readonly string[
       return Math.min(1, news / rarest / TERMS_OF_NEWS) / matches.length;
     });
     const telling = Math.min(1, whole / rarest);
-    return covered * fresh ** 2 * telling * Math.sqrt(adding.reduce((a, b) => a + b, 0));
+    return covered * Math.max(LEAST_FRESH, fresh ** 2) * telling * Math.sqrt(adding.reduce((a, b) => a + b, 0));
   };
   const last = sentences.length > 1 ? sentences.findLast(isQuestion) : undefined;
   // A message of several sentences mostly reacts to the last reply, and brings its own context.

@@ -5,17 +5,15 @@ import type { Checkpoint } from "../history/checkpoint.js";
 import type { Conversation } from "../history/conversation.js";
 import { type CountedHistory, type History, readingStart, tokensBetween } from "../history/message.js";
 import { isFromPerson, wordsOf } from "../history/origins.js";
-import type { EstimatedTokens } from "../history/tokens.js";
 import { pacer } from "../pace.js";
-import { repaid, shareOf, type Terms, wantedFor } from "./allowance.js";
-import { choose, type Quotes, quotesOf, tokensIn } from "./lines.js";
+import { repaid, type Setting, wantedFor } from "./allowance.js";
+import { type Quotes, tokensIn } from "./lines.js";
 import { needByMeaning } from "./meaning/fusion.js";
 import { needOf } from "./need.js";
 import { hitsOf, type Retriever } from "./retriever.js";
+import { type Standing, withQuestion } from "./standing.js";
 
 const STANDING_TOKENS = 2_000_000;
-/** Few passages are shorter, so this many hits are enough to fill a room. */
-const TOKENS_PER_HIT = 15;
 /** Quotes take room from the reply's reserve in steps of this much of the room, so that a drifting ratio moves none. */
 const STEP = 0.05;
 
@@ -30,17 +28,9 @@ export interface Folded {
   marked: boolean;
 }
 
-/** How things stand once a question has been asked. */
-interface Standing {
-  quotes: readonly Quotes[];
-  /** What recall has cost the provider's cache, less what turns have earned. */
-  debt: EstimatedTokens;
-}
-
 /**
- * Quotes the folded passages that bear on each of the person's questions since the fold. Taking quotes away breaks the
- * provider's cache and the reasoning that is bound to them, so they stay until their room is needed, and then all go.
- * What stands follows from the request and its checkpoint, so a restart or a replica finds the same.
+ * Quotes the folded passages that bear on each of the person's questions since the fold. What stands follows from the
+ * request and its checkpoint, so a restart or a replica finds the same.
  */
 export class QuoteFinder {
   /** By checkpoint and question. */
@@ -78,50 +68,38 @@ export class QuoteFinder {
 
   async #after(before: Standing, at: number, past: boolean, folded: Folded, isShown: Shown): Promise<Standing> {
     const { conversation, history, checkpoint } = folded;
-    const terms = termsOf(folded, at);
-    const [question, debt] = [history[at] ? wordsOf(history[at]) : "", repaid(before.debt, terms)];
-    const cut = Math.min(checkpoint.cut, at);
-    const match = await this.retriever.match(conversation, history, question, { before: cut, past });
+    const [setting, cut] = [settingOf(folded, at), Math.min(checkpoint.cut, at)];
+    const standing = { ...before, debt: repaid(before.debt, setting) };
+    const words = history[at] ? wordsOf(history[at]) : "";
+    const match = await this.retriever.match(conversation, history, words, { before: cut, past });
     const atHand = history.slice(Math.max(cut, at - 2), at).map(({ text }) => text);
-    const byMeaning = match.closeness ? needByMeaning(match.prefix, match.closeness, question, atHand) : 0;
-    const need = Math.max(needOf(match.prefix, question, atHand), byMeaning);
-    if (wantedFor(need, debt, terms) === 0 && before.quotes.length === 0) return { quotes: [], debt };
+    const byMeaning = match.closeness ? needByMeaning(match.prefix, match.closeness, words, atHand) : 0;
+    const need = Math.max(needOf(match.prefix, words, atHand), byMeaning);
+    if (standing.quotes.length === 0 && wantedFor(need, standing.debt, setting) === 0) return standing;
 
     const counted = await folded.counted();
-    const room = terms.marked ? shareOf(terms) : Math.min(shareOf(terms), spareAt(at, counted, folded, terms));
-    const free = room - tokensIn(before.quotes);
-    // What follows the first quotes is sent afresh once they go.
-    const resent = tokensBetween(counted, Math.max(before.quotes[0]?.before ?? at, checkpoint.cut), at);
-    const [beside, instead] = [wantedFor(need, debt, terms), Math.min(room, wantedFor(need, debt + resent, terms))];
-    const hits = beside > 0 ? hitsOf(match, Math.ceil(beside / TOKENS_PER_HIT)) : [];
-    const quoted = new Set(before.quotes.flatMap(({ passages }) => passages));
-
-    const alone = terms.marked ? [] : choose(hits, counted, instead, (text) => isShown(text, at));
-    const lacking = tokensIn(alone.filter(({ text }) => !quoted.has(text)));
-    const lacksBest = alone[0] !== undefined && !quoted.has(alone[0].text);
-    if (free < 0 || (quoted.size > 0 && lacking > free * 1.3 && (lacksBest || lacking > tokensIn(alone) / 4))) {
-      const quotes = quotesOf(at, alone);
-      return { quotes, debt: debt + resent + tokensIn(quotes) };
-    }
-    // Where no quotes can go, a question leaves half of the room to those that follow.
-    const own = Math.min(beside, terms.marked ? free / 2 : free);
-    const best = choose(hits, counted, beside, (text) => isShown(text, at));
-    const added = quotesOf(
+    return withQuestion(standing, {
       at,
-      choose(best, counted, own, (text) => quoted.has(text)),
-    );
-    return { quotes: [...before.quotes, ...added], debt: debt + tokensIn(added) };
+      need,
+      history: counted,
+      cut: checkpoint.cut,
+      setting,
+      spare: spareAt(at, counted, folded, setting),
+      hits: (most) => hitsOf(match, most),
+      isShown: (passage) => isShown(passage, at),
+    });
   }
 }
 
-function termsOf({ history, checkpoint, budget, marked }: Folded, at: number): Terms {
+function settingOf({ history, checkpoint, budget, marked }: Folded, at: number): Setting {
   const since = history.slice(Math.min(checkpoint.cut, at), Math.max(at, checkpoint.historyLength));
-  return { room: carryRoomOf(checkpoint, budget) * 2, usesTools: since.some(({ role }) => role === "tool"), marked };
+  const kind = marked ? "marked" : since.some(({ role }) => role === "tool") ? "tools" : "chat";
+  return { room: carryRoomOf(checkpoint, budget) * 2, kind };
 }
 
-/** What the view that ends at `at` leaves before a turn would have to wait for a fold. */
-function spareAt(at: number, counted: CountedHistory, { checkpoint, budget, carried }: Folded, { room }: Terms) {
-  const steps = Math.max(1, Math.floor((budget.wait - budget.trigger) / budget.room / STEP) || 0);
+/** What the view that ends at `at` leaves before a turn would have to wait for a fold, and one step at the least. */
+function spareAt(at: number, counted: CountedHistory, { checkpoint, budget, carried }: Folded, { room }: Setting) {
+  const steps = Math.floor((budget.wait - budget.trigger) / budget.room / STEP) || 0;
   const taken = checkpoint.tokens + (carried?.tokens ?? 0) + tokensBetween(counted, checkpoint.cut, at + 1);
   return Math.max(room * STEP, room * (1 + steps * STEP) - taken);
 }

@@ -1,9 +1,10 @@
 // Scores passages by the words that they share with a question.
 import { termsOf } from "../history/terms.js";
-import { headAndEnd } from "../history/text.js";
+import { headAndEnd, isQuestion, sentencesOf } from "../history/text.js";
 import type { Prefix } from "./passage-index.js";
 
 const QUESTION_CHARS = 1000;
+const AROUND_QUESTION = 12;
 /** BM25's two constants. A term counts once in a passage. */
 const [K1, B] = [1.2, 0.75];
 /** What a passage gains of the best score one, two and more messages away. An answer often names nothing of its topic. */
@@ -11,8 +12,19 @@ const NEIGHBOURS = [0.3, 0.15, 0.08];
 const MOST_PERSON_WEIGHT = 3;
 /** Of the `passages` best matches, the `terms` that `least` share are searched too, at this `weight`. */
 const FEEDBACK = { passages: 20, terms: 25, least: 3, weight: 0.2 };
+/** Such a term says nothing where more than this share of all passages has it. */
+const COMMON = 0.1;
 
 export const termsAsked = (question: string) => termsOf(headAndEnd(question, QUESTION_CHARS));
+
+/** Each term's weight. Those around a message's last question share a fixed weight, so a long one does not drown it. */
+export function weighedTerms(message: string): Map<string, number> {
+  const asked = termsOf(sentencesOf(headAndEnd(message, QUESTION_CHARS)).findLast(isQuestion) ?? "");
+  const all = [...termsAsked(message)];
+  const around = asked.size > 0 ? Math.min(1, AROUND_QUESTION / (all.length - asked.size)) : 1;
+  return new Map(all.map((term) => [term, asked.has(term) ? 1 : around]));
+}
+
 const highest = (scores: Float32Array) => scores.reduce((a, b) => Math.max(a, b), 0);
 
 /** BM25 for each passage, with a weight for each term. */
@@ -27,7 +39,7 @@ export function wordScores(prefix: Prefix, terms: Iterable<string>, weightOf = (
 }
 
 /** Each passage's final score, given how well it matches the `asked` terms by itself. */
-export function ranked(prefix: Prefix, asked: ReadonlySet<string>, own: Float32Array): Float32Array {
+export function ranked(prefix: Prefix, asked: ReadonlyMap<string, number>, own: Float32Array): Float32Array {
   const shared = sharedTerms(prefix, inContext(prefix, own), asked);
   const related = wordScores(prefix, shared.keys(), (term) => shared.get(term) ?? 0);
   const scale = (FEEDBACK.weight * highest(own)) / (highest(related) || 1);
@@ -38,7 +50,7 @@ export function ranked(prefix: Prefix, asked: ReadonlySet<string>, own: Float32A
 }
 
 /** The words that the best matches have in common. They lead from "food spending" to "I spent $12 on lunch". */
-function sharedTerms(prefix: Prefix, scores: Float32Array, asked: ReadonlySet<string>): Map<string, number> {
+function sharedTerms(prefix: Prefix, scores: Float32Array, asked: ReadonlyMap<string, number>): Map<string, number> {
   const found = new Map<string, { times: number; weight: number }>();
   for (const n of bestOf(scores, FEEDBACK.passages)) {
     for (const term of termsOf(prefix.passage(n).text)) {
@@ -46,7 +58,9 @@ function sharedTerms(prefix: Prefix, scores: Float32Array, asked: ReadonlySet<st
       if (!asked.has(term)) found.set(term, { times: times + 1, weight: weight + (scores[n] ?? 0) });
     }
   }
-  const common = [...found].filter(([, { times }]) => times >= FEEDBACK.least);
+  const common = [...found].filter(
+    ([term, { times }]) => times >= FEEDBACK.least && prefix.holders(term).length <= prefix.size * COMMON,
+  );
   const telling = common
     .map(([term, { weight }]) => ({ term, weight, worth: weight * prefix.rarity(term) }))
     .sort((a, b) => b.worth - a.worth);

@@ -7,7 +7,7 @@ import { fused } from "./meaning/fusion.js";
 import type { Meaning } from "./meaning/meaning.js";
 import { PassageIndex, Prefix } from "./passage-index.js";
 import type { Passage } from "./passages.js";
-import { bestOf, ranked, termsAsked, wordScores } from "./ranking.js";
+import { bestOf, ranked, weighedTerms, wordScores } from "./ranking.js";
 import { withSequels } from "./sequels.js";
 
 const INDEX_BYTES = 64 * 1024 * 1024;
@@ -31,8 +31,8 @@ const LEAST_SHARE = 0.05;
 
 /** The `most` best passages, best first. */
 export function hitsOf({ prefix, query, closeness }: Match, most: number): Hit[] {
-  const asked = termsAsked(query);
-  const words = wordScores(prefix, asked);
+  const asked = weighedTerms(query);
+  const words = wordScores(prefix, asked.keys(), (term) => asked.get(term) ?? 0);
   const scores = ranked(prefix, asked, closeness ? fused(words, closeness) : words);
   const best = bestOf(scores, most);
   const least = (scores[best[0] ?? 0] ?? 0) * LEAST_SHARE;
