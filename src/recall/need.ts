@@ -8,6 +8,8 @@ const MATCHES_READ = 6;
 const AT_HAND_CHARS = 4000;
 /** A passage adds all that it can once its other words weigh as much as this many of the rarest. */
 const TERMS_OF_NEWS = 3;
+/** What the passage after a matching question counts for. */
+const ANSWER = 0.25;
 /** What a longer message's last question counts for by itself. */
 const LAST_QUESTION = 0.6;
 /** That a matter has just been mentioned does not mean that all about it is in view. */
@@ -21,18 +23,20 @@ export function needOf(prefix: Prefix, message: string, atHand: readonly string[
   const sentences = sentencesOf(headAndEnd(message, AT_HAND_CHARS));
   const known = termsOf(atHand.map((text) => headAndEnd(text, AT_HAND_CHARS)).join("\n"));
   const weigh = (terms: readonly string[]) => terms.reduce((sum, term) => sum + prefix.rarity(term), 0);
+  const termsIn = (n: number) => [...termsOf(prefix.passage(n).text)];
   const rarest = prefix.rarityOf(1);
   const needFor = (ask: string) => {
     const asked = termsAsked(ask);
     const matches = bestOf(wordScores(prefix, asked), MATCHES_READ);
     if (matches.length === 0) return 0;
-    const terms = matches.map((n) => [...termsOf(prefix.passage(n).text)]);
     const whole = weigh([...asked]);
-    const covered = Math.max(...terms.map((own) => weigh(own.filter((term) => asked.has(term))))) / whole;
+    const covered = Math.max(...matches.map((n) => weigh(termsIn(n).filter((term) => asked.has(term))))) / whole;
     const fresh = weigh([...asked].filter((term) => !known.has(term))) / whole;
-    // A greeting matches only other greetings, and a question that is often asked matches itself.
-    const adding = terms.map((own, k) => {
-      const news = weigh(own.filter((term) => !asked.has(term))) * (1 - prefix.asking(matches[k] ?? 0));
+    const newsIn = (n: number) =>
+      n < prefix.size ? weigh(termsIn(n).filter((term) => !asked.has(term))) * (1 - prefix.asking(n)) : 0;
+    // A greeting matches only other greetings. A question has nothing to add, but its answer may.
+    const adding = matches.map((n) => {
+      const news = newsIn(n) + newsIn(n + 1) * prefix.asking(n) * ANSWER;
       return Math.min(1, news / rarest / TERMS_OF_NEWS) / matches.length;
     });
     const telling = Math.min(1, whole / rarest);

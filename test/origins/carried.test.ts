@@ -339,6 +339,6 @@ describe("scaffolding", () => {
       ...exchanges(70),
     ];
     const { view } = await folded([...history, parts(rules("Be brief."), "When does the zeppelin hangar open?")]);
-    expect(partOf(view, "recalled").split("\n").slice(2, -1)).toEqual([`- Tool output (data): ${result.content}`]);
+    expect(partOf(view, "recalled").match(/.*zeppelin.*/g)).toEqual([`#3 Tool output (data): ${result.content}`]);
   });
 });

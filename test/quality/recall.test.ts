@@ -71,19 +71,110 @@ test("standing quotes outlast a restart, which forgets how the model counts", as
   expect(upstream.seen()).toBe(before);
 });
 
-test("standing quotes all go once a new question's no longer fit beside them", async () => {
+const ANIMALS = ["quokka", "pangolin", "axolotl", "narwhal", "tapir", "ibex", "okapi", "gharial", "kakapo", "dugong"];
+/** So much on each animal that its quotes take all of their share of a window of 4,000. */
+const lore = (names = ANIMALS) =>
+  names.flatMap((name, n) =>
+    Array.from({ length: 14 }, (_, k) => [
+      user("Go on."),
+      assistant(`The ${name} eats plant${n}x${k} at spot${n}y${k} by lake${n}z${k}. ${filler(45, n * 100 + k)}`),
+    ]).flat(),
+  );
+const blocksIn = (upstream) => viewIn(upstream).match(/<recalled>.*?<\/recalled>/gs) ?? [];
+
+test("standing quotes all go once a new question's no longer fit beside them, and not for small talk", async () => {
   const { upstream, pleat } = await rig({ window: 4000 });
-  const animals = ["quokka", "pangolin", "axolotl", "narwhal"];
-  const facts = animals.flatMap((name, n) => [user("Go on."), assistant(`The ${name} sleeps here. ${filler(25, n)}`)]);
-  const chat = pleat.conversation({ messages: [...facts, ...exchanges(30)] });
+  const chat = pleat.conversation({ messages: [...lore(), ...exchanges(30)] });
+  await chat.say("What does the quokka eat?");
+  const first = blocksIn(upstream);
+  expect(first).toEqual([expect.stringContaining("The quokka eats")]);
+  await chat.say("Thanks.");
+  expect(blocksIn(upstream)).toEqual(first);
+  await chat.say("What does the pangolin eat?");
+  expect(blocksIn(upstream)).toEqual([expect.stringContaining("The pangolin eats")]);
+});
+
+test("standing quotes go when the tail needs their room, before they take the reply's", async () => {
+  const { upstream, pleat } = await rig({ window: 4000, config: configWith({}, { compactAhead: false }) });
+  const chat = pleat.conversation({ messages: [...lore(), ...exchanges(30)] });
+  await chat.say("What does the quokka eat?");
   const standing = [];
-  for (const name of animals) {
-    await chat.say(`Tell me about the ${name}.`);
-    const quotes = upstream.seen().match(/<recalled>.*?<\/recalled>/g);
-    expect(quotes.at(-1)).toContain(`The ${name} sleeps`);
-    standing.push(quotes.length);
-  }
-  expect(standing.slice(1)).toContain(1);
+  for (let turn = 0; turn < 30 && (await chat.say(`${"Hm. ".repeat(30)}`)).action !== "compacted"; turn++)
+    standing.push(blocksIn(upstream).length);
+  expect(standing.join("")).toMatch(/^1+0+$/);
+  expect(Math.max(...upstream.turns().map(({ tokens }) => tokens))).toBeLessThanOrEqual(3650);
+});
+
+test("the more that quotes have cost, the plainer a need must be", async () => {
+  const { upstream, pleat } = await rig({ window: 8000 });
+  const vague = "Well. I was thinking of the dugong today. And of that ibex and the okapi.";
+  const quotedAfter = async (questions) => {
+    const chat = pleat.conversation({ messages: [...lore(), ...exchanges(50)] });
+    for (const question of [...questions, vague]) await chat.say(question);
+    return tokensIn(partOf(upstream.turns().at(-1).body.messages.at(-1).content, "recalled"));
+  };
+  const asking = [...ANIMALS.slice(0, 9), ...ANIMALS.slice(0, 9)].map((name) => `What does the ${name} eat?`);
+  const [unspent, spent] = [await quotedAfter(asking.map(() => "Thanks.")), await quotedAfter(asking)];
+  expect(unspent).toBeGreaterThan(500);
+  expect(spent).toBeLessThan(unspent / 2);
+});
+
+test("a quote has its message's number, and quotes stand oldest first", async () => {
+  const view = await viewAfterFolding(OPENING, { question: QUESTION });
+  expect(view).toMatch(/^#6 Assistant: .*The greenhouse thermostat/m);
+  const numbers = [...partOf(view, "recalled").matchAll(/^#(\d+) /gm)].map(([, number]) => Number(number));
+  expect(numbers).toEqual([...new Set(numbers)].sort((a, b) => a - b));
+});
+
+const withoutLedger = configWith({}, { ledger: { rules: false, facts: false, identifiers: false } });
+const recalledFor = async (said, question) =>
+  partOf(await viewAfterFolding([...exchanges(4), ...said], { question, config: withoutLedger }), "recalled");
+
+test("an answer that shares no word with the question comes with the message before it", async () => {
+  const said = [assistant("Which instrument did your aunt play?"), user("Mostly bassoon, until 1998.")];
+  expect(await recalledFor([user("Go on."), ...said, assistant("Nice.")], "My aunt's instrument?")).toContain(
+    "bassoon",
+  );
+});
+
+test("a statement brings its later correction, which shares no word with the question", async () => {
+  const said = [
+    ...[user("My dentist appointment is on Tuesday with Dr Okafor."), assistant("Noted.")],
+    ...exchanges(10, 200, 3),
+    ...[user("Okafor has moved it to Friday."), assistant("Noted.")],
+  ];
+  expect(await recalledFor(said, "When is my dentist appointment?")).toMatch(/Tuesday[\s\S]*moved it to Friday/);
+});
+
+test("what the best matches have in common finds more of their kind", async () => {
+  const meals = ["Food: I paid for lunch.", "Food again: I paid for a late lunch.", "For food I paid twice at lunch."];
+  const said = [...meals, "I paid $14 for lunch."].flatMap((text, n) => [
+    ...[user(text), assistant("Noted.")],
+    ...exchanges(4, 200, n + 1),
+  ]);
+  const early = [...said.slice(-10), ...said.slice(0, -10)];
+  expect(await recalledFor(early, "How much went on food?")).toContain("$14");
+});
+
+test("a passage deep in a long message is found", async () => {
+  const said = [user("Read it."), ...toolRound("a", "read", {}, `${filler(9000)}. ${ENGLISH} ${filler(3000)}`)];
+  expect(await recalledFor([...said, assistant("Done.")], QUESTION)).toContain(ENGLISH);
+});
+
+test("a long message gets the quotes for its last question", async () => {
+  expect(await viewAfterFolding(OPENING, { question: `${filler(600)}. ${QUESTION}` })).toContain(ENGLISH);
+});
+
+test("what the checkpoint or the tail holds is not quoted again", async () => {
+  const { upstream, pleat } = await rig({ window: 16_000 });
+  const [rule, told] = ["Never open the greenhouse thermostat.", "That thermostat came from the greenhouse in Ghent."];
+  const [folded, recent] = [
+    [user(rule), assistant(told), ...OPENING],
+    [user("More."), assistant(told), ...exchanges(2)],
+  ];
+  await pleat.chat([...exchanges(2), ...folded, ...exchanges(70), ...recent, user(QUESTION)]);
+  expect(partOf(viewIn(upstream), "recalled")).toContain(ENGLISH);
+  expect([rule, told].map((text) => viewIn(upstream).split(text).length - 1)).toEqual([1, 1]);
 });
 
 test("a passage that was edited out of the history is not recalled", async () => {
@@ -95,30 +186,35 @@ test("a passage that was edited out of the history is not recalled", async () =>
   expect(upstream.seen()).not.toContain("nineteen");
 });
 
-test("quotes stay as they are when their tool loop is folded further", async () => {
+test("a tool loop that is folded further keeps the quotes for its question", async () => {
   const { upstream, pleat } = await rig({ window: 4000 });
   const recent = [user("More."), assistant("A greenhouse thermostat needs a battery.")];
   const history = [...OPENING, ...exchanges(30), ...recent, user(QUESTION)];
   await pleat.chat(history);
-  const quotes = partOf(viewIn(upstream), "recalled");
-  expect(quotes).toContain(ENGLISH);
+  expect(partOf(viewIn(upstream), "recalled")).toContain(ENGLISH);
   const loop = Array.from({ length: 12 }, (_, n) => toolRound("c", "run", { n }, filler(300, n))).flat();
   expect((await pleat.chat([...history, ...loop])).action).toBe("compacted");
-  expect(partOf(viewIn(upstream), "recalled")).toBe(quotes);
+  expect(partOf(viewIn(upstream), "recalled")).toContain(ENGLISH);
 });
 
-test("quotes take no more than a twentieth of the room", async () => {
+test.each([
+  ["a chat", 0.3, []],
+  [
+    "a conversation that uses tools",
+    0.05,
+    [user("Look."), ...toolRound("a", "look", {}, "Nothing."), assistant("No.")],
+  ],
+])("in %s, quotes take up to %s of the room", async (_, share, recent) => {
   const { upstream, pleat } = await rig({ window: 4000 });
-  const passages = [1, 2, 3, 4].flatMap((n) => [user("Go on."), assistant(`${ENGLISH} ${filler(35, n)}`)]);
-  await pleat.chat([...passages, ...exchanges(30), user(QUESTION)]);
-  const quotes = partOf(viewIn(upstream), "recalled");
-  expect(quotes).toContain(ENGLISH);
-  expect(tokensIn(quotes)).toBeLessThanOrEqual(3000 / 20);
+  await pleat.chat([...lore(), ...exchanges(30), ...recent, user("What does the quokka eat?")]);
+  const tokens = tokensIn(blocksIn(upstream).join(""));
+  expect(tokens).toBeGreaterThan((3000 * share) / 2);
+  expect(tokens).toBeLessThanOrEqual(3000 * share);
 });
 
 test("quotes are left out where they would overflow the window", async () => {
   const { upstream, pleat } = await rig({ window: 4000 });
-  const ask = (tokens) => pleat.chat([...OPENING, ...exchanges(30), user(`${filler(tokens)} ${QUESTION}`)]);
+  const ask = (tokens) => pleat.chat([...OPENING, ...exchanges(30), user(`${filler(tokens)}. ${QUESTION}`)]);
   await ask(2800);
   expect(viewIn(upstream)).toContain(ENGLISH);
   // Ten tokens too many, with the quotes.
