@@ -32,7 +32,8 @@ async function beside(pleat, work) {
 async function timed(pleat, request, expected: string) {
   const started = performance.now();
   const { body } = await pleat.pool.request(request);
-  if (!(await body.text()).includes(expected)) throw new Error(`The answer lacks "${expected}".`);
+  const answer = await body.text();
+  if (!answer.includes(expected)) throw new Error(`"${expected}" is not in: ${answer.slice(0, 500)}`);
   return performance.now() - started;
 }
 

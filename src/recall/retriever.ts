@@ -29,15 +29,20 @@ export interface Match {
 /** A passage that scores less than this much of the best one is noise. */
 const LEAST_SHARE = 0.05;
 
-/** The `most` best passages, best first. */
-export function hitsOf({ prefix, query, closeness }: Match, most: number): Hit[] {
+/** The `most` best passages, best first. The `plain` ones that match best by themselves lead, whoever said them. */
+export function hitsOf({ prefix, query, closeness }: Match, most: number, plain = 2): Hit[] {
   const asked = weighedTerms(query);
   const words = wordScores(prefix, asked.keys(), (term) => asked.get(term) ?? 0);
-  const scores = ranked(prefix, asked, closeness ? fused(words, closeness) : words);
+  const own = closeness ? fused(words, closeness) : words;
+  const scores = ranked(prefix, asked, own);
   const best = bestOf(scores, most);
   const least = (scores[best[0] ?? 0] ?? 0) * LEAST_SHARE;
   const good = best.filter((n) => (scores[n] ?? 0) >= least);
-  return withSequels(prefix, good)
+  const leading = bestOf(
+    own.map((score, n) => score * (1 - prefix.asking(n) / 2)),
+    plain,
+  );
+  return withSequels(prefix, [...new Set([...leading, ...good])])
     .slice(0, most)
     .map((n) => {
       const { at, role, text } = prefix.passage(n);
@@ -67,7 +72,7 @@ export class Retriever {
     query: string,
     { before, most }: { before: number; most: number },
   ): Promise<Hit[]> {
-    return hitsOf(await this.match(conversation, history, query, { before }), most);
+    return hitsOf(await this.match(conversation, history, query, { before }), most, Math.ceil(most / 2));
   }
 
   /** The first, cheap half of a search. A `past` question is one of an earlier turn. */

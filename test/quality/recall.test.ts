@@ -156,6 +156,18 @@ test("what the best matches have in common finds more of their kind", async () =
   expect(await recalledFor(early, "How much went on food?")).toContain("$14");
 });
 
+test("the best match is quoted though the person has often said part of the question", async () => {
+  const { upstream, pleat } = await rig({ window: 4000 });
+  const chatter = Array.from({ length: 6 }, (_, n) => [
+    user(`Greenhouse ${n} ${filler(9, n)}`),
+    assistant(filler(90, n)),
+  ]);
+  const looked = (text) => [user("Look."), ...toolRound("a", "look", {}, text), assistant("Seen.")];
+  const talk = exchanges(60).map((one) => (one.role === "user" ? user("Go on.") : one));
+  await pleat.chat([...talk, ...looked(ENGLISH), ...chatter.flat(), ...talk, ...looked("Nothing."), user(QUESTION)]);
+  expect(partOf(viewIn(upstream), "recalled")).toContain(ENGLISH);
+});
+
 test("a passage deep in a long message is found", async () => {
   const said = [user("Read it."), ...toolRound("a", "read", {}, `${filler(9000)}. ${ENGLISH} ${filler(3000)}`)];
   expect(await recalledFor([...said, assistant("Done.")], QUESTION)).toContain(ENGLISH);
