@@ -14,6 +14,8 @@ export interface Totals {
   answered: number;
 }
 
+/** Once half of the room is taken, a long message gets this many, so that it leaves some to those that follow. */
+const OPENING_PASSAGES = 20;
 const NOTHING: Totals = { hash: "", passages: 0, terms: 0, said: 0, answered: 0 };
 
 /** Which passages hold each term. It grows with its conversation, so each message is read once. */
@@ -59,8 +61,12 @@ export class PassageIndex {
   *adding(messages: readonly Message[]): Generator<void> {
     for (const message of messages) {
       const totals = { ...this.totals(this.length), hash: message.hash };
+      const first = totals.passages;
       for (const batch of passagesOf(message, this.length, this.credentials)) {
-        for (const passage of batch) if (this.bytes < this.mostBytes) this.#add(passage, totals);
+        for (const passage of batch) {
+          const share = totals.passages - first < OPENING_PASSAGES ? 1 : 0.5;
+          if (this.bytes < this.mostBytes * share) this.#add(passage, totals);
+        }
         yield;
       }
       this.#totals.push(totals);

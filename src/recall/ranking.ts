@@ -25,7 +25,7 @@ export function weighedTerms(message: string): Map<string, number> {
   return new Map(all.map((term) => [term, asked.has(term) ? 1 : around]));
 }
 
-const highest = (scores: Float32Array) => scores.reduce((a, b) => Math.max(a, b), 0);
+export const highest = (scores: Float32Array) => scores[bestOf(scores, 1)[0] ?? -1] ?? 0;
 
 /** BM25 for each passage, with a weight for each term. */
 export function wordScores(prefix: Prefix, terms: Iterable<string>, weightOf = (_: string) => 1): Float32Array {
@@ -90,8 +90,13 @@ function inContext(prefix: Prefix, own: Float32Array): Float32Array {
 
 /** The numbers of the `most` passages with the highest scores, and of the later one where two are level. */
 export function bestOf(scores: Float32Array, most: number): number[] {
-  const least = Math.max(scores.toSorted().at(-most) ?? 0, Number.MIN_VALUE);
-  const found: number[] = [];
-  for (let n = 0; n < scores.length; n++) if ((scores[n] ?? 0) >= least) found.push(n);
-  return found.sort((a, b) => (scores[b] ?? 0) - (scores[a] ?? 0) || b - a).slice(0, most);
+  const best = (some: number[]) => some.sort((a, b) => (scores[b] ?? 0) - (scores[a] ?? 0) || b - a).slice(0, most);
+  let [found, least]: [number[], number] = [[], 0];
+  for (let n = scores.length - 1; n >= 0; n--) {
+    // Thinned as it goes, which spares sorting them all.
+    if ((scores[n] ?? 0) <= least || found.push(n) < most * 2) continue;
+    found = best(found);
+    least = scores[found.at(-1) ?? 0] ?? 0;
+  }
+  return best(found);
 }

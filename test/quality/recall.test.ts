@@ -146,6 +146,27 @@ test("a statement brings its later correction, which shares no word with the que
   expect(await recalledFor(said, "When is my dentist appointment?")).toMatch(/Tuesday[\s\S]*moved it to Friday/);
 });
 
+test("a statement brings the afterthought that follows it, where there is room for little else", async () => {
+  const { upstream, pleat } = await rig({ window: 4000, config: withoutLedger });
+  const said = [user("My dentist appointment is on Tuesday."), assistant("Noted."), user("Sorry, I meant Friday.")];
+  const rivals = ["Tea", "Rye", "Elm", "Fog", "Ink", "Oak"].flatMap((word) => [
+    assistant("Yes?"),
+    user(`${word} dentist.`),
+  ]);
+  const looked = [user("Look."), ...toolRound("a", "look", {}, "Nothing."), assistant("Seen.")];
+  const opening = [
+    ...exchanges(4),
+    user("Hi."),
+    ...rivals,
+    assistant("Yes?"),
+    ...exchanges(4),
+    ...said,
+    assistant("OK."),
+  ];
+  await pleat.chat([...opening, ...exchanges(30), ...looked, user("When is my dentist appointment?")]);
+  expect(partOf(viewIn(upstream), "recalled")).toMatch(/Tuesday[\s\S]*I meant Friday/);
+});
+
 test("what the best matches have in common finds more of their kind", async () => {
   const meals = ["Food: I paid for lunch.", "Food again: I paid for a late lunch.", "For food I paid twice at lunch."];
   const said = [...meals, "I paid $14 for lunch."].flatMap((text, n) => [
