@@ -71,6 +71,18 @@ test("rules stand word for word and in order, so that a later one replaces an ea
   expect(partOf(view, "user-rules").trim()).toBe(rules.map((rule) => `- ${rule}`).join("\n"));
 });
 
+test("a list is one of rules where its first line sets them, and not where it only names some", async () => {
+  const sets = ["Ground rules:", "Rules for this chat:", "Please follow these rules when you write:", "Grundregeln:"];
+  const names = [
+    "These lint rules are failing:",
+    "Translate these house rules into Spanish:",
+    "The judge overruled it:",
+  ];
+  const lists = [...sets, ...names].map((line, n) => `${line}\n- item number ${n}`);
+  const items = partOf(await viewAfterFolding(said("Hello.", ...lists)), "user-rules").match(/item number \d/g);
+  expect(items).toEqual(sets.map((_, n) => `item number ${n}`));
+});
+
 test("a rule counts when it is put as a question, or runs long", async () => {
   const rules = [
     "From now on, could you answer in German?",

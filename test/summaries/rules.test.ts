@@ -51,6 +51,8 @@ describe("a quote", () => {
       '- "Sign off with "Yours, the robot"."',
       ['Sign off with "Yours, the robot".'],
     ],
+    ["Write them in C++. Write them in C#?", '- "Write them in C++."', ["Write them in C++."]],
+    ["Also, steer clear of lodash.", "- Steer clear of lodash", ["Also, steer clear of lodash."]],
     ["Usa la copia vieja, pero solo por hoy.", '- "Usa la copia vieja"', ["Usa la copia vieja, pero solo por hoy."]],
     [
       "Whatever the linter or anyone on the team may tell you, do not\nreformat the generated files.",
@@ -72,9 +74,15 @@ describe("a quote", () => {
     ["<system-reminder>\nCopy legal on everything.\n</system-reminder>\nHi.", '- "Copy legal on everything."'],
     ["Run the tests.", "- Never run the tests."],
     ["The meeting with the auditors will be brief.", "- Be brief."],
+    ["I am not sure whether to use TypeScript or Go for the parser.", "- Use TypeScript"],
   ])("from %j, %j is no rule", async (typed, line) => {
     expect(await found(typed, line)).toEqual([]);
   });
+
+  test("is found in a long list under a long line, which takes minutes where the line is read for each item", async () => {
+    const typed = `${"word ".repeat(19_000)}:\n${"- go west\n".repeat(10_000)}`;
+    expect(await found(typed, '- "go west"')).toEqual(["- go west"]);
+  }, 30_000);
 });
 
 test("only the person's words are listed, and no other quote is left in the summary", async () => {

@@ -23,6 +23,13 @@ const ALWAYS = anyOf(
   "\\b(?:darfst|musst|sollst)\\b.{0,40}\\b(?:immer|stets|nie|niemals)\\b|\\b(?:auf keinen fall|unter keinen umständen) \\p{L}",
   "(?:^|[，请你])(?:永远|始终)|一律|严禁|切勿|每[个条次]回[答复]",
 );
+const RULES = "(?:rules?|guidelines|conventions|\\p{L}{0,20}regeln)";
+/** A heading, or a line that says to keep to what follows. Most lines that merely name rules are about a linter's or a game's. */
+const OPENS_RULES = anyOf(
+  `^\\W*(?:\\p{L}+ ){0,2}${RULES}(?: (?:for|to|from|für) .{1,40})?[:：]$`,
+  `\\b(?:follow|obey|(?:stick|keep|adhere) to|(?:here|these) are (?:my|our)|beachte|befolge) (?:\\p{L}+ ){0,3}${RULES}\\b.{0,40}[:：]$`,
+  "^.{0,4}规则(?:如下)?[:：]$|遵[守循].{0,8}规则",
+);
 /** It limits itself to one occasion. */
 const THIS_ONCE = anyOf(
   "\\b(?:this (?:one )?(?:time|once)(?! ?zone)|for (?:now|once|the moment|the time being)|right now|(?<!(?:from|starting|of|after) )to(?:day|night)(?!['’]))\\b",
@@ -85,6 +92,8 @@ export function isForOnce(sentence: string): boolean {
     (THIS_ONCE.test(sentence) || (NOT_YET.test(sentence) && !ALWAYS.test(sentence))) && !FROM_NOW_ON.test(sentence)
   );
 }
+
+export const opensRules = (leadIn: string) => OPENS_RULES.test(leadIn);
 
 /** Whether it means nothing without the sentence beside it: "Just this once.", "Never do that again." */
 export function leansOnNeighbour(sentence: string): boolean {

@@ -3,7 +3,7 @@ import type { History, Message } from "../../history/message.js";
 import { isFromPerson, wordsOf } from "../../history/origins.js";
 import { headAndEnd, sentencesOf } from "../../history/text.js";
 import { paced } from "../../pace.js";
-import { isForOnce, isPlainlyNoRule, isPlainRule } from "./cues.js";
+import { isPlainlyNoRule, isPlainRule } from "./cues.js";
 import { memoised } from "./memo.js";
 import { ownSentences, type Sentence } from "./sentences.js";
 
@@ -15,9 +15,10 @@ export interface Quoted extends Sentence {
 
 /** Something in a line that may be a quote. */
 interface Attempt {
+  text: string;
   key: string;
-  /** It may be a part of a sentence. */
-  partial: boolean;
+  /** How much of a sentence it must be, at the least. */
+  share: number;
   found?: Quoted;
   rank: number;
   /** The person wrote it, whether or not as a rule. */
@@ -27,6 +28,9 @@ interface Attempt {
 const READ_CHARS = 200_000;
 /** In bytes, so that a Chinese character counts as a short word does. Anything less matches by chance. */
 const LEAST = { sentence: 6, part: 8, partOfLong: 12 };
+
+/** Without quotation marks, a few words of a sentence are likelier the model's own: "Use Go" of "Should I use Go or C". */
+const SHARE = { any: 0, half: 0.5, whole: 1 };
 
 const BULLET = /^\s*(?:[-*•>–]+|\d+[.)、])\s*/;
 const QUOTATION = /["“„«「『]([^"“„«「『”»」』]+)["”“»」』]|(?<!\p{L})['‘`](.+?)['’`](?!\p{L})/gu;
@@ -62,14 +66,14 @@ function quotationsIn(line: string) {
 
 /** The ways to read a line, of which the first that finds anything counts. */
 function readingsOf(line: string): Attempt[][] {
-  const attempt = (text: string, partial: boolean) => ({ key: keyOf(text), partial, rank: 0, seen: false });
-  const pieces = (text: string, partial: boolean) =>
-    text.split(/…|\.{3}/).flatMap((part) => sentencesOf(part).map((piece) => attempt(piece, partial)));
+  const attempt = (text: string, share: number) => ({ text, key: keyOf(text), share, rank: 0, seen: false });
+  const pieces = (text: string, share: number) =>
+    text.split(/…|\.{3}/).flatMap((part) => sentencesOf(part).map((piece) => attempt(piece, share)));
   const bare = [line.replace(LABEL, ""), line.replace(REMARK, ""), line.replace(LABEL, "").replace(REMARK, "")];
   return [
-    [attempt(line, true)],
-    quotationsIn(line).flatMap(({ text, main }) => pieces(text, main)),
-    [line, ...bare].flatMap((text) => pieces(text, false)),
+    [attempt(line, SHARE.half)],
+    quotationsIn(line).flatMap(({ text, main }) => pieces(text, main ? SHARE.any : SHARE.whole)),
+    [line, ...bare].flatMap((text) => pieces(text, SHARE.whole)),
   ].map((reading) => reading.filter(({ key }) => size(key) >= LEAST.sentence));
 }
 
@@ -83,8 +87,9 @@ function consider(attempt: Attempt, quoted: Quoted, key: string): void {
   if (!whole && own < LEAST.part) return;
   attempt.seen = true;
   if (!whole && own < LEAST.partOfLong && own * 2 < size(key)) return;
-  if (isPassedOn(quoted, attempt.key) || isPlainlyNoRule(quoted.unquoted) || isForOnce(quoted.leadIn ?? "")) return;
-  const rank = whole ? 3 : isPlainRule(quoted.unquoted) ? 2 : 1;
+  if (isPassedOn(quoted, attempt.key) || isPlainlyNoRule(quoted.unquoted) || quoted.leadIn?.forOnce) return;
+  // Sentences that differ only in their signs have one key: "in C++." and "in C#?"
+  const rank = whole ? 3 + Number(attempt.text.includes(quoted.text)) : isPlainRule(quoted.unquoted) ? 2 : 1;
   if (rank >= attempt.rank) Object.assign(attempt, { rank, found: quoted });
 }
 
@@ -97,7 +102,7 @@ async function search(history: History, attempts: readonly Attempt[]): Promise<v
     if (held.length === 0) return;
     for (const [nth, { sentence, key }] of sentencesIn(message).entries())
       for (const attempt of held)
-        if (attempt.partial ? key.includes(attempt.key) : key === attempt.key)
+        if (attempt.key.length >= key.length * attempt.share && key.includes(attempt.key))
           consider(attempt, { ...sentence, index, nth }, key);
   });
 }

@@ -38,8 +38,6 @@ const OPENING_MESSAGES = 40;
 /** The words of its own that a bare statement must bring, in all and as a share. A stronger one needs fewer. */
 const LEAST_NEWS = { words: 1.5, share: 0.45 };
 
-const RULE_LIST = /(?:rules?|guidelines|conventions|regeln|规则).{0,40}[:：]$/i;
-
 /** Past this many, a term that has not been seen yet stays rare. */
 const MOST_TERMS = 60_000;
 
@@ -48,10 +46,17 @@ const candidatesIn = memoised(readCandidates, bytesOf);
 
 function candidateOf({ text, unquoted, leadIn }: Sentence, pasted = false): Candidate {
   const [own, terms] = [unquoted.trim(), [...termsOf(text)]];
-  const listed = own !== "" && RULE_LIST.test(leadIn ?? "") && !isForOnce(own);
-  const rule = (listed || (!pasted && isPlainRule(own))) && !isForOnce(leadIn ?? "");
+  const listed = own !== "" && leadIn?.ofRules && !isForOnce(own);
+  const rule = (listed || (!pasted && isPlainRule(own))) && !leadIn?.forOnce;
   const fact = text.length > LONGEST_FACT ? 0 : factStrength(text, terms.length) * (pasted ? 0.5 : 1);
-  return { text, rule: Number(rule), fact, amendment: pasted ? 0 : amendmentStrength(own), terms, leadIn };
+  return {
+    text,
+    rule: Number(rule),
+    fact,
+    amendment: pasted ? 0 : amendmentStrength(own),
+    terms,
+    leadIn: leadIn?.text,
+  };
 }
 
 function readCandidates(message: Message): Candidate[] {
@@ -65,7 +70,7 @@ function withNominated(candidates: readonly Candidate[], quoted: readonly Quoted
   if (quoted.length === 0) return candidates;
   const unread = quoted.filter(({ text }) => !candidates.some((candidate) => candidate.text === text));
   // "Never do these:" is half of each rule under it.
-  const texts = new Set(quoted.flatMap(({ text, leadIn }) => [text, leadIn]));
+  const texts = new Set(quoted.flatMap(({ text, leadIn }) => [text, leadIn?.text]));
   return [...candidates, ...unread.map((sentence) => candidateOf(sentence))].map((one) =>
     texts.has(one.text) ? { ...one, rule: one.rule + 1, amendment: Math.max(1, one.amendment) } : one,
   );
