@@ -88,7 +88,7 @@ export async function assemble(settings: Settings, log: Logger, owner?: string, 
   const retriever = new Retriever(caches, meaning);
   if (features.recall)
     compactor.events.on("started", ({ conversation, history, cut }) => retriever.prepare(conversation, history, cut));
-  const [quotes, storeOriginals] = [new QuoteFinder(caches, retriever), recorder.originals.bind(recorder)];
+  const [quotes, storeOriginals] = [new QuoteFinder(caches, retriever, count), recorder.originals.bind(recorder)];
   const engineDeps = { settings, models, checkpoints, compactor, quotes, meaning, metrics, count, storeOriginals };
   const builtIn = new BuiltInEngine(engineDeps);
   const engine = contextEngine ? new PluginEngine(contextEngine, { builtIn, caches, count, compaction }) : builtIn;

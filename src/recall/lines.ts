@@ -1,12 +1,15 @@
 // Turns hits into the quotes that go in front of a question.
 import { recallText, SPEAKERS } from "../context/markup.js";
-import { type CountedHistory, type CountedMessage, mediaTokens } from "../history/message.js";
-import type { EstimatedTokens } from "../history/tokens.js";
+import type { Count, EstimatedTokens } from "../history/tokens.js";
 import type { Hit } from "./retriever.js";
 
-const FRAME_TOKENS = 45;
+export const FRAME_TOKENS = 45;
 /** A line's number and speaker. */
 const LINE_TOKENS = 6;
+/** Hardly any text has more, so passages past this many bytes for each token of room need not be counted. */
+const MOST_BYTES_PER_TOKEN = 6;
+
+export type Line = Hit & { tokens: EstimatedTokens };
 
 /** The quotes in front of the message at `before`. */
 export interface Quotes {
@@ -18,34 +21,37 @@ export interface Quotes {
 
 export const tokensIn = (all: readonly { tokens: number }[]) => all.reduce((sum, { tokens }) => sum + tokens, 0);
 
-/** Goes by its message's own count, which spares counting each passage. */
-function costOf(text: string, message: CountedMessage | undefined): EstimatedTokens {
-  if (!message) return Number.POSITIVE_INFINITY;
-  const chars = message.calls.reduce((sum, call) => sum + call.arguments.length, message.text.length);
-  const perChar = (message.tokens - mediaTokens(message) - 4) / (chars + (message.reasoning?.length ?? 0));
-  return LINE_TOKENS + Math.ceil(text.length * perChar);
+/** The first of the `hits` that could fit in `room` and are `wanted`, each text once, with their sizes. */
+export async function linesOf(
+  hits: readonly Hit[],
+  room: EstimatedTokens,
+  wanted: (hit: Hit) => boolean,
+  count: Count,
+): Promise<Line[]> {
+  const taken = new Map<string, Hit>();
+  let left = room * MOST_BYTES_PER_TOKEN;
+  for (const hit of hits) {
+    if (left < 0) break;
+    if (taken.has(hit.text) || !wanted(hit)) continue;
+    taken.set(hit.text, hit);
+    left -= Buffer.byteLength(hit.text);
+  }
+  const sizes = await count([...taken.keys()]);
+  return [...taken.values()].map((hit, n) => ({ tokens: LINE_TOKENS + (sizes[n] ?? 0), ...hit }));
 }
 
-/** The best `hits` that fit in `room`, each once, and without those that `isShown` already. */
-export function choose(
-  hits: readonly Hit[],
-  history: CountedHistory,
-  room: EstimatedTokens,
-  isShown: (text: string) => boolean = () => false,
-): (Hit & { tokens: EstimatedTokens })[] {
+/** The best of the lines that fit in `room` together. */
+export function within(lines: readonly Line[], room: EstimatedTokens): Line[] {
   let left = room - FRAME_TOKENS;
-  const taken = new Set<string>();
-  return hits.flatMap((hit) => {
-    const tokens = costOf(hit.text, history[hit.at]);
-    if (tokens > left || taken.has(hit.text) || isShown(hit.text)) return [];
-    taken.add(hit.text);
+  return lines.filter(({ tokens }) => {
+    if (tokens > left) return false;
     left -= tokens;
-    return { ...hit, tokens };
+    return true;
   });
 }
 
 /** Oldest first, with a line for each message. */
-export function quotesOf(before: number, chosen: ReturnType<typeof choose>): Quotes[] {
+export function quotesOf(before: number, chosen: readonly Line[]): Quotes[] {
   if (chosen.length === 0) return [];
   const lines: string[] = [];
   let last: Hit | undefined;

@@ -5,17 +5,22 @@ import type { Checkpoint } from "../history/checkpoint.js";
 import type { Conversation } from "../history/conversation.js";
 import { type CountedHistory, type History, readingStart, tokensBetween } from "../history/message.js";
 import { isFromPerson, wordsOf } from "../history/origins.js";
+import type { Count } from "../history/tokens.js";
 import { pacer } from "../pace.js";
-import { repaid, type Setting, wantedFor } from "./allowance.js";
-import { type Quotes, tokensIn } from "./lines.js";
+import { repaid, type Setting } from "./allowance.js";
+import { FRAME_TOKENS, linesOf, type Quotes, tokensIn } from "./lines.js";
 import { needByMeaning } from "./meaning/fusion.js";
 import { needOf } from "./need.js";
-import { hitsOf, type Retriever } from "./retriever.js";
-import { type Standing, withQuestion } from "./standing.js";
+import { type Hit, hitsOf, type Retriever } from "./retriever.js";
+import { mostFor, type Standing, withQuestion } from "./standing.js";
 
 const STANDING_TOKENS = 2_000_000;
 /** Quotes take room from the reply's reserve in steps of this much of the room, so that a drifting ratio moves none. */
 const STEP = 0.05;
+/** Few passages are shorter, so this many hits are enough to fill a room. */
+const TOKENS_PER_HIT = 15;
+/** A process that is new to a conversation goes back this many questions. Quotes of older ones have mostly gone by then. */
+const MOST_RETRACED = 60;
 
 export interface Folded {
   conversation: Conversation;
@@ -39,6 +44,7 @@ export class QuoteFinder {
   constructor(
     caches: Caches,
     private readonly retriever: Retriever,
+    private readonly count: Count,
   ) {
     this.#standing = caches.create({
       maxSize: STANDING_TOKENS,
@@ -47,14 +53,21 @@ export class QuoteFinder {
   }
 
   async find(folded: Folded): Promise<readonly Quotes[]> {
+    const { quotes } = await this.#standingIn(folded);
+    const end = folded.history.length - 1;
+    if (folded.marked || tokensIn(quotes) <= roomOf(folded) * STEP) return quotes;
+    // A tool loop asks no question, but needs its room all the same.
+    return tokensIn(quotes) <= spareAt(end, await folded.counted(), folded).keep ? quotes : [];
+  }
+
+  async #standingIn(folded: Folded): Promise<Standing> {
     const { conversation, history, checkpoint, budget, marked } = folded;
     const keyOf = (at: number) =>
       tenantKey(conversation.tenant, `${history[at]?.hash}${checkpoint.id}${budget.window}${marked}`);
     const asked = questionsSince(history, checkpoint);
     const known = asked.findLastIndex((at) => this.#standing.get(keyOf(at)));
     let standing = this.#standing.get(keyOf(asked[known] ?? -1)) ?? { quotes: [], debt: 0 };
-    const unknown = asked.slice(known + 1);
-    if (unknown.length === 0) return standing.quotes;
+    const unknown = asked.slice(known + 1).slice(marked ? 0 : -MOST_RETRACED);
 
     const [pause, isShown] = [pacer(), shownIn(folded)];
     for (const at of unknown) {
@@ -63,45 +76,55 @@ export class QuoteFinder {
       if (at >= (unknown.at(-2) ?? at)) this.#standing.set(keyOf(at), standing, conversation);
       await pause();
     }
-    return standing.quotes;
+    return standing;
   }
 
   async #after(before: Standing, at: number, past: boolean, folded: Folded, isShown: Shown): Promise<Standing> {
     const { conversation, history, checkpoint } = folded;
     const [setting, cut] = [settingOf(folded, at), Math.min(checkpoint.cut, at)];
     const standing = { ...before, debt: repaid(before.debt, setting) };
+    if (setting.kind === "marked" && mostFor(standing, 1, setting) <= FRAME_TOKENS) return standing;
+
     const words = history[at] ? wordsOf(history[at]) : "";
     const match = await this.retriever.match(conversation, history, words, { before: cut, past });
     const atHand = history.slice(Math.max(cut, at - 2), at).map(({ text }) => text);
     const byMeaning = match.closeness ? needByMeaning(match.prefix, match.closeness, words, atHand) : 0;
     const need = Math.max(needOf(match.prefix, words, atHand), byMeaning);
-    if (standing.quotes.length === 0 && wantedFor(need, standing.debt, setting) === 0) return standing;
+    const most = mostFor(standing, need, setting);
+    if (standing.quotes.length === 0 && most <= FRAME_TOKENS) return standing;
 
-    const counted = await folded.counted();
-    return withQuestion(standing, {
-      at,
-      need,
-      history: counted,
-      cut: checkpoint.cut,
-      setting,
-      spare: spareAt(at, counted, folded, setting),
-      hits: (most) => hitsOf(match, most),
-      isShown: (passage) => isShown(passage, at),
-    });
+    // A system message that is still in force is carried, and any other would mislead.
+    const lacks = (hit: Hit) => history[hit.at]?.role !== "system" && !isShown(hit.text, at);
+    const [counted, lines] = await Promise.all([
+      folded.counted(),
+      most > FRAME_TOKENS ? linesOf(hitsOf(match, Math.ceil(most / TOKENS_PER_HIT)), most, lacks, this.count) : [],
+    ]);
+    const resent = tokensBetween(counted, Math.max(standing.quotes[0]?.before ?? at, checkpoint.cut), at);
+    return withQuestion(standing, { at, need, setting, lines, spare: spareAt(at, counted, folded), resent });
   }
 }
 
-function settingOf({ history, checkpoint, budget, marked }: Folded, at: number): Setting {
+/** The room for history, as it was when the checkpoint was made. */
+const roomOf = ({ checkpoint, budget }: Folded) => carryRoomOf(checkpoint, budget) * 2;
+
+function settingOf(folded: Folded, at: number): Setting {
+  const { history, checkpoint, marked } = folded;
   const since = history.slice(Math.min(checkpoint.cut, at), Math.max(at, checkpoint.historyLength));
   const kind = marked ? "marked" : since.some(({ role }) => role === "tool") ? "tools" : "chat";
-  return { room: carryRoomOf(checkpoint, budget) * 2, kind };
+  return { room: roomOf(folded), kind };
 }
 
-/** What the view that ends at `at` leaves before a turn would have to wait for a fold, and one step at the least. */
-function spareAt(at: number, counted: CountedHistory, { checkpoint, budget, carried }: Folded, { room }: Setting) {
+/**
+ * What the view that ends at `at` leaves before a turn would have to wait for a fold, and one step at the least.
+ * New quotes leave a step of that to the tail, or the next turn would push them out.
+ */
+function spareAt(at: number, counted: CountedHistory, folded: Folded) {
+  const { checkpoint, budget, carried } = folded;
+  const step = roomOf(folded) * STEP;
   const steps = Math.floor((budget.wait - budget.trigger) / budget.room / STEP) || 0;
   const taken = checkpoint.tokens + (carried?.tokens ?? 0) + tokensBetween(counted, checkpoint.cut, at + 1);
-  return Math.max(room * STEP, room * (1 + steps * STEP) - taken);
+  const left = roomOf(folded) + steps * step - taken;
+  return { fill: Math.max(step, left - step), keep: Math.max(step, left) };
 }
 
 type Shown = (passage: string, at: number) => boolean;
@@ -115,12 +138,12 @@ function shownIn({ history, checkpoint, carried }: Folded): Shown {
   const whole = pieces.flatMap(({ at, from, to, keep }) =>
     keep === undefined ? (history[at]?.text.slice(from, to) ?? []) : [],
   );
-  const flat = (texts: readonly string[]) => `${texts.join(" ").replace(/\s+/g, " ")} `;
+  const flat = (texts: readonly string[]) => texts.join("").replace(/\s+/g, "");
   let [shown, end]: [string | undefined, number] = [undefined, checkpoint.cut];
   return (passage, at) => {
     shown ??= flat([checkpoint.text, ...whole]);
     if (at >= end) [shown, end] = [shown + flat(history.slice(end, at + 1).map(({ text }) => text)), at + 1];
-    return shown.includes(passage);
+    return shown.includes(flat([passage]));
   };
 }
 
@@ -132,7 +155,8 @@ function questionsSince(history: History, { historyLength, generation, cut }: Ch
     if (!message || !isFromPerson(message)) continue;
     // A turn that is older than the first checkpoint had no quotes, and gets none halfway through.
     // Nor has one that was over, and folded whole.
-    const isTooOld = (generation === 1 && historyLength > at + 1) || (at < cut && cut >= historyLength);
+    const isTooOld =
+      (generation === 1 && Math.min(historyLength, history.length) > at + 1) || (at < cut && cut >= historyLength);
     if (message.role === "user" && !message.reference && !isTooOld) asked.push(at);
     if (at < Math.max(historyLength, cut)) break;
   }

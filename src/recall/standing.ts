@@ -1,17 +1,13 @@
 // Taking quotes away breaks the provider's cache and the reasoning that is bound to them. So they stay until their room
 // is needed, by the tail or by a question that cannot do without it, and then all go.
-import { type CountedHistory, tokensBetween } from "../history/message.js";
 import type { EstimatedTokens } from "../history/tokens.js";
 import { type Setting, shareOf, wantedFor } from "./allowance.js";
-import { choose, type Quotes, quotesOf, tokensIn } from "./lines.js";
-import type { Hit } from "./retriever.js";
+import { type Line, type Quotes, quotesOf, tokensIn, within } from "./lines.js";
 
-/** Few passages are shorter, so this many hits are enough to fill a room. */
-const TOKENS_PER_HIT = 15;
-/** Of the room, what the tail may grow by before it pushes out quotes that took all there was. */
-const LEEWAY = 0.05;
 /** The older quotes stay where a question gets its best passage beside them, and this much of the rest. */
 const ENOUGH = 0.75;
+/** Where no quotes can go, a question takes this much of what is free, and leaves the rest to those that follow. */
+const MARKED_PART = 1 / 3;
 
 /** How things stand once a question has been asked. */
 export interface Standing {
@@ -23,35 +19,36 @@ export interface Standing {
 export interface Question {
   at: number;
   need: number;
-  history: CountedHistory;
-  cut: number;
   setting: Setting;
-  /** What the view that ends with the question leaves for quotes. */
-  spare: EstimatedTokens;
-  hits(most: number): Hit[];
-  /** Whether that view holds a passage anyway. */
-  isShown(passage: string): boolean;
+  /** What the view that ends with the question lacks, best first. */
+  lines: readonly Line[];
+  /** What that view leaves for new quotes, and for those that stand. */
+  spare: { fill: EstimatedTokens; keep: EstimatedTokens };
+  /** What follows the first quotes, and is sent afresh once they go. */
+  resent: EstimatedTokens;
 }
 
-export function withQuestion({ quotes, debt }: Standing, question: Question): Standing {
-  const { at, need, history, cut, setting, spare, isShown } = question;
-  const [wanted, taken] = [wantedFor(need, debt, setting), tokensIn(quotes)];
-  const best = wanted > 0 ? choose(question.hits(Math.ceil(wanted / TOKENS_PER_HIT)), history, wanted, isShown) : [];
-  const quoted = new Set(quotes.flatMap(({ passages }) => passages));
-  const beside = (room: number) => choose(best, history, room, (text) => quoted.has(text));
-  const grown = (own: readonly Quotes[]) => ({ quotes: [...quotes, ...own], debt: debt + tokensIn(own) });
-  // Where none can go, a question leaves half of what is free to those that follow.
-  if (setting.kind === "marked") return grown(quotesOf(at, beside((shareOf(setting) - taken) / 2)));
+/** The most that the next question could get. */
+export function mostFor({ quotes, debt }: Standing, need: number, setting: Setting): EstimatedTokens {
+  const wanted = wantedFor(need, debt, setting);
+  return setting.kind === "marked" ? Math.min(wanted, (shareOf(setting) - tokensIn(quotes)) * MARKED_PART) : wanted;
+}
 
-  const room = Math.min(shareOf(setting), spare);
-  const added = beside(room - taken);
-  // What follows the first quotes is sent afresh once they go.
-  const owed = debt + tokensBetween(history, Math.max(quotes[0]?.before ?? at, cut), at);
-  const alone = choose(best, history, Math.min(room, wantedFor(need, owed, setting)));
-  const inView = new Set([...quoted, ...added.map(({ text }) => text)]);
-  const served = alone.filter(({ text }) => inView.has(text));
+export function withQuestion(standing: Standing, { at, need, setting, lines, spare, resent }: Question): Standing {
+  const { quotes, debt } = standing;
+  const [most, taken] = [mostFor(standing, need, setting), tokensIn(quotes)];
+  const quoted = new Set(quotes.flatMap(({ passages }) => passages));
+  const best = within(lines, most);
+  const lacking = best.filter(({ text }) => !quoted.has(text));
+  const grown = (own: readonly Quotes[]) => ({ quotes: [...quotes, ...own], debt: debt + tokensIn(own) });
+  if (setting.kind === "marked") return grown(quotesOf(at, lacking));
+
+  const room = Math.min(shareOf(setting), spare.fill);
+  const added = within(lacking, room - taken);
+  const alone = within(best, Math.min(room, wantedFor(need, debt + resent, setting)));
+  const served = alone.filter((line) => quoted.has(line.text) || added.includes(line));
   const isServed = served[0] === alone[0] && tokensIn(served) >= tokensIn(alone) * ENOUGH;
-  if (isServed && taken <= spare + setting.room * LEEWAY) return grown(quotesOf(at, added));
+  if (isServed && taken <= spare.keep) return grown(quotesOf(at, added));
   const own = quotesOf(at, alone);
-  return { quotes: own, debt: owed + tokensIn(own) };
+  return { quotes: own, debt: debt + resent + tokensIn(own) };
 }

@@ -42,6 +42,21 @@ test("a search gives the same however far the index has grown since", () => {
   expect(found(indexOf([...texts, ...later]), "Where is the quokka by the river?", 80)).toEqual(hits);
 });
 
+const padding = (count) => Array.from({ length: count }, (_, n) => (n % 2 ? filler(60, n) : "Go on."));
+
+test("the passage with every word leads, though the person has often said one of them", () => {
+  const chatter = Array.from({ length: 12 }, (_, n) => (n % 2 ? filler(60, n) : `Greenhouse ${n}.`));
+  const answer = `The greenhouse thermostat is set. ${filler(30)}`;
+  const index = indexOf([...padding(201), answer, ...padding(20), ...chatter]);
+  expect(found(index, "greenhouse thermostat")[0].text).toContain("thermostat");
+});
+
+test("a long message does not drown its last question", () => {
+  const names = Array.from({ length: 60 }, (_, n) => `name${n}`);
+  const index = indexOf([...padding(40), "The quokka sleeps.", "Yes.", ...padding(10), names.slice(0, 7).join(" ")]);
+  expect(found(index, `${names.join(" ")}. Where does the quokka sleep?`)[0].text).toBe("The quokka sleeps.");
+});
+
 test("a message too long for the index leaves room for those after it", () => {
   const index = indexOf(["Read it.", filler(50_000), "The quokka sleeps here."], 100_000);
   expect(found(index, "quokka")[0].text).toBe("The quokka sleeps here.");
