@@ -45,6 +45,19 @@ test.each([
   expect(mcp.problems).toEqual([]);
 });
 
+test("a passage among lines that repeat has the offset of what sets it apart", async () => {
+  const { upstream, pleat, mcp } = await folded();
+  for (const at of [300, 302, 304, 306, 308]) {
+    const lines = Array.from({ length: 400 }, (_, n) =>
+      n === at ? "FAILED quokka" : "retrying the link, no answer yet",
+    );
+    const conversation = await fold({ upstream, pleat }, withResult(lines.join("\n")));
+    const [{ offset = 0 }] = piecesIn((await mcp.search(conversation, "quokka")).text);
+    const [{ text }] = piecesIn((await mcp.read({ conversation, from: 3, offset: Number(offset) })).text);
+    expect(text.slice(0, 700)).toContain("quokka");
+  }
+});
+
 test("a range is read in order, with its calls, in pages that a small window has room for", async () => {
   const dense = "7 🦘龘".repeat(400);
   const { mcp, conversation } = await folded(withResult(dense), { window: 4000 });
