@@ -5,6 +5,7 @@ import { LOOKUP_TOOLS } from "../context/lookup.js";
 import { InputError } from "../errors.js";
 import type { Conversation, Prefix } from "../history/conversation.js";
 import { FrameReader } from "../history/frames.js";
+import { hasPrefix } from "../history/identity.js";
 import type { History } from "../history/message.js";
 import type { Retriever } from "../recall/retriever.js";
 import { Claim } from "../request/memory.js";
@@ -12,6 +13,10 @@ import { StoredHistories } from "./histories.js";
 import { type Place, pageBytes, pageOf, passagesPage } from "./pages.js";
 
 const MOST_PASSAGES = 12;
+
+type Branch = { conversation: Conversation; end: Prefix };
+
+const tipOf = ({ slide, head }: Conversation): Prefix => slide?.tip ?? head;
 
 /** Who looks something up. */
 export interface Reader {
@@ -24,6 +29,7 @@ export interface Reader {
 /** Searches and reads stored conversations for a model. What it cannot do is an `InputError` or an `ApiError`. */
 export class Lookups {
   readonly #histories: StoredHistories;
+  readonly #embeds: boolean;
 
   constructor(
     private readonly archive: Archive,
@@ -32,11 +38,12 @@ export class Lookups {
     settings: Settings,
   ) {
     this.#histories = new StoredHistories(archive, new FrameReader(settings.frames), caches);
+    this.#embeds = settings.embeddingModel !== undefined;
   }
 
   search(reader: Reader, { conversation: name, query }: { conversation: string; query: string }): Promise<string> {
-    return this.#using(reader, name, async (conversation, history) => {
-      const before = history.length;
+    return this.#using(reader, name, async ({ conversation, end }, claim) => {
+      const [history, before] = [await this.#searched(conversation, end, claim), end.length];
       const hits = await this.retriever.search(conversation, history, query, { before, most: MOST_PASSAGES });
       if (hits.length === 0) return `Nothing in messages #1 to #${before} matches. Try other words.`;
       const page = passagesPage(history, hits, pageBytes(conversation.window));
@@ -47,7 +54,8 @@ export class Lookups {
   read(reader: Reader, wanted: { conversation: string; to?: number | undefined } & Place): Promise<string> {
     const { conversation: name, from, to = from, offset } = wanted;
     if (to < from) throw new InputError(`"to" is ${to}, which comes before "from", ${from}.`);
-    return this.#using(reader, name, async (conversation, history) => {
+    return this.#using(reader, name, async ({ conversation, end }, claim) => {
+      const history = await this.#histories.upTo(conversation, end, claim);
       if (from > history.length)
         throw new InputError(
           `This value of "conversation" reaches messages #1 to #${history.length}. A later message is in view, and names its own value if it was shortened.`,
@@ -61,23 +69,33 @@ export class Lookups {
     });
   }
 
-  async #using<T>(reader: Reader, name: string, use: (conversation: Conversation, history: History) => Promise<T>) {
+  async #using<T>(reader: Reader, name: string, use: (found: Branch, claim: Claim) => Promise<T>) {
     // The store is asked each time, so that an erasure by any process holds at once.
     const found = (await this.archive.holderOf(reader.tenant, name)) ?? (await this.#byId(reader.tenant, name));
     if (!found) throw new InputError(`No such conversation is stored. Copy "conversation" exactly. ${reader.advice}`);
     const claim = new Claim();
     try {
-      return await use(found.conversation, await this.#histories.upTo(found.conversation, found.end, claim));
+      return await use(found, claim);
     } finally {
       claim.release();
     }
   }
 
-  async #byId(
-    tenant: string | undefined,
-    id: string,
-  ): Promise<{ conversation: Conversation; end: Prefix } | undefined> {
+  /** For an embedding model the history goes on past `end`, since a message in view may give away a credential. */
+  async #searched(conversation: Conversation, end: Prefix, claim: Claim): Promise<History> {
+    if (this.#embeds) {
+      const latest = await this.#histories.upTo(conversation, tipOf(conversation), claim).catch((error: unknown) => {
+        // The latest turns came while transcripts were off.
+        if (error instanceof InputError) return [];
+        throw error;
+      });
+      if (hasPrefix(latest, end.length, end.hash)) return latest;
+    }
+    return this.#histories.upTo(conversation, end, claim);
+  }
+
+  async #byId(tenant: string | undefined, id: string): Promise<Branch | undefined> {
     const [conversation] = tenant === undefined ? [] : await this.archive.list({ tenant, id });
-    return conversation && { conversation, end: conversation.slide?.tip ?? conversation.head };
+    return conversation && { conversation, end: tipOf(conversation) };
   }
 }

@@ -3,8 +3,10 @@ import { join } from "node:path";
 import Sqlite from "better-sqlite3";
 import { request } from "undici";
 import { expect, test } from "vitest";
+import { nameIn, offered, overHttp } from "../mcp/client.js";
 import { eventually, stopClock } from "../support/clock.js";
 import { sendIn } from "../support/dialects.js";
+import { viewIn } from "../support/folding.js";
 import { assistant, filler, gate, toolRound, user } from "../support/histories.js";
 import { runCli } from "../support/pleat.js";
 import { FACT, folded, meaningRig, NAMED, serveEmbeddings } from "./rig.js";
@@ -85,6 +87,23 @@ test("no credential is sent, whoever gave it, however it is cut, and wherever it
   for (const kept of ["for the gate", "Log in with", "Do I log in", "along"]) expect(sent).toContain(kept);
   expect(sent).not.toMatch(/Lq7v|Hn4k|Tw3p|LongPart|Zx5c|Pk2j/);
   expect(quoted).not.toContain("Tw3p");
+});
+
+test.each([true, false])("with recall %s, a lookup sends no credential whose sign is still in view", async (recall) => {
+  const { pleat, upstream, embedder } = await meaningRig({ settings: { recall } });
+  const history = [
+    ...folded([user("Run it."), ...toolRound("a", "run", {}, "It printed Lq7vT2mZ9wXr4 at the gate.")]),
+    user("Read the settings."),
+    ...toolRound("b", "read", {}, "GATE_TOKEN=Lq7vT2mZ9wXr4"),
+    assistant("The wombat digs."),
+  ];
+  await pleat.fold(history, NAMED, { tools: offered() });
+  const { text } = await (await overHttp(pleat)).search(nameIn(viewIn(upstream)), "Which dog saw Lq7vT2mZ9wXr4?");
+  await pleat.idle();
+  expect(text).toContain(FACT);
+  const sent = embedder.texts().join("\n");
+  for (const kept of ["at the gate", "Which dog saw"]) expect(sent).toContain(kept);
+  expect(sent).not.toMatch(/Lq7v|wombat/);
 });
 
 test("one tenant's vectors do not serve another", async () => {
