@@ -56,6 +56,10 @@ async function measure(file: string, options: ReplayFlags): Promise<Report> {
     const onTurn = (done: number, total: number) => showProgress("turn", done, total);
     const asking = { ...prompts, cap };
     const played = await replay(recording, own, { window, price, asking, client, onTurn });
+    if (played.byWords > 0)
+      showNote(
+        `The embedding model failed or was late, so ${played.byWords} of Pleat's searches went by words alone. \`pleat doctor\` checks it.`,
+      );
     const inView = {
       pleat: evidenceInView(questions, played.views),
       dropOldest: evidenceInView(questions, prompts.dropOldest),

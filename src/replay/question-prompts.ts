@@ -18,7 +18,10 @@ export async function questionPrompts(recording: Recording, questions: readonly 
   // Strict templates take one system message, and no provider takes a call without its result.
   const fixed = await meter.parts([message("system", [...system.map(({ text }) => text), INSTRUCTION].join("\n\n"))]);
   const endsInCall = chat.content(parseJson(history.at(-1)?.json ?? ""))?.calls.length;
-  const before = endsInCall ? history.slice(0, -1) : history;
+  const said = endsInCall ? history.slice(0, -1) : history;
+  // Those templates also take a question only after a reply.
+  const before =
+    said.at(-1)?.role === "assistant" ? said : [...said, ...(await meter.parts([message("assistant", "OK.")]))];
   const asked = await meter.parts(questions.map(({ question }) => message("user", question)));
 
   // One cut serves all questions, so that a server's prompt cache does too.

@@ -36,6 +36,8 @@ export interface Played {
   views: (readonly Part[])[];
   /** The tokens of Pleat's own calls, those for the questions included. */
   summaries: { input: number; output: number };
+  /** The searches for which the embedding model had nothing in time. */
+  byWords: number;
 }
 
 export const reserveIn = (window: number, { compaction }: Settings) => Math.min(compaction.reserveTokens, window / 4);
@@ -112,7 +114,8 @@ export async function replay(
       views.push(statusCode === 200 ? now.prompt : []);
     }
     if (client) await sandbox.idle();
-    return { card: { ...card, ...scores }, views, summaries: await sandbox.metrics.spent() };
+    const [summaries, byWords] = await Promise.all([sandbox.metrics.spent(), sandbox.metrics.searchesByWords()]);
+    return { card: { ...card, ...scores }, views, summaries, byWords };
   } finally {
     await sandbox.close();
   }

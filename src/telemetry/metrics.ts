@@ -65,6 +65,12 @@ export class Metrics {
     return { input: sum("input"), output: sum("output") };
   }
 
+  /** How many searches had an embedding model, and nothing from it in time. */
+  async searchesByWords(): Promise<number> {
+    const { values = [] } = (await this.#registry.getSingleMetric("pleat_meaning_searches_total")?.get()) ?? {};
+    return values.find(({ labels }) => labels.by === "words")?.value ?? 0;
+  }
+
   async exposition(): Promise<{ type: string; text: string }> {
     return { type: this.#registry.contentType, text: await this.#registry.metrics() };
   }

@@ -63,6 +63,7 @@ test("the model answers each question in three ways, and each way has its accura
   expect(code).toBe(0);
   expect(stdout).toMatch(/Only the evidence\nRight answers, of 3 +3 +1 +3\nAccuracy +100.0% +33.3% +100.0%/);
   expect(stderr).toContain("Pleat: answer 3 of 3");
+  expect(stderr).not.toContain("words alone");
 
   const turns = upstream.turns().filter(({ answered }) => answered);
   expect([turns.length, upstream.faults()]).toEqual([9, []]);
@@ -85,8 +86,17 @@ test("the config's embedding model is called with --upstream, and never without"
   const models = { providers: { near: { baseUrl: upstream.url } } };
   writeFileSync(join(cwd, "openclaw.json"), JSON.stringify({ models, pleat: { embeddingModel: "near/mini" } }));
   expect([(await runCli(offline, { cwd })).code, upstream.requests]).toEqual([0, []]);
-  expect((await run()).code).toBe(0);
+  const { code, stderr } = await run();
   expect(upstream.requests.map(({ path }) => path)).toContain("/v1/embeddings");
+  // This upstream serves none, and figures by words alone must not pass for those by meaning.
+  expect([code, stderr]).toEqual([0, expect.stringMatching(/embedding model .* went by words alone/)]);
+});
+
+test("a file that ends with the user's message is asked in turns that a strict template takes", async () => {
+  const { upstream, write, run } = await rig();
+  write({ messages: [...MESSAGES, user("Bye.")] });
+  expect([(await run("--mock-summaries")).code, upstream.faults()]).toEqual([0, []]);
+  expect(promptOf(upstream.turns().at(-1))).toContain("Bye.");
 });
 
 test("a larger sample pays only for its new questions, and --mock-summaries for no summary", async () => {
