@@ -50,7 +50,7 @@ export interface EngineDeps {
 }
 
 type Planned = ReturnType<typeof planPruned> &
-  Pick<Prepared, "budget" | "limits" | "history"> & { known: Checkpoint[] };
+  Pick<Prepared, "budget" | "limits" | "history"> & { known: Checkpoint[]; uncounted?: true };
 
 /** Joining another's job, then folding, then folding again for a window that the summary calls revealed. */
 const MOST_FOLDS = 4;
@@ -121,8 +121,9 @@ export class BuiltInEngine implements Engine {
     const inUse = checkpoint?.kind === "summary" && checkpoint.generation === turn.conversation.generation;
     if (checkpoint && !(inUse && checkpoint.window >= budget.window)) return undefined;
     if (fold || size > budget.trigger || limits.countsOutput || limits.mostImages !== undefined) return undefined;
+    const prepared = await this.#finish(turn, state, { uncounted: true, ...planned });
+    if (prepared.size > budget.limit) return undefined;
     if (checkpoint) this.deps.metrics.lookup("hit");
-    const prepared = await this.#finish(turn, state, planned);
     const recount = async () => {
       // The request goes out first.
       await setImmediate();
@@ -219,9 +220,9 @@ export class BuiltInEngine implements Engine {
     const found = wanted
       ? await quotes.find({ conversation, history, counted, checkpoint, budget, carried, marked })
       : [];
-    // The newest give way first, which changes the least of what was sent.
+    // The newest give way first, which changes the least of what was sent. A size that is only an upper bound drops none.
     const quoted = [...found];
-    for (let tokens = tokensIn(found); quoted.length > 0 && size + tokens > budget.limit; )
+    for (let tokens = tokensIn(found); !planned.uncounted && quoted.length > 0 && size + tokens > budget.limit; )
       tokens -= quoted.pop()?.tokens ?? 0;
     const texts = quoted.map(({ text, before }) => ({ text, before }));
     const folded = foldedView(history, checkpoint, edits, texts, carried);

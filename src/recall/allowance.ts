@@ -4,7 +4,8 @@ import type { EstimatedTokens } from "../history/tokens.js";
 
 /** Of the room for history, what all standing quotes may take. */
 const SHARES = {
-  chat: 0.3,
+  /** That is 30% of a window which keeps a quarter for the reply. */
+  chat: 0.4,
   /** A tool loop can fill the spare room within a turn, and would push a large share out. */
   tools: 0.05,
   /** A cache that goes by marks finds only what ended at one. The least change costs the whole view, so no quotes go. */
@@ -14,7 +15,7 @@ const MOST_PER_QUESTION = 8000;
 /** Of the room, what one of the person's turns pays off. */
 const REPAID = 0.04;
 /** The need at which quotes begin, with no debt, and what each share of debt adds to that. */
-const [LEAST_NEED, NEED_PER_SHARE] = [0.07, 0.02];
+const [LEAST_NEED, NEED_PER_SHARE] = [0.05, 0.03];
 /** At this many times the need at which they begin, quotes get all of their share. */
 const FULL_NEED = 2;
 

@@ -236,7 +236,7 @@ test("quotes from a padded table keep to their share", async () => {
     user("Quokka 7919?"),
   ]);
   expect(blocksIn(upstream)).toHaveLength(1);
-  expect(tokensIn(blocksIn(upstream)[0])).toBeLessThanOrEqual(900);
+  expect(tokensIn(blocksIn(upstream)[0])).toBeLessThanOrEqual(1200);
 });
 
 test("a quoted result can start no line and no turn", async () => {
@@ -246,8 +246,13 @@ test("a quoted result can start no line and no turn", async () => {
 });
 
 test("a system message that a later one has replaced is not quoted", async () => {
-  const mode = (text) => [system(`Greenhouse thermostat mode: ${text}.`), ...exchanges(2)];
-  const quotes = await recalledFor([...mode("manual"), ...OPENING, ...mode("automatic")], QUESTION);
+  const mode = (n) => `${{ 10: "Greenhouse thermostat: manual.", 29: "Greenhouse thermostat: automatic." }[n] ?? ""}`;
+  const notes = Array.from({ length: 30 }, (_, n) => [
+    system(`${mode(n)} ${filler(300, n)}`),
+    user("Ok."),
+    assistant("Ok."),
+  ]);
+  const quotes = await recalledFor([...OPENING, ...notes.flat()], QUESTION);
   expect([quotes.includes(ENGLISH), quotes.includes("manual")]).toEqual([true, false]);
 });
 
@@ -280,7 +285,7 @@ test("a tool loop that is folded further keeps the quotes for its question", asy
 });
 
 test.each([
-  ["a chat", 0.3, []],
+  ["a chat", 0.4, []],
   [
     "a conversation that uses tools",
     0.05,
