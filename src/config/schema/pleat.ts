@@ -54,7 +54,7 @@ export const pleat = section(
       .describe("A PostgreSQL database to use in place of SQLite."),
     logLevel: z.enum(["debug", "info", "warn", "error", "silent"]).default("info").describe("The least level logged."),
     commands: toggle(true, "Answer `/compact`, `/status`, `/context`, `/new` and `/reset` in the chat."),
-    recall: toggle(true, "Quote the folded messages that best match the latest user message."),
+    recall: toggle(true, "[Quote](recall.md) the folded passages that bear on the user's message."),
     embeddingModel: name
       .optional()
       .describe(
