@@ -25,6 +25,9 @@ const QUESTIONS = FACTS.map(([sentence, question, answer]) => ({
 
 const promptOf = ({ body }) => body.messages.map(textOf).join("\n");
 
+/** A view that leaves a few tokens too little for the cap is sent again with a smaller one, and counts once. */
+const questionsTo = (upstream) => upstream.turns().filter(({ overflowed }) => !overflowed);
+
 /** A model that knows what its prompt says, and nothing else. */
 function reply(request) {
   const prompt = promptOf(request);
@@ -65,7 +68,7 @@ test("the model answers each question in three ways, and each way has its accura
   expect(stderr).toContain("Pleat: answer 3 of 3");
   expect(stderr).not.toContain("words alone");
 
-  const turns = upstream.turns().filter(({ answered }) => answered);
+  const turns = questionsTo(upstream);
   expect([turns.length, upstream.faults()]).toEqual([9, []]);
   expect(turns[0]).toMatchObject({ body: { model: "small" }, headers: { authorization: "Bearer sk-replay" } });
   expect(new Set(turns.map(({ body }) => body.messages[0].content)).size).toBe(1);
@@ -102,9 +105,9 @@ test("a file that ends with the user's message is asked in turns that a strict t
 test("a larger sample pays only for its new questions, and --mock-summaries for no summary", async () => {
   const { upstream, json } = await rig();
   expect((await json("--mock-summaries", "--questions", "1")).answers.graded).toBe(1);
-  expect(upstream.turns()).toHaveLength(3);
+  expect(questionsTo(upstream)).toHaveLength(3);
   expect(await json("--mock-summaries")).toMatchObject({ summariser: null, answers: { graded: 3, summaryCost: 0 } });
-  expect([upstream.turns().length, upstream.summaries(), upstream.flushes()]).toEqual([9, [], []]);
+  expect([questionsTo(upstream).length, upstream.summaries(), upstream.flushes()]).toEqual([9, [], []]);
 });
 
 test.each([
@@ -138,7 +141,7 @@ test("a run with another conversation, model, window or config shares nothing", 
   const callsFor = async (...flags) => {
     upstream.requests.length = 0;
     await run("--mock-summaries", "--questions", "1", ...flags);
-    return upstream.turns().length;
+    return questionsTo(upstream).length;
   };
   expect([await callsFor(), await callsFor()]).toEqual([3, 0]);
   expect([await callsFor("--model", "large"), await callsFor("--context-window", "3900")]).toEqual([3, 3]);
@@ -157,7 +160,7 @@ test.each([
   expect([code, stderr]).toEqual([1, expect.stringContaining(cause)]);
   expect(stdout).toMatch(/Right answers, of 2 +2 +\d +2\n.*Failed calls +0 +1 +0.*a call failed: 1 question/s);
   expect((await json("--mock-summaries")).answers.graded).toBe(3);
-  expect(upstream.turns()).toHaveLength(10);
+  expect(questionsTo(upstream)).toHaveLength(10);
 });
 
 test("a busy upstream is asked again, and one that keeps failing stops the run", async () => {
