@@ -25,10 +25,8 @@ export function needOf(prefix: Prefix, message: string, atHand: readonly string[
   const weigh = (terms: readonly string[]) => terms.reduce((sum, term) => sum + prefix.rarity(term), 0);
   const termsIn = (n: number) => [...termsOf(prefix.passage(n).text)];
   const rarest = prefix.rarityOf(1);
-  // A word in a third of all passages, such as a speaker's name, points at nothing.
-  const common = Math.max(MATCHES_READ, prefix.size / 3);
   const needFor = (ask: string) => {
-    const asked = new Set([...termsAsked(ask)].filter((term) => prefix.holders(term).length <= common));
+    const asked = termsAsked(ask);
     const matches = bestOf(wordScores(prefix, asked), MATCHES_READ);
     if (matches.length === 0) return 0;
     const whole = weigh([...asked]);

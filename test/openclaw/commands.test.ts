@@ -120,8 +120,8 @@ test("POST /compact compacts the stored conversation, and its client's next turn
 
 test("x-pleat-compaction: force compacts now, keeps the live turn, and holds afterwards", async () => {
   const { upstream, chat } = await chatting();
-  expect((await chat.say("The live question.", { "x-pleat-compaction": "force" })).action).toBe("compacted");
-  expect(viewIn(upstream)).toMatch(/<\/conversation-record>\n\nThe live question\.$/);
+  expect((await chat.say("The live turn.", { "x-pleat-compaction": "force" })).action).toBe("compacted");
+  expect(viewIn(upstream)).toMatch(/<\/conversation-record>\n\nThe live turn\.$/);
   expect((await chat.say("Go on.")).action).toBe("reused");
 });
 
