@@ -79,11 +79,13 @@ export class BuiltInEngine implements Engine {
     const upgrade =
       checkpoint?.kind === "digest" && !state.waited && ({ cut: checkpoint.cut, trigger: "upgrade" } as const);
     const later = fold && !fold.urgent ? fold : upgrade;
-    if (later && !providerCompacts(turn))
-      compactor.prepare(this.#request(turn, planned, later), () => storeOriginals(turn, later.cut));
     // An estimate alone clips nothing, unless no refusal would ever come.
     const mayClip = ((state.retry !== undefined && !state.retry.onlyImages) || limits.silent) && !budget.noRoom;
-    return this.#finish(turn, state, planned, mayClip);
+    const prepared = await this.#finish(turn, state, planned, mayClip);
+    // Last, or on a local server its call could start before the turn is sent, and be cancelled for it.
+    if (later && !providerCompacts(turn))
+      compactor.prepare(this.#request(turn, planned, later), () => storeOriginals(turn, later.cut));
+    return prepared;
   }
 
   async inspect(turn: Turn, state: TurnState): Promise<Prepared> {
