@@ -15,13 +15,19 @@ const LAST_QUESTION = 0.6;
 /** That a matter has just been mentioned does not mean that all about it is in view. */
 const LEAST_FRESH = 0.25;
 
+/** A message of the person's, with the terms that are `known` from the messages at hand. */
+export type Ask = ReturnType<typeof askOf>;
+
+export function askOf(message: string, atHand: readonly string[]) {
+  const sentences = sentencesOf(headAndEnd(message, AT_HAND_CHARS));
+  return { message, sentences, known: termsOf(atHand.map((text) => headAndEnd(text, AT_HAND_CHARS)).join("\n")) };
+}
+
 /**
  * From 0 to 1, how much `message` turns to the folded part: how much of it one folded passage accounts for, where the
- * messages `atHand` do not, and how much such passages have to add. A short, self-contained ask scores highest.
+ * messages at hand do not, and how much such passages have to add. A short, self-contained ask scores highest.
  */
-export function needOf(prefix: Prefix, message: string, atHand: readonly string[]): number {
-  const sentences = sentencesOf(headAndEnd(message, AT_HAND_CHARS));
-  const known = termsOf(atHand.map((text) => headAndEnd(text, AT_HAND_CHARS)).join("\n"));
+export function needOf(prefix: Prefix, { message, sentences, known }: Ask): number {
   const weigh = (terms: readonly string[]) => terms.reduce((sum, term) => sum + prefix.rarity(term), 0);
   const termsIn = (n: number) => [...termsOf(prefix.passage(n).text)];
   const rarest = prefix.rarityOf(1);

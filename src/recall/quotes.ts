@@ -10,7 +10,7 @@ import { pacer } from "../pace.js";
 import { repaid, type Setting } from "./allowance.js";
 import { FRAME_TOKENS, linesOf, type Quotes, tokensIn } from "./lines.js";
 import { needByMeaning } from "./meaning/fusion.js";
-import { needOf } from "./need.js";
+import { askOf, needOf } from "./need.js";
 import { type Hit, hitsOf, type Retriever } from "./retriever.js";
 import { mostFor, type Standing, withQuestion } from "./standing.js";
 
@@ -88,8 +88,9 @@ export class QuoteFinder {
     const words = history[at] ? wordsOf(history[at]) : "";
     const match = await this.retriever.match(conversation, history, words, { before: cut, past });
     const atHand = history.slice(Math.max(cut, at - 2), at).map(({ text }) => text);
-    const byMeaning = match.closeness ? needByMeaning(match.prefix, match.closeness, words, atHand) : 0;
-    const need = Math.max(needOf(match.prefix, words, atHand), byMeaning);
+    const ask = askOf(words, atHand);
+    const byMeaning = match.closeness ? needByMeaning(match.prefix, match.closeness, ask) : 0;
+    const need = Math.max(needOf(match.prefix, ask), byMeaning);
     const most = mostFor(standing, need, setting);
     if (standing.quotes.length === 0 && most <= FRAME_TOKENS) return standing;
 

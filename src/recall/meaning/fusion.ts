@@ -1,13 +1,13 @@
 // What closeness in meaning adds to the words. Each model has its own range of cosines, so only their spread counts.
 import { termsOf } from "../../history/terms.js";
-import { headAndEnd, isQuestion, sentencesOf } from "../../history/text.js";
+import { isQuestion } from "../../history/text.js";
+import type { Ask } from "../need.js";
 import type { Prefix } from "../passage-index.js";
 
 /** BM25 points for each standard deviation above the mean. A rare word in common gives about 7. */
 const POINTS = 3;
 /** Need begins at `from` times the score that the best passage would have by chance, and is `most` at `to`. */
 const NEED = { from: 0.85, to: 1.35, most: 0.3 };
-const AT_HAND_CHARS = 4000;
 
 /** By how many standard deviations each passage is closer than the mean. It is 0 for the others, and where it is not known. */
 function standing(closeness: Float32Array): { scores: Float32Array; known: number } {
@@ -25,13 +25,12 @@ export function fused(words: Float32Array, closeness: Float32Array): Float32Arra
 
 /**
  * As `needOf`, for a question that shares few words with its answer. Nearly any message is close to some passage, so this
- * counts only for a lone question, and only as far as it turns away from the messages `atHand`.
+ * counts only for a lone question, and only as far as it turns away from the messages at hand.
  */
-export function needByMeaning(prefix: Prefix, closeness: Float32Array, message: string, atHand: readonly string[]) {
-  const [only = "", ...more] = sentencesOf(headAndEnd(message, AT_HAND_CHARS));
+export function needByMeaning(prefix: Prefix, closeness: Float32Array, { sentences, known: near }: Ask) {
+  const [only = "", ...more] = sentences;
   const asked = [...termsOf(only)];
   if (more.length > 0 || asked.length === 0 || !isQuestion(only)) return 0;
-  const near = termsOf(atHand.map((text) => headAndEnd(text, AT_HAND_CHARS)).join("\n"));
   const fresh = asked.filter((term) => !near.has(term)).length / asked.length;
   const { scores, known } = standing(closeness);
   const best = scores.reduce((most, score, n) => Math.max(most, score * (1 - prefix.asking(n))), 0);
