@@ -32,6 +32,8 @@ export interface Plan {
   checkpoint: Checkpoint | undefined;
   size: EstimatedTokens;
   fold: Fold | undefined;
+  /** A newer checkpoint, which will be used once the view passes the trigger. */
+  ready: Checkpoint | undefined;
 }
 
 /** A checkpoint's frame costs about this much, so folding less gains nothing. */
@@ -66,12 +68,11 @@ export function plan(input: PlanInput): Plan {
     sizes.set(checkpoint, size);
     return size;
   };
-  const { checkpoint, prepared } = choose(input, sizeWith);
+  const { checkpoint, ready } = choose(input, sizeWith);
   const size = sizeWith(checkpoint);
-  return { checkpoint, size, fold: prepared ? undefined : foldFor(input, checkpoint, size) };
+  return { checkpoint, size, ready, fold: ready ? undefined : foldFor(input, checkpoint, size) };
 }
 
-/** `prepared` says that a newer checkpoint is ready, and will be used once the view passes the trigger. */
 function choose(input: PlanInput, sizeWith: (checkpoint?: Checkpoint) => EstimatedTokens) {
   const { history, checkpoints, budget, generation, mode, maxActiveBytes, pending } = input;
   const fits = (checkpoint?: Checkpoint) => sizeWith(checkpoint) <= budget.trigger;
@@ -85,9 +86,9 @@ function choose(input: PlanInput, sizeWith: (checkpoint?: Checkpoint) => Estimat
   if (newest?.trigger === "ahead" && newest.generation > generation && mode !== "refused") {
     // Switching breaks the provider's prompt cache, so it is put off for as long as the old view serves.
     const current = usable.find((checkpoint) => checkpoint.generation < newest.generation);
-    if (fits(current) && !outgrown(history, current, maxActiveBytes)) return { checkpoint: current, prepared: true };
+    if (fits(current) && !outgrown(history, current, maxActiveBytes)) return { checkpoint: current, ready: newest };
   }
-  return { checkpoint: newest, prepared: false };
+  return { checkpoint: newest, ready: undefined };
 }
 
 function outgrown(history: CountedHistory, checkpoint: Checkpoint | undefined, maxBytes: number | undefined): boolean {

@@ -12,7 +12,7 @@ import { planPruned, pruningOf } from "../context/prune.js";
 import { foldedView, type View } from "../context/view.js";
 import type { Checkpoint } from "../history/checkpoint.js";
 import { UNPRUNED } from "../history/conversation.js";
-import { type CountedHistory, readingStart, tokensBetween } from "../history/message.js";
+import { readingStart, tokensBetween } from "../history/message.js";
 import type { Count } from "../history/tokens.js";
 import { withMediaCosts } from "../models/media.js";
 import type { Models } from "../models/models.js";
@@ -52,6 +52,9 @@ export interface EngineDeps {
 type Planned = ReturnType<typeof planPruned> &
   Pick<Prepared, "budget" | "limits" | "history"> & { known: Checkpoint[]; uncounted?: true };
 
+/** What stands in for the turn's own. `fresh` asks the store for checkpoints whatever is cached. */
+type Given = Partial<Pick<PlanInput, "history" | "generation">> & { fresh?: true };
+
 /** Joining another's job, then folding, then folding again for a window that the summary calls revealed. */
 const MOST_FOLDS = 4;
 
@@ -75,13 +78,18 @@ export class BuiltInEngine implements Engine {
       state = await this.#waitFor(turn, state, this.#request(turn, planned, planned.fold));
       planned = await this.#plan(turn, state, { fresh: true });
     }
-    const { fold, checkpoint, limits, budget } = planned;
+    const { fold, checkpoint, limits, budget, ready } = planned;
     const upgrade =
       checkpoint?.kind === "digest" && !state.waited && ({ cut: checkpoint.cut, trigger: "upgrade" } as const);
     const later = fold && !fold.urgent ? fold : upgrade;
     // An estimate alone clips nothing, unless no refusal would ever come.
     const mayClip = ((state.retry !== undefined && !state.retry.onlyImages) || limits.silent) && !budget.noRoom;
     const prepared = await this.#finish(turn, state, planned, mayClip);
+    if (prepared.cramped && ready) {
+      // The cache breaks once for this checkpoint either way, and a question can use the room now.
+      const switched = await this.#plan(turn, state, { generation: ready.generation });
+      return this.#finish(turn, state, switched, mayClip);
+    }
     // Last, or on a local server its call could start before the turn is sent, and be cancelled for it.
     if (later && !providerCompacts(turn))
       compactor.prepare(this.#request(turn, planned, later), () => storeOriginals(turn, later.cut));
@@ -119,12 +127,12 @@ export class BuiltInEngine implements Engine {
   /** Most turns have room whatever their new messages count, so the counting can go on beside the upstream's work. */
   async #prepareUncounted(turn: Turn, state: TurnState): Promise<Prepared | undefined> {
     const planned = await this.#plan(turn, state, { history: turn.request.overcounted });
-    const { checkpoint, fold, size, budget, limits } = planned;
+    const { checkpoint, fold, size, budget, limits, ready } = planned;
     const inUse = checkpoint?.kind === "summary" && checkpoint.generation === turn.conversation.generation;
     if (checkpoint && !(inUse && checkpoint.window >= budget.window)) return undefined;
     if (fold || size > budget.trigger || limits.countsOutput || limits.mostImages !== undefined) return undefined;
     const prepared = await this.#finish(turn, state, { uncounted: true, ...planned });
-    if (prepared.size > budget.limit) return undefined;
+    if (prepared.size > budget.limit || (prepared.cramped && ready)) return undefined;
     if (checkpoint) this.deps.metrics.lookup("hit");
     const recount = async () => {
       // The request goes out first.
@@ -141,8 +149,7 @@ export class BuiltInEngine implements Engine {
     return { recount, ...prepared };
   }
 
-  /** `fresh` asks the store for checkpoints whatever is cached. */
-  async #plan(turn: Turn, { retry }: TurnState, given: { fresh?: true; history?: CountedHistory } = {}) {
+  async #plan(turn: Turn, { retry }: TurnState, given: Given = {}) {
     const { request, conversation } = turn;
     const { compaction, features, pruning } = this.deps.settings;
     this.deps.meaning?.allow(conversation, embeddingModelOf(this.deps.settings, turn));
@@ -154,7 +161,7 @@ export class BuiltInEngine implements Engine {
       history,
       checkpoints: known,
       budget,
-      generation: conversation.generation,
+      generation: given.generation ?? conversation.generation,
       mode: retry ? "refused" : !compaction.enabled ? "idle" : features.compactAhead ? "ahead" : "blocking",
       pending: Boolean(request.command) || onCompactRoute(turn.call),
       maxActiveBytes: compaction.maxActiveTranscriptBytes,
@@ -219,9 +226,9 @@ export class BuiltInEngine implements Engine {
     const wanted = checkpoint && settings.features.recall && !turn.request.command;
     const counted = async () => withMediaCosts(await turn.request.counted(), turn.target.model, limits.ratio);
     const { conversation } = turn;
-    const found = wanted
+    const { quotes: found, cramped } = wanted
       ? await quotes.find({ conversation, history, counted, checkpoint, budget, carried, marked })
-      : [];
+      : { quotes: [], cramped: false };
     // The newest give way first, which changes the least of what was sent. A size that is only an upper bound drops none.
     const quoted = [...found];
     for (let tokens = tokensIn(found); !planned.uncounted && quoted.length > 0 && size + tokens > budget.limit; )
@@ -243,6 +250,7 @@ export class BuiltInEngine implements Engine {
       generation,
       pruning,
       degradations,
+      cramped,
       state,
     };
   }

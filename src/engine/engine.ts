@@ -49,6 +49,8 @@ export interface Prepared {
   degradations: readonly ("digest" | "clipped" | "instructions" | "engine")[];
   /** What the view holds of the folded messages beside the checkpoint. */
   carried: Carried | undefined;
+  /** The newest question's quotes lack room. */
+  cramped?: boolean | undefined;
   changedByPlugin?: boolean;
   state: TurnState;
   /** Set where the view was planned on the `overcounted` history. Gives the same view with its true sizes. */

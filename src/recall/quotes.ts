@@ -8,7 +8,7 @@ import { isFromPerson, wordsOf } from "../history/origins.js";
 import type { Count } from "../history/tokens.js";
 import { pacer } from "../pace.js";
 import { repaid, type Setting } from "./allowance.js";
-import { FRAME_TOKENS, linesOf, type Quotes, tokensIn } from "./lines.js";
+import { FRAME_TOKENS, linesOf, tokensIn } from "./lines.js";
 import { needByMeaning } from "./meaning/fusion.js";
 import { askOf, needOf } from "./need.js";
 import { type Hit, hitsOf, type Retriever } from "./retriever.js";
@@ -52,12 +52,16 @@ export class QuoteFinder {
     });
   }
 
-  async find(folded: Folded): Promise<readonly Quotes[]> {
-    const { quotes } = await this.#standingIn(folded);
-    const end = folded.history.length - 1;
-    if (folded.marked || tokensIn(quotes) <= roomOf(folded) * STEP) return quotes;
+  /** `cramped` is said only of a question that the model has yet to see. */
+  async find(folded: Folded): Promise<Pick<Standing, "quotes" | "cramped">> {
+    const { history, marked } = folded;
+    const { quotes, cramped = false } = await this.#standingIn(folded);
     // A tool loop asks no question, but needs its room all the same.
-    return tokensIn(quotes) <= spareAt(end, await folded.counted(), folded).keep ? quotes : [];
+    const stay =
+      marked ||
+      tokensIn(quotes) <= roomOf(folded) * STEP ||
+      tokensIn(quotes) <= spareAt(history.length - 1, await folded.counted(), folded).keep;
+    return { quotes: stay ? quotes : [], cramped: cramped && history.at(-1)?.role !== "tool" };
   }
 
   async #standingIn(folded: Folded): Promise<Standing> {
@@ -82,7 +86,7 @@ export class QuoteFinder {
   async #after(before: Standing, at: number, past: boolean, folded: Folded, isShown: Shown): Promise<Standing> {
     const { conversation, history, checkpoint } = folded;
     const [setting, cut] = [settingOf(folded, at), Math.min(checkpoint.cut, at)];
-    const standing = { ...before, debt: repaid(before.debt, setting) };
+    const standing = { quotes: before.quotes, debt: repaid(before.debt, setting) };
     if (setting.kind === "marked" && mostFor(standing, 1, setting) <= FRAME_TOKENS) return standing;
 
     const words = history[at] ? wordsOf(history[at]) : "";

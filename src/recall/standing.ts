@@ -6,6 +6,8 @@ import { type Line, type Quotes, quotesOf, tokensIn, within } from "./lines.js";
 
 /** The older quotes stay where a question gets its best passage beside them, and this much of the rest. */
 const ENOUGH = 0.75;
+/** Quotes past this many tokens add less than the messages that would have to be folded for them. */
+const AMPLE = 1000;
 /** Where no quotes can go, a question takes this much of what is free, and leaves the rest to those that follow. */
 const MARKED_PART = 1 / 3;
 
@@ -14,6 +16,8 @@ export interface Standing {
   quotes: readonly Quotes[];
   /** What recall has cost the provider's cache, less what turns have paid off. */
   debt: EstimatedTokens;
+  /** The view had much less room than the question's quotes would have taken. */
+  cramped?: boolean;
 }
 
 export interface Question {
@@ -48,7 +52,8 @@ export function withQuestion(standing: Standing, { at, need, setting, lines, spa
   const alone = within(best, Math.min(room, wantedFor(need, debt + resent, setting)));
   const served = alone.filter((line) => quoted.has(line.text) || added.includes(line));
   const isServed = served[0] === alone[0] && tokensIn(served) >= tokensIn(alone) * ENOUGH;
-  if (isServed && taken <= spare.keep) return grown(quotesOf(at, added));
+  const cramped = room < Math.min(AMPLE, tokensIn(best) * ENOUGH);
+  if (isServed && taken <= spare.keep) return { cramped, ...grown(quotesOf(at, added)) };
   const own = quotesOf(at, alone);
-  return { quotes: own, debt: debt + resent + tokensIn(own) };
+  return { cramped, quotes: own, debt: debt + resent + tokensIn(own) };
 }

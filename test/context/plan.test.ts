@@ -93,6 +93,7 @@ describe("which checkpoint the view uses", () => {
       checkpoint: undefined,
       size: 7500,
       fold: undefined,
+      ready: ahead,
     });
   });
 

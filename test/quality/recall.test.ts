@@ -1,4 +1,4 @@
-import { expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { oversized, partOf, viewAfterFolding, viewIn } from "../support/folding.js";
 import { assistant, exchanges, filler, system, toolRound, user } from "../support/histories.js";
 import { configWith, rig, startPleat } from "../support/pleat.js";
@@ -223,6 +223,47 @@ test("quotes that find little room leave some for the next turn, and so outlast 
   const quotes = blocksIn(upstream);
   await chat.say("Hm. ".repeat(45));
   expect([quotes.length, blocksIn(upstream)]).toEqual([1, quotes]);
+});
+
+describe("once the next checkpoint is ready", () => {
+  async function nearlyFull(window = 4000, opening = [...lore(), ...exchanges(30)]) {
+    const { upstream, pleat } = await rig({ window });
+    const chat = pleat.conversation({ messages: opening });
+    await chat.say("Hm.");
+    while (upstream.turns().at(-1).tokens < window * 0.69) {
+      await chat.say("Hm. ".repeat(window / 133));
+      await pleat.idle();
+    }
+    return { upstream, pleat, chat };
+  }
+
+  test("a question whose quotes lack room switches to it, and the view then only grows", async () => {
+    const { upstream, chat } = await nearlyFull();
+    const calls = upstream.requests.length;
+    expect((await chat.say("What does the quokka eat?")).action).toBe("compacted");
+    expect(upstream.requests).toHaveLength(calls + 1);
+    expect(tokensIn(blocksIn(upstream).join(""))).toBeGreaterThan(800);
+    const asked = upstream.turns().at(-1).body.messages;
+    await chat.say("Thanks.");
+    expect(upstream.turns().at(-1).body.messages.slice(0, asked.length)).toEqual(asked);
+  });
+
+  test("a question that has ample room keeps the old view, though it could use more", async () => {
+    const { upstream, chat } = await nearlyFull(32_000, [...lore(Array(8).fill("quokka")), ...exchanges(200)]);
+    expect((await chat.say("What does the quokka eat?")).action).toBe("reused");
+    expect(tokensIn(blocksIn(upstream).join(""))).toBeGreaterThan(2000);
+  });
+
+  test("small talk keeps the old view", async () => {
+    const { chat } = await nearlyFull();
+    expect((await chat.say("Unquestionably wonderful. ".repeat(20))).action).toBe("reused");
+  });
+
+  test("a turn that the model has begun keeps the old view", async () => {
+    const { pleat, chat } = await nearlyFull();
+    const begun = [user("What does the quokka eat?"), ...toolRound("a", "look", {}, "Nothing.")];
+    expect((await pleat.chat([...chat.messages, ...begun])).action).toBe("reused");
+  });
 });
 
 test("quotes from a padded table keep to their share", async () => {
