@@ -52,7 +52,7 @@ export interface EngineDeps {
 type Planned = ReturnType<typeof planPruned> &
   Pick<Prepared, "budget" | "limits" | "history"> & { known: Checkpoint[]; uncounted?: true };
 
-/** What stands in for the turn's own. `fresh` asks the store for checkpoints whatever is cached. */
+/** A history or generation to plan with, in place of the turn's. `fresh` asks the store for checkpoints whatever is cached. */
 type Given = Partial<Pick<PlanInput, "history" | "generation">> & { fresh?: true };
 
 /** Joining another's job, then folding, then folding again for a window that the summary calls revealed. */
@@ -85,8 +85,8 @@ export class BuiltInEngine implements Engine {
     // An estimate alone clips nothing, unless no refusal would ever come.
     const mayClip = ((state.retry !== undefined && !state.retry.onlyImages) || limits.silent) && !budget.noRoom;
     const prepared = await this.#finish(turn, state, planned, mayClip);
-    if (prepared.cramped && ready) {
-      // The cache breaks once for this checkpoint either way, and a question can use the room now.
+    // The cache breaks once for this checkpoint either way. Without the store, though, the next turn would switch back.
+    if (prepared.cramped && ready && !state.storeFailed) {
       const switched = await this.#plan(turn, state, { generation: ready.generation });
       return this.#finish(turn, state, switched, mayClip);
     }

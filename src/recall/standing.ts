@@ -6,7 +6,7 @@ import { type Line, type Quotes, quotesOf, tokensIn, within } from "./lines.js";
 
 /** The older quotes stay where a question gets its best passage beside them, and this much of the rest. */
 const ENOUGH = 0.75;
-/** Quotes past this many tokens add less than the messages that would have to be folded for them. */
+/** With this much room a question is never cramped: more quotes would add less than an earlier fold takes away. */
 const AMPLE = 1000;
 /** Where no quotes can go, a question takes this much of what is free, and leaves the rest to those that follow. */
 const MARKED_PART = 1 / 3;

@@ -1,4 +1,6 @@
-import { describe, expect, test } from "vitest";
+import { join } from "node:path";
+import Sqlite from "better-sqlite3";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { oversized, partOf, viewAfterFolding, viewIn } from "../support/folding.js";
 import { assistant, exchanges, filler, system, toolRound, user } from "../support/histories.js";
 import { configWith, rig, startPleat } from "../support/pleat.js";
@@ -259,10 +261,26 @@ describe("once the next checkpoint is ready", () => {
     expect((await chat.say("Unquestionably wonderful. ".repeat(20))).action).toBe("reused");
   });
 
-  test("a turn that the model has begun keeps the old view", async () => {
+  test.each([
+    ["a tool's result", toolRound("a", "look", {}, "Nothing.")],
+    ["a result in a user message", [assistant("Looking."), user("<tool_response>Nothing.</tool_response>")]],
+    ["an unfinished reply", [assistant("It eats")]],
+  ])("a turn that has got as far as %s keeps the old view", async (_, begun) => {
     const { pleat, chat } = await nearlyFull();
-    const begun = [user("What does the quokka eat?"), ...toolRound("a", "look", {}, "Nothing.")];
-    expect((await pleat.chat([...chat.messages, ...begun])).action).toBe("reused");
+    const { action } = await pleat.chat([...chat.messages, user("What does the quokka eat?"), ...begun]);
+    expect(action).toBe("reused");
+  });
+
+  test("the view does not switch back and forth while the store is down", async () => {
+    const { upstream, pleat, chat } = await nearlyFull();
+    const other = new Sqlite(join(pleat.dataDir, "pleat.db")).exec("begin exclusive");
+    onTestFinished(() => other.close());
+    const openings = new Set();
+    for (const words of ["Thanks.", "What does the quokka eat?", "Thanks."]) {
+      expect((await chat.say(words)).headers["x-pleat-degraded"]).toBe("store");
+      openings.add(upstream.turns().at(-1).body.messages[0].content);
+    }
+    expect(openings.size).toBe(1);
   });
 });
 
