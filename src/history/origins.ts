@@ -105,6 +105,9 @@ export function isFromApp(content: Content): boolean {
 /** The index of the newest message of the person's, or -1. */
 export const lastPersonIndex = (history: History) => history.findLastIndex(isFromPerson);
 
+export const hasReply = (history: History, end = history.length) =>
+  history.some(({ role }, index) => role === "assistant" && index < end);
+
 /** How many of the first messages are examples, with the line that dismisses them. */
 export function examplesEnd(history: readonly Content[]): number {
   return history.slice(0, MOST_EXAMPLES).findLastIndex((message) => isUsedAs(message, "dismissal")) + 1;

@@ -4,7 +4,7 @@ import type { Carried, Excerpt } from "../context/carried.js";
 import type { Checkpoint } from "../history/checkpoint.js";
 import type { Conversation } from "../history/conversation.js";
 import { type CountedHistory, type History, readingStart, tokensBetween } from "../history/message.js";
-import { isFromPerson, lastPersonIndex, wordsOf } from "../history/origins.js";
+import { hasReply, isFromPerson, lastPersonIndex, wordsOf } from "../history/origins.js";
 import type { Count } from "../history/tokens.js";
 import { pacer } from "../pace.js";
 import { repaid, type Setting } from "./allowance.js";
@@ -61,7 +61,7 @@ export class QuoteFinder {
       marked ||
       tokensIn(quotes) <= roomOf(folded) * STEP ||
       tokensIn(quotes) <= spareAt(history.length - 1, await folded.counted(), folded).keep;
-    return { quotes: stay ? quotes : [], cramped: cramped && !isAnswered(history) };
+    return { quotes: stay ? quotes : [], cramped: cramped && !hasReply(history.slice(lastPersonIndex(history))) };
   }
 
   async #standingIn(folded: Folded): Promise<Standing> {
@@ -108,9 +108,6 @@ export class QuoteFinder {
     return withQuestion(standing, { at, need, setting, lines, spare: spareAt(at, counted, folded), resent });
   }
 }
-
-const isAnswered = (history: History) =>
-  history.slice(lastPersonIndex(history)).some(({ role }) => role === "assistant");
 
 /** The room for history, as it was when the checkpoint was made. */
 const roomOf = ({ checkpoint, budget }: Folded) => carryRoomOf(checkpoint, budget) * 2;

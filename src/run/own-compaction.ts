@@ -1,9 +1,9 @@
 import { LRUCache } from "lru-cache";
 import { shortHash } from "../history/identity.js";
 import type { Content, History } from "../history/message.js";
+import { hasReply } from "../history/origins.js";
 import { providerCompacts } from "../request/provider-compaction.js";
 import type { Turn } from "../request/turn.js";
-import { hasReply } from "../turn/recognise.js";
 
 /** Pleat's own text has the origin of a summary too. */
 const PLEATS = /^\s*<(?:conversation-record|recalled)\b/;

@@ -2,13 +2,14 @@ import { ANYONE, type Caches, type OwnedCache, tenantKey } from "../caches.js";
 import type { Settings } from "../config/settings.js";
 import type { TurnState } from "../engine/engine.js";
 import { blankConversation, type Conversation, clientIdOf } from "../history/conversation.js";
+import { hasReply } from "../history/origins.js";
 import type { ParsedRequest } from "../request/request.js";
 import type { ClientCall, Turn } from "../request/turn.js";
 import type { StoreGuard } from "../store/guard.js";
 import type { Store } from "../store/store.js";
 import { isProvisional } from "../tenants.js";
 import { permittedTarget } from "../upstream/target.js";
-import { hasReply, recognise, tag } from "./recognise.js";
+import { recognise, tag } from "./recognise.js";
 
 /** Works out whose conversation a request continues, and where it goes. */
 export class TurnIdentifier {

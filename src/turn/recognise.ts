@@ -4,7 +4,7 @@ import { storedContent } from "../dialects/index.js";
 import { blankConversation, type Conversation } from "../history/conversation.js";
 import { chain, hasPrefix, shortHash } from "../history/identity.js";
 import type { History, Message } from "../history/message.js";
-import { examplesEnd, isFromApp, isFromPerson } from "../history/origins.js";
+import { examplesEnd, hasReply, isFromApp, isFromPerson } from "../history/origins.js";
 import { replyMarks } from "../history/slide.js";
 import type { ParsedRequest } from "../request/request.js";
 import type { Store } from "../store/store.js";
@@ -17,8 +17,6 @@ const SHORTEST_WRAPPING = 16;
 const RECENT_REQUESTS = 4;
 const LONGEST_REPLY = 64;
 
-export const hasReply = (history: History, end = history.length) =>
-  history.some(({ role }, index) => role === "assistant" && index < end);
 const isRealReply = (message: Message) => message.role === "assistant" && !isFromApp(message);
 export const tag = (text: string) => Buffer.from(shortHash(text), "base64url").toString("hex", 0, 8);
 const randomId = () => `chat-${randomBytes(8).toString("hex")}`;
