@@ -20,6 +20,8 @@ export interface PleatOptions {
   upstream?: string;
   /** Every model's window in tokens, such as `32768`. Default: found for each model. */
   contextWindow?: number;
+  /** Fold as if the window were this many tokens, such as `49152`. Default: none. */
+  contextBudget?: number;
   /** Where the SQLite store and the memory files live. Default: `~/.pleat`. */
   dataDir?: string;
   /** A PostgreSQL database for the store, such as `postgres://pleat@localhost/pleat`. Default: none, so SQLite. */

@@ -18,7 +18,8 @@ export function withUpstreamOptions(command: Command): Command {
       "--upstream <url>",
       "the provider's base URL, such as http://localhost:11434/v1 (default: each format's own)",
     )
-    .option("--context-window <tokens>", "the model's window, where Pleat should not find it by itself");
+    .option("--context-window <tokens>", "the model's window, where Pleat should not find it by itself")
+    .option("--context-budget <tokens>", "fold as if the window were this small, to spend less");
 }
 
 export function withArchive(flags: Options, run: (archive: Archive) => Promise<void>): Promise<void> {

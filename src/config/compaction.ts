@@ -70,10 +70,15 @@ export function pruningSettings(
 ): PruningSettings | undefined {
   if (mode === "cache-ttl") return { ttlMs: ttl, ...rest };
   const section = valueAt(written, ["agents", "defaults", "contextPruning"]);
-  if (isObject(section) && Object.keys(section).length > 0 && section.mode === undefined) {
+  if (isObject(section) && Object.keys(section).some((key) => key !== "ttl") && section.mode === undefined) {
     report.warn("agents.defaults.contextPruning", 'has no effect until its mode is "cache-ttl"');
   }
   return undefined;
+}
+
+/** Unless it is written out, each provider's own lifetime counts. */
+export function cacheTtl({ ttl }: Defaults["contextPruning"], written: unknown): number | undefined {
+  return valueAt(written, ["agents", "defaults", "contextPruning", "ttl"]) === undefined ? undefined : ttl;
 }
 
 const unlessBlank = (text: string | undefined) => text?.trim() || undefined;

@@ -3,7 +3,7 @@ import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { type Api, apis } from "../../providers/apis.js";
 import { isObject } from "../json/values.js";
-import { compactionSettings, pruningSettings } from "./compaction.js";
+import { cacheTtl, compactionSettings, pruningSettings } from "./compaction.js";
 import { ConfigError, type Reporter } from "./error.js";
 import { readJson5 } from "./file.js";
 import { framesOf } from "./frames.js";
@@ -71,6 +71,8 @@ export function loadSettings(options: Options = {}): Settings {
     timeZone: defaults.userTimezone,
     routes: routing.routes,
     contextWindow: given.contextWindow?.value ?? pleat.contextWindow,
+    contextBudget: given.contextBudget?.value ?? pleat.contextBudget,
+    cacheTtlMs: cacheTtl(defaults.contextPruning, written),
     contextTokens: defaults.contextTokens,
     compaction: compactionSettings(defaults.compaction, written, routing, report),
     embeddingModel: routing.embeddingModel,
@@ -139,6 +141,7 @@ function features({ pleat, agents }: Config): Features {
     ledger: { ...pleat.ledger, identifiers },
     recall: pleat.recall,
     compactAhead: pleat.compactAhead,
+    cachedSummaries: pleat.cachedSummaries,
     runawayGuard: pleat.runawayGuard,
     commands: pleat.commands,
     chatServerCompaction: pleat.serverCompaction.chat,

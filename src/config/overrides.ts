@@ -8,6 +8,7 @@ export interface Flags {
   config?: string;
   upstream?: string;
   contextWindow?: string | number;
+  contextBudget?: string | number;
   host?: string;
   port?: string | number;
   dataDir?: string;
@@ -22,6 +23,7 @@ export const overridable = {
   config: name.describe("The config file."),
   upstream: own.upstream,
   contextWindow: own.contextWindow,
+  contextBudget: own.contextBudget,
   host: own.host,
   port: own.port,
   dataDir: own.dataDir,

@@ -21,6 +21,10 @@ export interface Settings {
   routes: Routes;
   /** The window of every model. It beats the windows in the file. */
   contextWindow: ModelTokens | undefined;
+  /** The window to fold for, where the real one is larger. */
+  contextBudget: ModelTokens | undefined;
+  /** How long a provider keeps a prompt in its cache, if `contextPruning.ttl` is written out. */
+  cacheTtlMs: number | undefined;
   /** A cap that only ever lowers a window. */
   contextTokens: ModelTokens | undefined;
   compaction: CompactionSettings;
@@ -148,6 +152,7 @@ export interface Features {
   ledger: { identifiers: boolean; files: boolean; rules: boolean; facts: boolean };
   recall: boolean;
   compactAhead: boolean;
+  cachedSummaries: boolean;
   runawayGuard: boolean;
   commands: boolean;
   chatServerCompaction: boolean;

@@ -8,6 +8,7 @@ const HOMES = [
   "pleat",
   "pleat.upstream",
   "pleat.contextWindow",
+  "pleat.contextBudget",
   "pleat.embeddingModel",
   "models.providers",
   "agents.defaults.contextTokens",

@@ -2,6 +2,8 @@ import { type EstimatedTokens, type ModelTokens, toEstimated } from "../history/
 
 export interface BudgetInput {
   window: ModelTokens;
+  /** A smaller window to fold for. Nothing is clipped or refused by it. */
+  workingWindow?: ModelTokens | undefined;
   reserveTokens: ModelTokens;
   keepRecentTokens: ModelTokens;
   outputCap: ModelTokens | undefined;
@@ -18,6 +20,8 @@ export interface BudgetInput {
 
 /** The sizes of a whole request at which things happen. */
 export interface Budget extends Pick<BudgetInput, "window" | "ratio" | "fixed" | "silent"> {
+  /** The window that folds are planned for. */
+  workingWindow: ModelTokens;
   /** A compaction starts in the background. */
   ahead: EstimatedTokens;
   /** The view moves to a new checkpoint. */
@@ -40,6 +44,8 @@ export interface Budget extends Pick<BudgetInput, "window" | "ratio" | "fixed" |
 
 const LARGEST_CHECKPOINT = 12_000;
 const SMALLEST_ROOM = 100;
+/** Of a working window, what history gets whatever else is in the request. */
+const LEAST_WORKING_ROOM = 0.25;
 /** What a prompt must leave free at the least, for the chat template and a first word. */
 const LAST_RESERVE = 16;
 /** The error allowed for in an estimate that no refusal will correct. */
@@ -70,26 +76,45 @@ export function carryRoomOf({ carryRoom }: { carryRoom?: number | undefined }, {
   return carryRoom !== undefined && carryRoom <= carry * 1.25 ? carryRoom : carry;
 }
 
-export function budgetFor(input: BudgetInput): Budget {
-  const { ratio, fixed, silent } = input;
-  const window = Math.min(toEstimated(input.window, ratio), input.ceiling ?? Number.POSITIVE_INFINITY);
-  const reserve = Math.min(toEstimated(input.reserveTokens, ratio), window / 4);
-  const output = outputAllowance(toEstimated(input.outputCap ?? 0, ratio), window);
+/** The budget once the provider's cache has lapsed. A fold then breaks nothing, so it comes as soon as it is worth making. */
+export function budgetWhenCold(budget: Budget): Budget {
+  const line = Math.min(budget.ahead, (budget.target + budget.trigger) / 2);
+  return { ...budget, ahead: line, trigger: line, wait: line };
+}
+
+/** What a `window` allows: the largest request, the room for history, and how far that may be passed without a wait. */
+function spaceIn(window: EstimatedTokens, { ratio, fixed, reserveTokens, outputCap }: BudgetInput, silent: boolean) {
+  const reserve = Math.min(toEstimated(reserveTokens, ratio), window / 4);
+  const output = outputAllowance(toEstimated(outputCap ?? 0, ratio), window);
   const limit = silent ? window * (1 - SILENT_MARGIN) : window - LAST_RESERVE / ratio;
   // Beside a large system prompt the allowance yields, or nothing would be left for history.
   const room = Math.max(Math.min(limit, window - Math.max(reserve, output)) - fixed, (limit - fixed) / 3, 0);
+  const grace = silent ? 0 : Math.max(0, Math.min(limit, window - Math.max(reserve / 2, output)) - fixed - room);
+  return { limit, room, grace };
+}
+
+export function budgetFor(input: BudgetInput): Budget {
+  const { ratio, fixed, silent } = input;
+  const workingWindow = Math.min(input.window, input.workingWindow ?? Number.POSITIVE_INFINITY);
+  const real = Math.min(toEstimated(input.window, ratio), input.ceiling ?? Number.POSITIVE_INFINITY);
+  const window = Math.min(real, toEstimated(workingWindow, ratio));
+  const most = spaceIn(real, input, silent);
+  const working = window < real ? spaceIn(window, input, false) : most;
+  // A budget that the system prompt uses up would otherwise fold on every turn.
+  const room = Math.min(most.room, Math.max(working.room, window * LEAST_WORKING_ROOM));
   const trigger = fixed + room;
   return {
     window: input.window,
+    workingWindow,
     ratio,
     silent,
     ahead: trigger - Math.min(window * 0.1, room * 0.2),
     trigger,
-    wait: silent ? trigger : Math.max(trigger, Math.min(limit, window - Math.max(reserve / 2, output))),
-    limit,
+    wait: fixed + Math.min(room + working.grace, most.room + most.grace),
+    limit: most.limit,
     ...sharesOf(fixed, room),
     tail: Math.min(toEstimated(input.keepRecentTokens, ratio), window * (input.maxHistoryShare ?? 1)),
     carry: room / 2,
-    noRoom: (limit - fixed) * ratio < SMALLEST_ROOM,
+    noRoom: (most.limit - fixed) * ratio < SMALLEST_ROOM,
   };
 }

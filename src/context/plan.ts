@@ -79,7 +79,7 @@ function choose(input: PlanInput, sizeWith: (checkpoint?: Checkpoint) => Estimat
   const [wholeFits, end] = [fits(), prefillStart(history)];
   const usable = checkpoints.filter(({ kind, cut, window, boundTo, trigger }) => {
     if (kind === "draft" || history[cut]?.role === "tool" || (cut >= end && !pending)) return false;
-    return !wholeFits || window >= budget.window || boundTo !== undefined || trigger === "bytes";
+    return !wholeFits || window >= budget.workingWindow || boundTo !== undefined || trigger === "bytes";
   });
   const smallest = (a: Checkpoint, b: Checkpoint) => sizeWith(a) - sizeWith(b);
   const newest = usable.find(fits) ?? usable.toSorted(smallest)[0];

@@ -105,7 +105,9 @@ export function planPruned(input: PlanInput, now: Pruning, settings: Rules | und
   if (!settings || !(cold || planned.size > budget.ahead)) return planned;
   const cut = planned.checkpoint?.cut ?? 0;
   const rest = planned.size - tokensBetween(planned.shown, cut);
-  const stepped = planWith(pruneStep(history, cut, rest, toEstimated(budget.window, budget.ratio), now, settings));
+  const stepped = planWith(
+    pruneStep(history, cut, rest, toEstimated(budget.workingWindow, budget.ratio), now, settings),
+  );
   return cold || stepped.size <= budget.ahead - budget.room * 0.15 ? stepped : planned;
 }
 

@@ -120,7 +120,13 @@ export class BuiltInEngine implements Engine {
     const own = { outputCap, fixed: request.systemTokens + request.toolTokens, ceiling: retry?.ceiling };
     const { window, ratio, silent } = limits;
     const { reserveTokens, keepRecentTokens, maxHistoryShare } = this.deps.settings.compaction;
-    const budget = budgetFor({ window, ratio, silent, reserveTokens, keepRecentTokens, maxHistoryShare, ...own });
+    const wanted = {
+      workingWindow: this.deps.settings.contextBudget,
+      reserveTokens,
+      keepRecentTokens,
+      maxHistoryShare,
+    };
+    const budget = budgetFor({ window, ratio, silent, ...wanted, ...own });
     return { limits, budget };
   }
 
@@ -129,7 +135,7 @@ export class BuiltInEngine implements Engine {
     const planned = await this.#plan(turn, state, { history: turn.request.overcounted });
     const { checkpoint, fold, size, budget, limits, ready } = planned;
     const inUse = checkpoint?.kind === "summary" && checkpoint.generation === turn.conversation.generation;
-    if (checkpoint && !(inUse && checkpoint.window >= budget.window)) return undefined;
+    if (checkpoint && !(inUse && checkpoint.window >= budget.workingWindow)) return undefined;
     if (fold || size > budget.trigger || limits.countsOutput || limits.mostImages !== undefined) return undefined;
     const prepared = await this.#finish(turn, state, { uncounted: true, ...planned });
     if (prepared.size > budget.limit || (prepared.cramped && ready)) return undefined;

@@ -37,7 +37,7 @@ export interface Checkpoint {
   tokens: EstimatedTokens;
   /** Which stretches of `text` a model wrote, and which code kept. Older and foreign checkpoints do not say. */
   parts?: readonly CheckpointPart[] | undefined;
-  /** The model's window, and the tokens set aside for the text, when it was made. */
+  /** The window that it was planned for, and the tokens set aside for the text, when it was made. */
   window: ModelTokens;
   allowance: EstimatedTokens;
   /** The room for what is carried past it, which stays the same while the token ratio drifts. */

@@ -133,7 +133,7 @@ export class CheckpointMaker {
     const hash = history[cut - 1]?.hash ?? "";
     const binding = trigger === "manual" ? conversation.id : (base?.boundTo ?? boundTo);
     return {
-      id: checkpointId(JSON.stringify([conversation.tenant, hash, binding, budget.window, summary])),
+      id: checkpointId(JSON.stringify([conversation.tenant, hash, binding, budget.workingWindow, summary])),
       kind: "draft",
       cut,
       hash,
@@ -148,7 +148,7 @@ export class CheckpointMaker {
       notes,
       text: "",
       tokens: 0,
-      window: budget.window,
+      window: budget.workingWindow,
       allowance: budget.checkpoint,
       carryRoom: budget.carry,
       historyLength: history.length,

@@ -83,7 +83,11 @@ export const contextPruning = section(
       .enum(["off", "cache-ttl"])
       .default("off")
       .describe("`cache-ttl` trims old tool results in the view, on any provider."),
-    ttl: durationOrMinutes.prefault("5m").describe("How long the provider's prompt cache is taken to last."),
+    ttl: durationOrMinutes
+      .prefault("5m")
+      .describe(
+        "How long the provider's prompt cache is taken to last. Written out, it also counts for [summaries and budgets](cost.md#when-a-cache-has-lapsed), in any mode.",
+      ),
     tools: section(
       {
         allow: list("The tools whose results may be pruned, with `*` as a wildcard. Empty means all."),

@@ -42,6 +42,11 @@ export const pleat = section(
       "stop",
     ),
     contextWindow: positive.optional().describe("The window of every model, in tokens. Unset, Pleat finds each one."),
+    contextBudget: z
+      .int()
+      .min(1024)
+      .optional()
+      .describe("Fold as if the window were this many tokens, to [spend less](cost.md#a-working-budget)."),
     host: hostName.default("127.0.0.1").describe("The address to listen on."),
     port: z.int().min(0).max(65_535).default(8787).describe("The port to listen on. 0 takes a free one."),
     dataDir: name.default("~/.pleat").describe("The folder for the SQLite database and the memory files."),
@@ -61,6 +66,10 @@ export const pleat = section(
         "The embedding model for [recall by meaning](deployment.md#recall-by-meaning), named as `compaction.model` is.",
       ),
     compactAhead: toggle(true, "Summarise in the background before the window fills, so that no turn waits."),
+    cachedSummaries: toggle(
+      true,
+      "Ask for a summary at the end of the prompt that the [provider has cached](cost.md).",
+    ),
     runawayGuard: toggle(true, "Limit summary calls for a client that rewrites its history on every turn."),
     ledger: z
       .union([z.boolean(), ledger])
