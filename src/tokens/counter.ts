@@ -18,7 +18,7 @@ let worker: Worker | undefined;
 const jobs = new Map<number, Job>();
 let lastId = 0;
 
-/** One thread serves the whole process, since the encoder takes about 150 MB. */
+/** One thread serves the whole process, since each would hold the whole vocabulary. */
 export const count: Count = async (texts) => {
   if (texts.length === 0) return [];
   const efforts = texts.map((text) => text.length + (Buffer.byteLength(text) - text.length) * WIDE_EFFORT);
@@ -33,6 +33,9 @@ export const count: Count = async (texts) => {
   });
   return texts.map((text, index) => Math.ceil(((counts[index] ?? 0) * text.length) / (samples[index]?.length || 1)));
 };
+
+/** Resolves once the thread has loaded its vocabulary. */
+export const warmUp = () => count(["warm up"]);
 
 /** Evenly spaced runs that add up to `share` of the text. */
 function sample(text: string, share: number): string {

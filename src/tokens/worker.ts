@@ -1,14 +1,11 @@
-// Counts tokens off the event loop: js-tiktoken takes a second to load, and is slow on unusual text.
+// Counts tokens off the event loop, since long or unusual text takes a while.
 import { setImmediate } from "node:timers/promises";
 import { parentPort } from "node:worker_threads";
-import { Tiktoken } from "js-tiktoken/lite";
 import ranks from "js-tiktoken/ranks/o200k_base";
+import { Vocabulary } from "./vocabulary.js";
 
-const encoder = new Tiktoken(ranks);
-// Only decoding needs this table, which is half of the encoder's memory.
-Reflect.deleteProperty(encoder, "textMap");
-const PIECES = new RegExp(ranks.pat_str, "gu");
-/** The encoder is quadratic in the length of a piece. */
+const vocabulary = new Vocabulary(ranks);
+/** Counting is quadratic in the length of a piece. */
 const LONGEST_PIECE = 16;
 /** Blank space is cheap to look up and merges into long tokens, so it is cut less. */
 const LONGEST_BLANK = 64;
@@ -20,7 +17,7 @@ const memo = new Map<string, number>();
 function countPiece(piece: string): number {
   let tokens = memo.get(piece);
   if (tokens === undefined) {
-    tokens = encoder.encode(piece, [], []).length;
+    tokens = vocabulary.count(piece);
     if (memo.size >= MEMO_ENTRIES) memo.clear();
     // A fresh string, since a slice would keep the whole message in memory.
     memo.set(Buffer.from(piece).toString(), tokens);
@@ -30,7 +27,7 @@ function countPiece(piece: string): number {
 
 function countSlice(text: string): number {
   let tokens = 0;
-  for (const piece of text.match(PIECES) ?? []) {
+  for (const piece of vocabulary.piecesOf(text)) {
     const step = piece.length > LONGEST_PIECE && piece.trim() === "" ? LONGEST_BLANK : LONGEST_PIECE;
     for (let at = 0; at < piece.length; at += step) tokens += countPiece(piece.slice(at, at + step));
   }
