@@ -7,8 +7,9 @@ import { searchMessages } from "../archive/search.js";
 import { InputError, whyUnreadable } from "../errors.js";
 import type { Conversation } from "../history/conversation.js";
 import { ANONYMOUS, tenantWritten } from "../tenants.js";
-import { type Options, withArchive } from "./options.js";
+import type { Options } from "./options.js";
 import { figure, show, table } from "./table.js";
+import { withArchive } from "./with-archive.js";
 
 type Given = Options & { tenant?: string; id?: string; at?: string; output?: string; limit?: number };
 

@@ -1,6 +1,7 @@
 import { InputError } from "../errors.js";
-import { type Options, withArchive } from "./options.js";
+import type { Options } from "./options.js";
 import { show, table } from "./table.js";
+import { withArchive } from "./with-archive.js";
 
 const iso = (time: number | null) => (time === null ? null : new Date(time).toISOString());
 const described = (key: { id: string; tenant: string; createdAt: number; revokedAt: number | null }) => ({

@@ -2,9 +2,6 @@
 import { createRequire } from "node:module";
 import { Command, InvalidArgumentError } from "commander";
 import { ApiError, causeOf, InputError } from "../errors.js";
-import { backup } from "./backup.js";
-import * as conversations from "./conversations.js";
-import * as keys from "./keys.js";
 import { withStoreOptions, withUpstreamOptions } from "./options.js";
 import { printable } from "./table.js";
 
@@ -15,19 +12,26 @@ function positive(text: string): number {
   return Number(text);
 }
 
+/** An action whose module is imported only when it runs, so that no command waits for another's. */
+const from =
+  <Name extends string>(load: () => Promise<Record<NoInfer<Name>, (...args: never[]) => Promise<void>>>, name: Name) =>
+  async (...args: unknown[]) =>
+    (await load())[name](...(args as never[]));
+const conversations = () => import("./conversations.js");
+const keys = () => import("./keys.js");
+
 const program = new Command("pleat")
   .description("An OpenAI-compatible proxy that folds long conversations.")
   .version(createRequire(import.meta.url)("#package").version)
   .enablePositionalOptions()
   .showHelpAfterError("(--help lists the options)");
 
-// These six commands import the proxy only when they run, since loading it would double the others' start-up time.
 withUpstreamOptions(withStoreOptions(program.command("serve")))
   .description("run the proxy")
   .option("--host <address>", "the address to listen on (default: 127.0.0.1)")
   .option("--port <number>", "the port to listen on (default: 8787)")
   .option("--verbose", "announce each compaction in the reply")
-  .action(async (options) => (await import("./serve.js")).serve(options));
+  .action(from(() => import("./serve.js"), "serve"));
 
 withUpstreamOptions(withStoreOptions(program.command("run <program> [arguments...]")))
   .description("run a program, such as a coding agent, with Pleat in front of its model")
@@ -40,7 +44,7 @@ program
   .description("watch a long conversation fold, with no key, model or network")
   .option("--dashboard", "stay up afterwards, with the conversation in the dashboard")
   .option("--port <number>", "the dashboard's port (default: a free one)")
-  .action(async (options) => (await import("./demo.js")).demo(options));
+  .action(from(() => import("./demo.js"), "demo"));
 
 program
   .command("replay <file>")
@@ -55,22 +59,22 @@ program
   .option("--questions <count>", "ask only this many of the file's questions", positive)
   .option("--mock-summaries", "leave the summaries empty, so that the model only answers")
   .option(...JSON_FLAG)
-  .action(async (file, options) => (await import("./replay.js")).replayFile(file, options));
+  .action(from(() => import("./replay.js"), "replayFile"));
 
 withUpstreamOptions(withStoreOptions(program.command("doctor")))
   .description("show the effective settings, each model's window, and whether the upstreams answer")
   .option("--model <name...>", "look at these models too")
   .option(...JSON_FLAG)
-  .action(async (options) => (await import("./doctor.js")).doctor(options));
+  .action(from(() => import("./doctor.js"), "doctor"));
 
 withStoreOptions(program.command("mcp"))
   .description("serve MCP over stdio, with tools for a model to look up what was folded")
   .option("--tenant <tenant>", "read only this tenant's conversations")
-  .action(async (options) => (await import("./mcp.js")).mcp(options));
+  .action(from(() => import("./mcp.js"), "mcp"));
 
 withStoreOptions(program.command("backup <file>"))
   .description("copy the SQLite store, also while it is in use")
-  .action(backup);
+  .action(from(() => import("./backup.js"), "backup"));
 
 const stored = program.command("conversations").description("look at, move and erase stored conversations");
 const onStored = (usage: string, description: string, json: string = JSON_FLAG[1]) =>
@@ -80,34 +84,36 @@ const onStored = (usage: string, description: string, json: string = JSON_FLAG[1
 
 onStored("list", "list them, newest first")
   .option("--limit <count>", "at most this many", positive)
-  .action(conversations.list);
-onStored("show <id>", "show one, with its checkpoints").action(conversations.showOne);
+  .action(from(conversations, "list"));
+onStored("show <id>", "show one, with its checkpoints").action(from(conversations, "showOne"));
 onStored("search <words...>", "find the messages that hold all of these words")
   .option("--id <id>", "in this conversation only")
   .option("--limit <count>", "at most this many (default: 50)", positive)
-  .action(conversations.search);
+  .action(from(conversations, "search"));
 onStored("export <id>", "write one as an OpenClaw session", "write OpenAI messages in place of a session")
   .option("--at <checkpoint>", "only the messages to resume from: a checkpoint's id, a successor's, or `latest`")
   .option("-o, --output <file>", "write to this file")
-  .action(conversations.exportOne);
+  .action(from(conversations, "exportOne"));
 onStored("import <file>", "store an OpenClaw session or OpenAI messages; - is standard input")
   .option("--id <id>", "the id to give it (default: the file's)")
-  .action(conversations.importFile);
+  .action(from(conversations, "importFile"));
 onStored("branch <id> [checkpoint]", "start a new conversation from a checkpoint")
   .option("--at <checkpoint>", "the checkpoint (default: the latest)")
   .option("--id <id>", "the id to give it")
-  .action(conversations.branch);
+  .action(from(conversations, "branch"));
 onStored("delete <id>", "erase one, with its checkpoints and memory files")
   .option("--successors", "also erase what /new started under this id")
-  .action(conversations.erase);
+  .action(from(conversations, "erase"));
 
 const issued = program.command("keys").description("issue and revoke Pleat keys");
 const onKeys = (usage: string, description: string) =>
   withStoreOptions(issued.command(usage).description(description)).option(...JSON_FLAG);
 
-onKeys("create", "make a key and show it once").requiredOption("--tenant <name>", "whose it is").action(keys.create);
-onKeys("list", "list them, without the keys themselves").action(keys.list);
-onKeys("revoke <id>", "stop a key from working").action(keys.revoke);
+onKeys("create", "make a key and show it once")
+  .requiredOption("--tenant <name>", "whose it is")
+  .action(from(keys, "create"));
+onKeys("list", "list them, without the keys themselves").action(from(keys, "list"));
+onKeys("revoke <id>", "stop a key from working").action(from(keys, "revoke"));
 
 // A reader such as `head` may leave before the output ends.
 process.stdout.on("error", (error) => {

@@ -1,6 +1,5 @@
 import type { Command } from "commander";
-import { Archive } from "../archive/archive.js";
-import { type Flags, loadSettings } from "../config/load.js";
+import type { Flags } from "../config/load.js";
 
 /** Commander hands each action the flags by these names. */
 export type Options = Flags & { json?: boolean };
@@ -20,8 +19,4 @@ export function withUpstreamOptions(command: Command): Command {
     )
     .option("--context-window <tokens>", "the model's window, where Pleat should not find it by itself")
     .option("--context-budget <tokens>", "fold as if the window were this small, to spend less");
-}
-
-export function withArchive(flags: Options, run: (archive: Archive) => Promise<void>): Promise<void> {
-  return Archive.use(loadSettings({ flags }), run);
 }

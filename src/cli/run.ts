@@ -4,16 +4,12 @@ import { apis } from "../../providers/apis.js";
 import { type Ticket, TOOLS_PATH } from "../clients/inside/ticket.js";
 import { loadSettings } from "../config/load.js";
 import type { Settings } from "../config/settings.js";
-import { causeOf } from "../errors.js";
+import { type EarlyListener, listenEarly } from "../early.js";
 import { inheritedFrom } from "../run/addresses.js";
 import { Scratch } from "../run/files.js";
 import { type App, appIn, invocationOf } from "../run/invocation.js";
 import { type Ending, endAs, onSignals, runProgram } from "../run/program.js";
-import { Switchboard } from "../run/switchboard.js";
-import { Tally } from "../run/tally.js";
-import { type Listener, listenWith, type Service } from "../server.js";
-import { createLog } from "../telemetry/log.js";
-import { logFile } from "../telemetry/log-file.js";
+import type { Switchboard } from "../run/switchboard.js";
 import type { Options } from "./options.js";
 import { closingLines } from "./run-report.js";
 import { printable } from "./table.js";
@@ -33,16 +29,15 @@ export async function run(command: readonly string[], { mcp, ...flags }: Options
   const app = appIn(command);
   const settings = settingsOf(flags, app);
   const logPath = join(settings.dataDir, "run.log");
-  const log = createLog(settings.logLevel, logFile(logPath)).child({ pid: process.pid });
-  // The terminal may be gone before the last lines, and a promise that a plugin drops must not end the session.
+  // The terminal may be gone before the last lines.
   process.stderr.on("error", () => {});
-  process.on("unhandledRejection", (error) => log.error({ cause: causeOf(error) }, "unhandled rejection"));
 
-  const [tally, scratch] = [new Tally(), new Scratch()];
+  const scratch = new Scratch();
   const settingsFor = (address?: string) => (address ? settingsOf(flags, app, address) : settings);
-  const deps = { settingsFor, ticket: () => ticket, launch: app?.launch, tally, log };
-  const switchboard = await Switchboard.open(deps);
-  const server = await listenWith(settings, switchboard);
+  const server = await listenEarly(settings, async (): Promise<Switchboard> => {
+    const { openSwitchboard } = await import("./run-proxy.js");
+    return openSwitchboard({ settingsFor, ticket: () => ticket, launch: app?.launch }, logPath);
+  });
   const ticket: Ticket = ticketFor(server.origin, settings, flags, mcp && app !== undefined);
   process.on("exit", () => scratch.remove());
 
@@ -51,11 +46,15 @@ export async function run(command: readonly string[], { mcp, ...flags }: Options
     const invocation = invocationOf(command, app, ticket, scratch);
     if (settings.file && flags.config === undefined) say(`Using ${settings.file}.`);
     invocation.notes.forEach(say);
-    ending = await runProgram(invocation);
+    // The proxy loads while the program starts, and holds its first calls.
+    const failed = new AbortController();
+    server.load().catch(() => failed.abort());
+    ending = await runProgram(invocation, failed.signal);
   } finally {
     scratch.remove();
-    await finish(server, switchboard);
+    await finish(server);
   }
+  const { tally } = await server.load();
   if (ending.problem) say(ending.problem);
   else (await closingLines(tally, settings, flags, logPath)).forEach(say);
   await new Promise((flushed) => process.stderr.write("", flushed));
@@ -86,11 +85,14 @@ function ticketFor(
 }
 
 /** A signal cuts the wait short. */
-async function finish(server: Listener, service: Service): Promise<void> {
+async function finish(server: EarlyListener<Switchboard>): Promise<void> {
   const impatience = new AbortController();
   const release = onSignals(() => impatience.abort());
-  const notice = setTimeout(say, PATIENCE_MS, `Waiting up to ${GRACE_MS / 1000} s for a summary. Ctrl-C skips it.`);
-  void service.idle().then(() => clearTimeout(notice));
+  const service = await server.load().catch(() => undefined);
+  if (service) {
+    const notice = setTimeout(say, PATIENCE_MS, `Waiting up to ${GRACE_MS / 1000} s for a summary. Ctrl-C skips it.`);
+    void service.idle().then(() => clearTimeout(notice));
+  }
   await server.close(GRACE_MS, impatience.signal);
   release();
 }

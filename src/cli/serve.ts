@@ -1,7 +1,7 @@
 import { loadSettings } from "../config/load.js";
+import type { Settings } from "../config/settings.js";
+import { listenEarly } from "../early.js";
 import { causeOf } from "../errors.js";
-import { listen } from "../server.js";
-import { createLog, standardOutput } from "../telemetry/log.js";
 import type { Options } from "./options.js";
 
 /** How long open streams get to finish. A second signal ends them at once. */
@@ -11,12 +11,12 @@ const LINGER_MS = 500;
 
 export async function serve(flags: Options): Promise<void> {
   const settings = loadSettings({ flags });
-  for (const stream of [process.stdout, process.stderr]) makeHarmless(stream);
-  const log = createLog(settings.logLevel);
-  const server = await listen(settings, log);
-  // A promise that a plugin lets drop must not end everyone's requests.
-  process.on("unhandledRejection", (error) => log.error({ cause: causeOf(error) }, "unhandled rejection"));
+  const server = await listenEarly(settings, () => loadProxy(settings));
   const stopping = untilSignalled();
+  const { log, standardOutput } = await server.load().catch(async (error: unknown) => {
+    await server.close();
+    throw error;
+  });
   const [baseUrl, dashboard] = [`${server.origin}/v1`, `${server.origin}/pleat/ui`];
   const banner = [
     `Pleat is listening. Use this base URL: ${baseUrl}`,
@@ -32,6 +32,19 @@ export async function serve(flags: Options): Promise<void> {
   log.info("stopped");
   await standardOutput.drain();
   setTimeout(() => process.exit(), LINGER_MS).unref();
+}
+
+async function loadProxy(settings: Settings) {
+  const [{ createLog, standardOutput }, { openProxy }] = await Promise.all([
+    import("../telemetry/log.js"),
+    import("../server.js"),
+  ]);
+  for (const stream of [process.stdout, process.stderr]) makeHarmless(stream);
+  const log = createLog(settings.logLevel);
+  const proxy = await openProxy(settings, log);
+  // A promise that a plugin lets drop must not end everyone's requests.
+  process.on("unhandledRejection", (error) => log.error({ cause: causeOf(error) }, "unhandled rejection"));
+  return { ...proxy, log, standardOutput };
 }
 
 /** Plugins and Node write to these too. No error may end the server, and no terminal that is paused may hold it. */

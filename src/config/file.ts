@@ -1,9 +1,11 @@
 import { readFileSync } from "node:fs";
-import JSON5 from "json5";
+import { createRequire } from "node:module";
 import { whyUnreadable } from "../errors.js";
 import { ConfigError } from "./error.js";
 
 export function readJson5(file: string): unknown {
+  // Loaded here, since many starts have no file.
+  const JSON5: typeof import("json5") = createRequire(import.meta.url)("json5");
   try {
     return JSON5.parse(new TextDecoder("utf-8", { fatal: true }).decode(readFileSync(file)));
   } catch (error) {

@@ -4,7 +4,7 @@ import { chiefDialect } from "../dialects/index.js";
 import { ApiError } from "../errors.js";
 import { asApiError, DASHBOARD, type Deps, type Env } from "./context.js";
 import { conversationRoutes } from "./conversations.js";
-import { dashboardRoutes } from "./dashboard.js";
+import { lateDashboard } from "./late-dashboard.js";
 import { locator, proxyRoots } from "./locate.js";
 import { mcpRoute } from "./mcp.js";
 import { guardOrigins } from "./origins.js";
@@ -43,7 +43,7 @@ export function createApp(deps: Deps): Hono<Env> {
   app.use("/pleat/*", origins);
   app.route("/pleat/conversations", conversationRoutes(deps));
   app.all("/pleat/mcp", mcpRoute(deps));
-  app.route(DASHBOARD, dashboardRoutes(deps));
+  app.all(`${DASHBOARD}/*`, lateDashboard(deps));
 
   app.notFound((c) => c.json(errorBody(c, NO_ROUTE), 404));
   app.onError((error, c) => {

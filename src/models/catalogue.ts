@@ -1,6 +1,9 @@
-import { calcPrice, type PriceCalculation, type TieredPrices } from "@pydantic/genai-prices";
+import { createRequire } from "node:module";
+import type { PriceCalculation, TieredPrices } from "@pydantic/genai-prices";
 import { genericProvider, providerNamed, providers } from "../../providers/index.js";
 import type { Price } from "../config/settings.js";
+
+const require = createRequire(import.meta.url);
 
 /** The name comes from the client, and the look-up runs patterns over it. */
 const LONGEST_NAME = 256;
@@ -30,6 +33,8 @@ const hostedName = (model: string) =>
   withoutPrefix(model).replace(/^(?:[a-z-]+\.){1,2}([a-z].*?)(?:-v1(?::\d)?)?$/, "$1");
 
 function find(model: string, providerId: string | undefined): PriceCalculation | undefined {
+  // Loaded here, since that is slow, and a local model or a window that is set never gets this far.
+  const { calcPrice }: typeof import("@pydantic/genai-prices") = require("@pydantic/genai-prices");
   return calcPrice({}, model, { providerId }) ?? undefined;
 }
 

@@ -1,18 +1,24 @@
 import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { createRequire } from "node:module";
 import { tmpdir } from "node:os";
 import { dirname, extname, join, resolve } from "node:path";
-import { parse as parseEnv } from "dotenv";
-import JSON5 from "json5";
-import { parse as parseToml } from "smol-toml";
-import { parse as parseYaml } from "yaml";
 import { causeOf, InputError } from "../errors.js";
 import { asObject, type JsonObject } from "../json/values.js";
 
+/** Most runs read none of these formats, so a parser is loaded by the first file that needs it. */
+const load = createRequire(import.meta.url) as <Name extends keyof Parsers>(name: Name) => Parsers[Name];
+type Parsers = {
+  dotenv: typeof import("dotenv");
+  json5: typeof import("json5");
+  "smol-toml": typeof import("smol-toml");
+  yaml: typeof import("yaml");
+};
+
 /** The `parseEnv` of Node 20 loses the variable after an indented comment. */
 const PARSERS: Record<string, (text: string) => unknown> = {
-  env: parseEnv,
-  toml: parseToml,
-  yaml: (text) => parseYaml(text, { logLevel: "error", uniqueKeys: false }),
+  env: (text) => load("dotenv").parse(text),
+  toml: (text) => load("smol-toml").parse(text),
+  yaml: (text) => load("yaml").parse(text, { logLevel: "error", uniqueKeys: false }),
 };
 /** The app cannot read these either. */
 const ABSENT = ["ENOENT", "ENOTDIR", "EACCES"];
@@ -24,7 +30,7 @@ export function readConfig(path: string, syntax = path.endsWith(".env") ? "env" 
     // A `.env` is often a Python environment's folder, or a password manager's pipe.
     if (!statSync(path).isFile()) return {};
     const text = readFileSync(path, "utf8").replace(/^\uFEFF/, "");
-    return text.trim() === "" ? {} : asObject((PARSERS[syntax] ?? JSON5.parse)(text));
+    return text.trim() === "" ? {} : asObject((PARSERS[syntax] ?? load("json5").parse)(text));
   } catch (error) {
     if (ABSENT.includes(causeOf(error))) return {};
     throw new InputError(`Cannot parse ${path}, so there is no telling where the program's calls should go.`);

@@ -19,12 +19,16 @@ export function onSignals(handle: (signal: NodeJS.Signals) => void): () => void 
   };
 }
 
-/** Runs a program on Pleat's own terminal and in its process group, with no shell. */
-export async function runProgram({ command: [program = "", ...args], env }: Invocation): Promise<Ending> {
+/** Runs a program on Pleat's own terminal and in its process group, with no shell. `stop` ends it. */
+export async function runProgram(
+  { command: [program = "", ...args], env }: Invocation,
+  stop: AbortSignal,
+): Promise<Ending> {
   // A terminal sends these to the whole group, and many programs take a second Ctrl-C as the order to quit.
   const delivered: readonly string[] = [0, 1, 2].some(isatty) ? FROM_KEYBOARD : [];
   let child: ChildProcess | undefined;
   const release = onSignals((signal) => delivered.includes(signal) || child?.kill(signal));
+  stop.addEventListener("abort", () => child?.kill());
   try {
     child = spawn(program, args, { env, stdio: "inherit" });
     const [code, signal] = (await once(child, "exit")) as [number, NodeJS.Signals | null];

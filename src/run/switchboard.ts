@@ -7,8 +7,8 @@ import type { Settings } from "../config/settings.js";
 import { isThisMachine } from "../config/urls.js";
 import { chat } from "../dialects/chat/index.js";
 import { ApiError, causeOf, InputError, internalError } from "../errors.js";
+import type { Service } from "../listener.js";
 import { type Assembled, assemble } from "../pleat.js";
-import type { Service } from "../server.js";
 import { namedTenant } from "../tenants.js";
 import { requestHeaders } from "../upstream/headers.js";
 import type { Tally } from "./tally.js";
@@ -19,7 +19,7 @@ const APP_TENANT = namedTenant("pleat-run");
 /** Stored conversations and the dashboard are not reached by a signed address. */
 const UPSTREAM_ROUTE = /^\/(?:v1|api)\//;
 
-interface Deps {
+export interface Deps {
   /** The settings with this address as the upstream of every format. With none, they are the run's own. */
   settingsFor(address?: string): Settings;
   ticket(): Ticket;
@@ -48,8 +48,8 @@ export class Switchboard implements Service {
     return new Switchboard(deps, deps.tally.follow(await assemble(deps.settingsFor(), deps.log)));
   }
 
-  get archive() {
-    return this.main.archive;
+  get tally(): Tally {
+    return this.deps.tally;
   }
 
   readonly listener = async (incoming: IncomingMessage, outgoing: ServerResponse) => {

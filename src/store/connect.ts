@@ -1,10 +1,10 @@
 import { closeSync, mkdirSync, openSync } from "node:fs";
-import { join } from "node:path";
 import Sqlite from "better-sqlite3";
 import { type Dialect, PostgresDialect, type SqliteDatabase, SqliteDialect, type SqliteStatement } from "kysely";
 import { LRUCache } from "lru-cache";
 import { causeOf } from "../errors.js";
 import { StoreFailure } from "./failure.js";
+import { sqliteFile } from "./glance.js";
 
 /** The way to a database. Nothing is opened before the first query, and each query tries again until that works. */
 export interface Connection {
@@ -17,10 +17,6 @@ export interface Connection {
   stalled?(): boolean;
   /** To be called once the migrations are done. */
   migrated?(): void;
-}
-
-export function sqliteFile(dataDir: string): string {
-  return join(dataDir, "pleat.db");
 }
 
 /** SQLite blocks the event loop while it waits for a lock, so a server does not let it wait. */

@@ -1,0 +1,77 @@
+// Listening before the proxy has loaded, which takes several times as long as Node's own start.
+import type { IncomingMessage, RequestListener, ServerResponse } from "node:http";
+import type { Settings } from "./config/settings.js";
+import { isLoopback } from "./config/urls.js";
+import { type Listener, listenWith, type Service } from "./listener.js";
+import { looksSound } from "./store/glance.js";
+
+export interface EarlyListener<Loaded> extends Listener {
+  /** Loads the service, once. Where that fails, the listener is still to be closed. */
+  load(): Promise<Loaded>;
+}
+
+/** Opens the port before the service is loaded, unless something that only loading shows may refuse the start. */
+export async function listenEarly<Loaded extends Service>(
+  settings: Settings,
+  open: () => Promise<Loaded>,
+): Promise<EarlyListener<Loaded>> {
+  const service = new LateService(async () => {
+    // The tokenizer's thread loads beside the modules. The service waits for it in the end.
+    void (await import("./tokens/counter.js")).warmUp();
+    return open();
+  });
+  if (await mayBeRefused(settings)) await service.load();
+  return { ...(await listenWith(settings, service)), load: () => service.load() };
+}
+
+/** Nobody should be told that a Pleat is healthy, or have a program started behind it, when it is about to give up. */
+async function mayBeRefused(settings: Settings): Promise<boolean> {
+  const { host, plugins, databaseUrl, dataDir } = settings;
+  if (plugins.paths.length > 0 || plugins.contextEngine !== "legacy" || databaseUrl) return true;
+  if (!isLoopback(host) && (await import("./open-keys.js")).exposedUpstream(settings)) return true;
+  return !looksSound(dataDir);
+}
+
+/** Until the service is there, it answers `/healthz` and holds every other request. */
+class LateService<Loaded extends Service> implements Service {
+  #loading: Promise<Loaded> | undefined;
+  #loaded: Loaded | undefined;
+
+  constructor(private readonly open: () => Promise<Loaded>) {}
+
+  load(): Promise<Loaded> {
+    this.#loading ??= this.open().then((loaded) => (this.#loaded = loaded));
+    return this.#loading;
+  }
+
+  readonly listener: RequestListener = (request, response) =>
+    this.#loaded ? this.#loaded.listener(request, response) : this.#hold(request, response);
+
+  drain(): void {
+    this.#loaded?.drain();
+  }
+
+  async idle(): Promise<void> {
+    await (await this.#settled())?.idle();
+  }
+
+  async close(): Promise<void> {
+    await (await this.#settled())?.close();
+  }
+
+  #hold(request: IncomingMessage, response: ServerResponse): void {
+    if (request.method === "GET" && request.url === "/healthz")
+      response.writeHead(200, { "content-type": "application/json" }).end('{"status":"ok"}');
+    else
+      this.load().then(
+        // A client that has left must not be charged for a turn.
+        (loaded) => request.socket.destroyed || loaded.listener(request, response),
+        () => response.destroy(),
+      );
+  }
+
+  /** Whoever asked for the load hears of its failure. */
+  #settled(): Promise<Loaded | undefined> | undefined {
+    return this.#loading?.catch(() => undefined);
+  }
+}
