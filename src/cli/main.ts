@@ -51,6 +51,9 @@ program
   .description("play a saved conversation through Pleat, and score it")
   .option("--config <file>", "the config file (default: ./openclaw.json, if there is one)")
   .option("--context-window <tokens>", "the window to play it in (default: 32768)")
+  .option("--context-budget <tokens>", "fold as if the window were this small")
+  .option("--sweep", "show cost and retention at several budgets, beside none")
+  .option("--budgets <list>", "sweep these budgets, such as 16000,32000")
   .option(
     "--upstream <url>",
     "have a real model write the summaries and answer the file's questions; its key is PLEAT_API_KEY",

@@ -14,13 +14,13 @@ export interface Report extends Scorecard {
 
 export const WAY_NAMES: Record<Way, string> = {
   pleat: "Pleat",
-  dropOldest: "Drop the oldest messages",
+  dropOldest: "Drop the oldest in batches",
   evidenceOnly: "Only the evidence",
 };
 
-const percent = (share: number | null) => (share === null ? "-" : `${(share * 100).toFixed(1)}%`);
-const dollars = (cost: number) => `$${cost.toFixed(cost < 1 ? 4 : 2)}`;
-const counted = (count: number, noun: string) => `${figure(count)} ${noun}${count === 1 ? "" : "s"}`;
+export const percent = (share: number | null) => (share === null ? "-" : `${(share * 100).toFixed(1)}%`);
+export const dollars = (cost: number) => `$${cost.toFixed(cost < 1 ? 4 : 2)}`;
+export const counted = (count: number, noun: string) => `${figure(count)} ${noun}${count === 1 ? "" : "s"}`;
 
 /** On standard error, which leaves the scorecard alone in a pipe. A log gets ten lines. */
 export function showProgress(unit: string, done: number, total: number): void {
@@ -35,13 +35,15 @@ export function showNote(note: string): void {
 }
 
 export function describe(report: Report): string {
-  const { price, summariser, questions, answers } = report;
+  const { contextBudget, questions, answers } = report;
+  const budget = contextBudget === null ? "" : `, with a budget of ${figure(contextBudget)}`;
   const measures: [string, (score: Score) => string][] = [
     ["Failed turns", (score) => figure(score.failedTurns)],
     [`Identifiers kept, of ${figure(report.pleat.identifiers.needed)}`, (score) => percent(score.identifiers.share)],
     ["Tokens sent", (score) => figure(score.tokensSent)],
-    ["Summary tokens", (score) => figure(score.summaryTokens)],
     ["Cacheable share", (score) => percent(score.cacheableShare)],
+    ["Summary tokens", (score) => figure(score.summaryTokens)],
+    ["Summary tokens cached", (score) => figure(score.summaryTokensCached)],
     ["Cost net of prompt caching", (score) => dollars(score.cost)],
     ["Turns that waited", (score) => figure(score.turnsWaited)],
   ];
@@ -51,17 +53,23 @@ export function describe(report: Report): string {
     rows.push([`Evidence in view, ${counted(questions.asked, "question")}`, percent(pleat), "-", percent(dropOldest)]);
   }
   return [
-    `${counted(report.turns, "turn")} in a window of ${figure(report.window)} tokens. Compactions: ${report.compactions}. Degraded turns: ${report.degradedTurns}.`,
+    `${counted(report.turns, "turn")} in a window of ${figure(report.window)} tokens${budget}. Compactions: ${report.compactions}. Degraded turns: ${report.degradedTurns}.`,
     "",
     table([["", WAY_NAMES.pleat, "No proxy", WAY_NAMES.dropOldest], ...rows], 1),
     "",
-    summariser
-      ? `Summaries came from ${summariser}, and each was finished before the next turn.`
-      : `No model ${answers ? "wrote the summaries" : "was used"}: each summary call took two turns and gave empty headings, so code kept what was kept.`,
-    `Cost is at $${price.input} per million tokens read, $${price.cacheRead} cached and $${price.output} written, as if no turn had failed.`,
+    summariesLine(report),
+    pricesLine(report),
     ...(answers && questions ? describeAnswers(answers, questions.inFile) : []),
   ].join("\n");
 }
+
+export const summariesLine = ({ summariser, answers }: Report) =>
+  summariser
+    ? `Summaries came from ${summariser}, and each was finished before the next turn.`
+    : `No model ${answers ? "wrote the summaries" : "was used"}: each summary call took two turns and gave empty headings, so code kept what was kept.`;
+
+export const pricesLine = ({ price }: Report) =>
+  `Cost is at $${price.input} per million tokens read, $${price.cacheRead} cached and $${price.output} written, as if no turn had failed.`;
 
 function describeAnswers(answers: NonNullable<Report["answers"]>, inFile: number): string[] {
   const { graded, results, model } = answers;

@@ -1,23 +1,39 @@
-import { readImportFile } from "../archive/import-file.js";
+import { type ImportedConversation, readImportFile } from "../archive/import-file.js";
 import { loadSettings } from "../config/load.js";
 import type { ModelRef, Settings } from "../config/settings.js";
 import { InputError } from "../errors.js";
 import { costOf, NOMINAL_PRICE, priceOf } from "../models/prices.js";
 import { Answerer } from "../replay/answerer.js";
 import { answerAll, scoreAnswers, type Way } from "../replay/answers.js";
+import { budgetsIn, checkedBudget, usualBudgets } from "../replay/budgets.js";
 import { Journal } from "../replay/journal.js";
 import type { Part } from "../replay/meter.js";
 import { questionPrompts } from "../replay/question-prompts.js";
 import { evidenceInView, type Question, readQuestions, sample } from "../replay/questions.js";
-import { recordingOf } from "../replay/recording.js";
-import { replay, reserveIn } from "../replay/replay.js";
+import { type Recording, recordingOf } from "../replay/recording.js";
+import { replay, roomIn } from "../replay/replay.js";
 import { SummaryClient } from "../replay/summary-client.js";
 import { configuredModel, routeModel } from "../upstream/target.js";
 import type { Options } from "./options.js";
 import { describe, type Report, showNote, showProgress, WAY_NAMES } from "./replay-report.js";
-import { show } from "./table.js";
+import { describeSweep, type Sweep } from "./sweep-report.js";
+import { figure, show } from "./table.js";
 
-type ReplayFlags = Options & { model?: string; questions?: number; mockSummaries?: boolean };
+type ReplayFlags = Options & {
+  model?: string;
+  questions?: number;
+  mockSummaries?: boolean;
+  sweep?: boolean;
+  budgets?: string;
+};
+
+/** A file that has been read, and the window to play it in. */
+interface Material {
+  imported: ImportedConversation;
+  recording: Recording;
+  inFile: Question[];
+  window: number;
+}
 
 const USUAL_WINDOW = 32_768;
 const LONGEST_ANSWER = 8192;
@@ -25,26 +41,54 @@ const LONGEST_ANSWER = 8192;
 export async function replayFile(file: string, options: ReplayFlags): Promise<void> {
   // An exit, unlike death by a signal, lets the sandbox remove its store.
   process.once("SIGINT", () => process.exit(130)).once("SIGTERM", () => process.exit(143));
-  const report = await measure(file, options);
+  const settings = loadSettings({ flags: options });
+  const window = settings.contextWindow ?? USUAL_WINDOW;
+  const sweeps = options.sweep || options.budgets !== undefined;
+  if (sweeps && options.upstream !== undefined)
+    throw new InputError(
+      "A sweep calls no model, so it takes no --upstream. To try one budget with a model, use --context-budget.",
+    );
+  if (options.contextBudget !== undefined) checkedBudget(Number(settings.contextBudget), window);
+  const listed = options.budgets === undefined ? undefined : budgetsIn(options.budgets, window);
+  const material = await read(file, options, window);
+  if (sweeps) {
+    const swept = await sweep(material, settings, options, listed ?? usualBudgets(material.recording, window));
+    return show(options, swept, describeSweep(swept));
+  }
+  const report = await measure(material, settings, options);
   show(options, report, describe(report));
   if (report.answers && report.answers.graded < report.answers.results.length) process.exitCode = 1;
 }
 
-async function measure(file: string, options: ReplayFlags): Promise<Report> {
-  const settings = loadSettings({ flags: options });
+async function read(file: string, options: ReplayFlags, window: number): Promise<Material> {
   const imported = await readImportFile(file);
   const recording = await recordingOf(imported);
   const inFile = readQuestions(imported.questions, [...recording.system, ...recording.history]);
   if (options.questions && inFile.length === 0)
     throw new InputError(`${file} has no questions for --questions to take.`);
+  return { imported, recording, inFile, window };
+}
+
+/** Plays the file with no budget, with each of these, and with that of the settings. */
+async function sweep(material: Material, settings: Settings, options: ReplayFlags, budgets: number[]): Promise<Sweep> {
+  const { window } = material;
+  const playWith = (contextBudget: number | undefined, name: string) =>
+    measure(material, { ...settings, contextBudget }, options, `${name}: turn`);
+  const reports: Sweep["sweep"] = [await playWith(undefined, "no budget")];
+  const all = [...budgets, settings.contextBudget ?? window].filter((budget) => budget < window);
+  for (const budget of new Set(all.sort((a, b) => b - a))) reports.push(await playWith(budget, figure(budget)));
+  return { window, sweep: reports };
+}
+
+async function measure(material: Material, settings: Settings, options: ReplayFlags, unit = "turn"): Promise<Report> {
+  const { imported, recording, inFile, window } = material;
   const questions = sample(inFile, options.questions);
 
   const name = options.model || imported.model;
   const model = name ? routeModel(settings.routes, name) : settings.routes.primary;
-  const window = settings.contextWindow ?? USUAL_WINDOW;
   const price = (model && priceOf(model)) ?? NOMINAL_PRICE;
   const cap = Math.min(Math.floor(window / 4), LONGEST_ANSWER);
-  const prompts = await questionPrompts(recording, questions, window - Math.max(cap, reserveIn(window, settings)));
+  const prompts = await questionPrompts(recording, questions, roomIn(window, settings, cap));
 
   // Only the flag brings in a real model, so that no variable or config makes a replay spend money.
   const real = options.upstream !== undefined;
@@ -53,7 +97,7 @@ async function measure(file: string, options: ReplayFlags): Promise<Report> {
   const summariser = real && !options.mockSummaries ? realSummariser(settings, options.model, model) : undefined;
   const own = withModels(settings, summariser, real ? realEmbedder(settings) : undefined);
   const play = async (client?: SummaryClient) => {
-    const onTurn = (done: number, total: number) => showProgress("turn", done, total);
+    const onTurn = (done: number, total: number) => showProgress(unit, done, total);
     const asking = { ...prompts, cap };
     const played = await replay(recording, own, { window, price, asking, client, onTurn });
     if (played.byWords > 0)

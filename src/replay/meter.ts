@@ -7,6 +7,8 @@ import { count } from "../tokens/counter.js";
 /** A message, or the tool definitions, as a model's prompt holds it. */
 export interface Part {
   json: string;
+  /** The same, encoded once for all the requests that hold it. */
+  bytes: Buffer;
   role: Content["role"];
   text: string;
   tokens: number;
@@ -24,7 +26,8 @@ export class Meter {
     const counts = await count(contents.map(countedText));
     for (const [at, content] of contents.entries()) {
       const { json, role } = content;
-      this.#parts.set(json, { json, role, text: countedText(content), tokens: sizeOf(content, counts[at] ?? 0) });
+      const [bytes, tokens] = [Buffer.from(json), sizeOf(content, counts[at] ?? 0)];
+      this.#parts.set(json, { json, bytes, role, text: countedText(content), tokens });
     }
     return items.flatMap((json) => this.#parts.get(json) ?? []);
   }

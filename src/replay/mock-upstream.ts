@@ -10,6 +10,8 @@ export interface Script {
   /** The JSON of the message that answers a turn. */
   reply(prompt: readonly Part[]): string;
   summary(prompt: readonly Part[]): Promise<string> | string;
+  /** Hears of each call for a summary or notes that fits the window. */
+  onOwnCall?(prompt: readonly Part[]): void;
 }
 
 export interface MockUpstream {
@@ -25,6 +27,7 @@ export async function startMockUpstream(script: Script, meter: Meter): Promise<M
       const message = `This model's maximum context length is ${script.window} tokens. However, your messages resulted in ${tokens} tokens.`;
       return [400, JSON.stringify({ error: { message, code: "context_length_exceeded" } })];
     }
+    if (purpose) script.onOwnCall?.(prompt);
     const said = (content: string) => JSON.stringify({ role: "assistant", content });
     const message = !purpose
       ? script.reply(prompt)

@@ -1,10 +1,10 @@
 import { SPEAKERS } from "../context/markup.js";
 import { chat } from "../dialects/chat/index.js";
 import { parseJson } from "../json/values.js";
+import { BatchDropper } from "./batch-dropper.js";
 import { type Part, tokensOf } from "./meter.js";
 import type { Question } from "./questions.js";
 import type { Recording } from "./recording.js";
-import { dropOldest } from "./tally.js";
 
 /** The grade goes by words and figures, so every way of asking tells the model to name them. */
 const INSTRUCTION =
@@ -25,7 +25,9 @@ export async function questionPrompts(recording: Recording, questions: readonly 
   const asked = await meter.parts(questions.map(({ question }) => message("user", question)));
 
   // One cut serves all questions, so that a server's prompt cache does too.
-  const newest = dropOldest([], before, room - tokensOf(fixed) - Math.max(0, ...asked.map(({ tokens }) => tokens)));
+  const dropper = new BatchDropper(room - tokensOf(fixed) - Math.max(0, ...asked.map(({ tokens }) => tokens)));
+  for (const { at } of recording.turns) dropper.keep(before.slice(0, at));
+  const newest = dropper.keep(before);
   const opening = newest.findIndex(({ role }) => role === "user");
   const kept = newest.slice(newest.length < before.length ? Math.max(0, opening) : 0);
 

@@ -3,15 +3,18 @@ import type { Price, Settings } from "../config/settings.js";
 import { chat } from "../dialects/chat/index.js";
 import { InputError } from "../errors.js";
 import { parseJson } from "../json/values.js";
+import { BatchDropper } from "./batch-dropper.js";
 import { type Part, tokensOf } from "./meter.js";
 import type { Recording } from "./recording.js";
 import { openSandbox } from "./sandbox.js";
 import { SlowSummariser } from "./slow-summariser.js";
 import type { SummaryClient } from "./summary-client.js";
-import { dropOldest, identifiersIn, type Score, Tally } from "./tally.js";
+import { identifiersIn, type Score, Tally } from "./tally.js";
 
 export interface Scorecard {
   window: number;
+  /** What Pleat folded for and the oldest messages were dropped for, where that is less than the window. */
+  contextBudget: number | null;
   turns: number;
   compactions: number;
   /** Turns for which the summariser failed, or whose newest messages were clipped. */
@@ -40,7 +43,14 @@ export interface Played {
   byWords: number;
 }
 
-export const reserveIn = (window: number, { compaction }: Settings) => Math.min(compaction.reserveTokens, window / 4);
+const OPENING = Buffer.from('{"model":"recorded","messages":[');
+const COMMA = Buffer.from(",");
+
+/** The largest prompt of a client that drops messages. It has Pleat's budget and reserve, and leaves room for `cap`. */
+export function roomIn(window: number, { compaction, contextBudget }: Settings, cap = 0): number {
+  const working = Math.min(window, contextBudget ?? window);
+  return Math.min(window - cap, working - Math.min(compaction.reserveTokens, working / 4));
+}
 
 /** Plays a conversation through the real proxy. Replies come from the recording, and summaries from `settings.compaction.model` if set. */
 export async function replay(
@@ -60,13 +70,17 @@ export async function replay(
   };
   // Each call's usage sizes the next, so a run is the same again only where its calls come one at a time.
   const own = client ? { ...settings, limits: { ...settings.limits, summaries: 1 } } : settings;
-  const sandbox = await openSandbox(own, { window, reply, summary: () => summariser.summary() }, meter, { client });
+  const ownCalls: (readonly Part[])[] = [];
+  const onOwnCall = (prompt: readonly Part[]) => void ownCalls.push(prompt);
+  const script = { window, reply, summary: () => summariser.summary(), onOwnCall };
+  const sandbox = await openSandbox(own, script, meter, { client });
   sandbox.compactions.on("awaited", () => {
     waited.add(now.at);
     summariser.hurry();
   });
   const send = async (messages: readonly Part[], members: string) => {
-    const body = `{"model":"recorded","messages":[${messages.map(({ json }) => json).join(",")}]${members}}`;
+    const items = messages.flatMap(({ bytes }, at) => (at === 0 ? [bytes] : [COMMA, bytes]));
+    const body = Buffer.concat([OPENING, ...items, Buffer.from(`]${members}}`)]);
     const response = await request(`${sandbox.origin}/v1/chat/completions`, {
       method: "POST",
       body,
@@ -83,8 +97,19 @@ export async function replay(
   };
 
   const tallies = { pleat: new Tally(), noProxy: new Tally(), dropOldest: new Tally() };
-  const card = { window, turns: turns.length, compactions: 0, degradedTurns: 0 };
-  const room = window - reserveIn(window, settings);
+  // A background call races the turn that starts it. It is entered after that turn, so that no run differs from another.
+  const enterOwnCalls = () => {
+    for (const prompt of ownCalls.splice(0)) tallies.pleat.addOwnCall(prompt);
+  };
+  const { contextBudget = window } = settings;
+  const card = {
+    window,
+    contextBudget: contextBudget < window ? contextBudget : null,
+    turns: turns.length,
+    compactions: 0,
+    degradedTurns: 0,
+  };
+  const dropper = new BatchDropper(roomIn(window, settings) - tokensOf(fixed));
   try {
     for (const [done, { reply: recorded, at }] of turns.entries()) {
       Object.assign(now, { at, prompt: [] });
@@ -95,17 +120,22 @@ export async function replay(
       if (response.headers["x-pleat-degraded"]) card.degradedTurns++;
 
       const needed = neededBy(at);
-      const [whole, dropped] = [[...fixed, ...parts.slice(0, at)], dropOldest(fixed, parts.slice(0, at), room)];
+      const whole = [...fixed, ...parts.slice(0, at)];
+      const dropped = [...fixed, ...dropper.keep(parts.slice(0, at))];
       tallies.pleat.add(now.prompt, response.statusCode === 200, needed, recorded.tokens);
+      enterOwnCalls();
       tallies.noProxy.add(whole, tokensOf(whole) <= window, needed, recorded.tokens);
       tallies.dropOldest.add(dropped, tokensOf(dropped) <= window, needed, recorded.tokens);
       onTurn(done + 1, turns.length);
     }
-    const pleat = tallies.pleat.score(price, await sandbox.metrics.spent(), waited.size);
+    summariser.hurry();
+    await sandbox.idle();
+    enterOwnCalls();
+    const { input, output } = await sandbox.metrics.spent();
+    const pleat = tallies.pleat.score(price, { input: settings.compaction.model ? input : 0, output }, waited.size);
     const scores = { pleat, noProxy: tallies.noProxy.score(price), dropOldest: tallies.dropOldest.score(price) };
 
     const views: Played["views"] = [];
-    summariser.hurry();
     for (const question of asking.asked) {
       await sandbox.idle();
       Object.assign(now, { at: parts.length, prompt: [] });

@@ -39,7 +39,7 @@ test("the scorecard sets Pleat beside no proxy and dropping the oldest messages,
   });
   expect(card.noProxy.failedTurns).toBeGreaterThan(15);
   expect(card.pleat.summaryTokens).toBeGreaterThan(4000);
-  expect(card.pleat.cacheableShare).toBeGreaterThan(card.dropOldest.cacheableShare);
+  expect(card.dropOldest.cacheableShare).toBeGreaterThan(0.8);
   const lines = `\uFEFF${MESSAGES.map((message) => JSON.stringify(message)).join("\r\n")}\r\n\r\n`;
   expect(await scoreOf(lines)).toEqual(card);
 });
@@ -51,7 +51,7 @@ test("a person gets a progress bar and a table, and the environment's upstream g
   expect(upstream.requests).toEqual([]);
   expect(stderr).toContain("█ turn 44 of 44");
   expect(stdout).toMatch(
-    /Pleat +No proxy +Drop the oldest messages\nFailed turns +0 +\d+ +0\nIdentifiers kept, of 1 +100.0% +0.0% +0.0%/,
+    /Pleat +No proxy +Drop the oldest in batches\nFailed turns +0 +\d+ +0\nIdentifiers kept, of 1 +100.0% +0.0% +0.0%/,
   );
 });
 
@@ -80,6 +80,44 @@ test("--upstream brings in a real model, and it gets only the summaries", async 
     body: { model: "small" },
     headers: { authorization: "Bearer sk-replay" },
   });
+});
+
+test("a sweep gives each budget's scorecard, as --context-budget does, beside none", async () => {
+  const [file, window] = [JSON.stringify(MESSAGES), ["--context-window", "8192"]];
+  const { sweep } = await scoreOf(file, [...window, "--budgets", "2000, 4000,2000"]);
+  expect(sweep.map(({ contextBudget }) => contextBudget)).toEqual([null, 4000, 2000]);
+  for (const [larger, smaller] of [sweep.slice(0, 2), sweep.slice(1)]) {
+    expect(smaller.compactions).toBeGreaterThan(larger.compactions);
+    for (const way of ["pleat", "dropOldest"]) expect(smaller[way].tokensSent).toBeLessThan(larger[way].tokensSent);
+    expect(smaller.noProxy).toEqual(larger.noProxy);
+  }
+  expect(await scoreOf(file, [...window, "--context-budget", "4000"])).toEqual(sweep[1]);
+});
+
+test("a sweep picks budgets under the window, adds the one that is set, and shows the evidence in view", async () => {
+  const questions = [
+    { question: "Which order is mine?", answer: "KX-20931", evidence: [{ index: 3, sentence: "KX-20931" }] },
+  ];
+  const file = JSON.stringify({ messages: MESSAGES.slice(0, -4), questions });
+  const { stdout } = await replay(file, ["--sweep"], { PLEAT_CONTEXT_BUDGET: "3000" });
+  const [, pleat, dropping] = stdout.split("\n\n").map((block) => block.split("\n").map((line) => line.trim()));
+  expect(pleat[1]).toMatch(/^Budget +Cost +Identifiers kept +Evidence in view +Cacheable +Compactions/);
+  expect(pleat.slice(2).map((line) => line.split(" ")[0])).toEqual(["none", "3,000", "2,048", "1,024"]);
+  expect(pleat[3]).toMatch(/\$0\.\d+ +- +100\.0% /);
+  expect(dropping[3]).toMatch(/\$0\.\d+ +- +0\.0% /);
+});
+
+test.each([
+  ["--budgets 2,000", "whole numbers of tokens"],
+  ["--budgets 2000,500", "The least is 1024"],
+  ["--budgets 4000", "changes nothing in a window of 4000"],
+  [`--budgets ${Array(13).fill(2000)}`, "at most 12"],
+  ["--context-budget 9000", "changes nothing in a window of 4000"],
+  ["--sweep --context-window 1500", "A window of 1500 tokens is too small"],
+  ["--sweep --upstream http://127.0.0.1:1/v1", "takes no --upstream"],
+])("%s is refused with its cause", async (flags, cause) => {
+  const outcome = await replay(JSON.stringify(MESSAGES), flags.split(" "));
+  expect(outcome).toMatchObject({ code: 1, stdout: "", stderr: expect.stringContaining(cause) });
 });
 
 test.each([
