@@ -3,14 +3,14 @@ import { fileURLToPath } from "node:url";
 import { z } from "zod";
 import { providers } from "../providers/index.js";
 import { flagName, overridable, variableName, withoutFlag } from "../src/config/overrides.js";
-import { configShape, expected, type Shape, sectionOf } from "../src/config/shape.js";
+import { configShape, expected, jsonSchema, type Shape, sectionOf } from "../src/config/shape.js";
 
 type Row = [key: string, shape: Shape];
 
 /** The generated files, by their path in the repository. */
 export function generatedFiles(): Record<string, string> {
   return {
-    "openclaw.schema.json": `${JSON.stringify({ title: "openclaw.json for Pleat", ...forEditors(configShape) }, null, 2)}\n`,
+    "openclaw.schema.json": `${JSON.stringify({ title: "openclaw.json for Pleat", ...forEditors(jsonSchema()) }, null, 2)}\n`,
     "docs/configuration.md": page(),
   };
 }

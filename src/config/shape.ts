@@ -21,7 +21,17 @@ export interface Shape {
   notes?: Notes;
 }
 
-export const configShape = z.toJSONSchema(configSchema, { io: "input", target: "draft-7" }) as Shape;
+export const jsonSchema = () => z.toJSONSchema(configSchema, { io: "input", target: "draft-7" }) as Shape;
+
+let sections: Shape["properties"];
+/** Worked out for the first key that is read, since a start without a config file reads none. */
+export const configShape: Shape = {
+  type: "object",
+  get properties() {
+    sections ??= jsonSchema().properties;
+    return sections;
+  },
+};
 
 /** Of a key that takes either a plain value or a section, the section. */
 export function sectionOf(shape: Shape): Shape {

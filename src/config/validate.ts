@@ -13,7 +13,8 @@ export function validate(
   needed: (path: KeyPath) => boolean,
   report: Reporter,
 ): { config: Config; written: unknown } {
-  const result = configSchema.safeParse(written);
+  // Compiling a parser takes longer than the one parse that it would speed up.
+  const result = configSchema.safeParse(written, { jitless: true });
   if (result.success) return { config: result.data, written };
   const wrong = new Map(
     result.error.issues.flatMap((issue) => pathsOf(issue, [])).map((path) => [keyName(path), path]),
