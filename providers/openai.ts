@@ -16,6 +16,8 @@ export const openai: Provider = {
   hosts: /(?:^|\.)api\.openai\.com$/,
   // Reasoning models refuse `max_tokens`.
   outputCapField: "max_completion_tokens",
+  // Its default, but for accounts with zero data retention.
+  cacheMinutes: 24 * 60,
   mediaCosts: [
     {
       models: /gpt-(?:4\.1|5(?:\.4)?)-(?:mini|nano)|\bo4-mini/i,

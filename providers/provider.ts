@@ -51,6 +51,8 @@ export interface Provider {
   truncatesSilently?(window: number): boolean;
   /** It works on one request at a time, so background work would hold up the user. */
   serial?: boolean;
+  /** How long it keeps an unused prompt in its cache. Default 5, and without end where it is self-hosted. */
+  cacheMinutes?: number;
   /** What turns reasoning off on its Chat Completions, where `reasoning_effort: "none"` does not. */
   reasoningOff?: Readonly<Record<string, unknown>>;
   /** The privacy fields that it takes from a request which was addressed to another upstream. Default `store`. */

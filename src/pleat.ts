@@ -10,6 +10,7 @@ import { CheckpointMaker } from "./compaction/checkpoint/maker.js";
 import { Compactor } from "./compaction/jobs/compactor.js";
 import { meaningFor } from "./compaction/jobs/meaning.js";
 import { RunawayGuard } from "./compaction/jobs/runaway.js";
+import { FollowUp } from "./compaction/summary/follow-up.js";
 import { MemoryFlush } from "./compaction/summary/memory-flush.js";
 import { ModelCaller } from "./compaction/summary/model-caller.js";
 import { Scheduler } from "./compaction/summary/scheduler.js";
@@ -76,7 +77,8 @@ export async function assemble(settings: Settings, log: Logger, owner?: string, 
   const summariser = new Summariser({ modelCaller, models, count, log, plugin }, compaction);
   const { memoryFlush } = compaction;
   const flush = memoryFlush && new MemoryFlush({ modelCaller, models, files, count, log }, memoryFlush);
-  const maker = new CheckpointMaker({ summariser, flush, checkpoints, count }, settings);
+  const followUp = new FollowUp({ modelCaller, models, flush, count, log }, compaction);
+  const maker = new CheckpointMaker({ summariser, followUp, flush, checkpoints, count }, settings);
   const runaway = features.runawayGuard ? new RunawayGuard(caches) : undefined;
   const jobDeps = { maker, checkpoints, caches, guard, leaser, runaway, scheduler, models, metrics, log };
   const compactor = new Compactor(jobDeps, settings);

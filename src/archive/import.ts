@@ -115,8 +115,9 @@ export async function storeBranchAt(store: Store, transcript: Transcript, checkp
   const blank = await newConversation(store, tenant, id);
   const conversation = { ...blank, model, seed, routing, generation: checkpoint.generation, branchedFrom };
   await storeBranch(store, conversation, originals, transcript.systemMessages);
+  const readFor = checkpoint.readFor && conversation.key;
   const own = { id: checkpointId(checkpoint.id + conversation.key), boundTo: id, createdAt: Date.now() };
-  await store.checkpoints.save(conversation, { ...checkpoint, ...own, trigger: "manual" });
+  await store.checkpoints.save(conversation, { ...checkpoint, ...own, readFor, trigger: "manual" });
   return (await store.conversations.byKey(conversation.key)) ?? conversation;
 }
 

@@ -1,13 +1,14 @@
 import type { Budget } from "../context/budget.js";
 import type { Dialect, Fields } from "../dialects/dialect.js";
+import type { Presented } from "../history/audience.js";
 import type { Checkpoint, Trigger } from "../history/checkpoint.js";
 import type { Conversation } from "../history/conversation.js";
-import type { CountedHistory } from "../history/message.js";
-import type { ModelTokens } from "../history/tokens.js";
+import type { Content, CountedHistory } from "../history/message.js";
+import type { EstimatedTokens, ModelTokens } from "../history/tokens.js";
 import type { Target } from "../upstream/target.js";
 
 /** One compaction to carry out. It is plain data, so a job that outlives its turn holds on to nothing else of it. */
-export interface CompactionRequest {
+export interface CompactionRequest extends Presented {
   conversation: Conversation;
   history: CountedHistory;
   /** The checkpoint that the view has now, and all that were known when the request was made. */
@@ -25,6 +26,24 @@ export interface CompactionRequest {
   flusher: Target;
   /** The memory that the history was admitted with, which a job keeps until it ends. */
   claim: { keep(): () => void };
+}
+
+/** A view up to the cut, in the bytes that the provider has cached. */
+export interface CachedPrefix {
+  /** The request's members that are part of its prompt, and the items of its list. */
+  shell: Buffer;
+  items: Buffer;
+  tokens: EstimatedTokens;
+  lastRole: Content["role"];
+  /** The client's mark from after the cut. A cache that goes by marks finds nothing without one. */
+  cacheMark: Content["cacheMark"];
+}
+
+/** What a job needs of its turn. Each is called at once or never, so that no job holds on to the turn. */
+export interface TurnAccess {
+  /** Stores the messages to be folded, and says whether that worked. */
+  storeOriginals(): Promise<boolean>;
+  cachedPrefix(): Promise<CachedPrefix | undefined>;
 }
 
 /** A request whose history and focus hold no credential, with the means to keep them out of what a model writes. */

@@ -3,6 +3,7 @@ import { pinnedBefore, prefillStart, within } from "../history/groups.js";
 import { type CountedHistory, readingStart, tokensBetween } from "../history/message.js";
 import { lastPersonIndex } from "../history/origins.js";
 import type { EstimatedTokens } from "../history/tokens.js";
+import { isToolWork } from "../history/turns.js";
 import { type Budget, budgetBeside, carryRoomOf } from "./budget.js";
 import { type Carried, carriedPast } from "./carried.js";
 import { findCut, requestTokens } from "./cut.js";
@@ -38,6 +39,8 @@ export interface Plan {
 
 /** A checkpoint's frame costs about this much, so folding less gains nothing. */
 const SMALLEST_FOLD = 150;
+/** A tail is paid for anew at each fold, and an agent's is mostly output that it has acted on. So it gets this much of its room. */
+const TOOL_WORK_TAIL = 0.75;
 
 export function carriedBy(history: CountedHistory, checkpoint: Checkpoint, budget: Budget): Carried {
   const [{ cut, historyLength, tokens }, room] = [checkpoint, carryRoomOf(checkpoint, budget)];
@@ -127,12 +130,10 @@ function foldFor(input: PlanInput, base: Checkpoint | undefined, size: number): 
   return byBytes ? { cut, urgent: true, trigger: "bytes" } : { cut, urgent: false, trigger: "ahead" };
 }
 
-function tailRoom(budget: Budget): number {
-  return budget.target - budget.fixed - budget.checkpoint;
-}
-
 /** What is carried past the cut leaves less room, and a split turn's request stands in the checkpoint at the tail's expense. */
 function cutKeeping(history: CountedHistory, floor: number, budget: Budget, keep = (room: number) => room): number {
+  const share = isToolWork(history.slice(floor)) ? TOOL_WORK_TAIL : 1;
+  const tailRoom = ({ target, fixed, checkpoint }: Budget) => (target - fixed - checkpoint) * share;
   const first = Math.min(keep(tailRoom(budget)), budget.tail);
   const cut = findCut(history, floor, first);
   const room = tailRoom(budgetAt(history, cut, budget));

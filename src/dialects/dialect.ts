@@ -36,8 +36,8 @@ export interface Fields {
   /** The effort that it asks for, which may be empty, and all its members about reasoning. */
   reasoning?: { effort: string; members: JsonObject };
   loading?: Loading;
-  /** It has the provider put a cache mark on its last message. */
-  marksCache?: boolean;
+  /** The cache mark that it has the provider put on its last message. */
+  cacheMark?: JsonObject | undefined;
 }
 
 export interface Usage {
@@ -146,6 +146,8 @@ export interface Dialect {
   system?: { items(request: Buffer): Buffer[]; members(items: readonly Buffer[]): JsonObject };
   /** A history must open with a user's message, and a system message must stand between one and a reply. */
   strictOrder?: true;
+  /** Nothing is cached without a mark. */
+  cachesByMarks?: true;
   /** The item without its cache marks, where a request may have only a few, and in a certain order. */
   unmarked?(item: Buffer): Buffer;
   /** The item without the thinking and citations that are bound to its prefix, or `undefined` if nothing else is in it. */
@@ -162,6 +164,8 @@ export interface Dialect {
   /** How a client asks the provider to compact: on a route that takes a turn's body, or by a last item. */
   compaction?: { path: string; isTrigger(item: Buffer): boolean };
   ask(prompt: Prompt): JsonObject;
+  /** The members that keep the provider from running any of this request's tools itself, and leave its prompt as it is. */
+  withoutServerTools?(request: JsonObject): JsonObject;
   /** The members that ask for a reasoning effort, such as `none` or `high`. */
   effort?(effort: string): JsonObject;
   /** The reasoning that an item of a reply shows. */

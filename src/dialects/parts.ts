@@ -30,6 +30,12 @@ export function cacheMarkOn(holder: JsonObject): JsonObject | undefined {
   return name === undefined ? undefined : { [name]: holder[name] };
 }
 
+/** The milliseconds for which a mark asks that its prompt be cached, or 0 where it does not say. */
+export function lifetimeOf(mark: JsonObject = {}): number {
+  const [, count, unit] = /^(\d+)([mh])$/.exec(asText(asObject(Object.values(mark)[0]).ttl)) ?? [];
+  return Number(count ?? 0) * (unit === "h" ? 3_600_000 : 60_000);
+}
+
 /** Content that is neither text nor parts, such as a tool's result as an object. Some servers take it as its JSON. */
 export function oddContent(content: unknown): string {
   return content == null || typeof content === "string" || Array.isArray(content) ? "" : JSON.stringify(content);

@@ -51,7 +51,19 @@ export function routingIn(request: JsonObject): JsonObject {
   return routing;
 }
 
-/** The same as JSON for the store, without the keys that some gateways take in the body. */
+/** Of the shaping fields, those that are part of the prompt or lead to its cache. */
+const PROMPT_NAMES = anyOf(`messages input instructions system text verbosity output_config
+  context_management service_tier speed id_slot prompt_mode safe_prompt`);
+const PROMPT_WORDS = anyOf("tool tools function functions cache cached effort");
+
+/** The changes that leave of a request only its prompt. */
+export function notInPrompt(request: JsonObject): JsonObject {
+  const inPrompt = (name: string) =>
+    PROMPT_NAMES.has(name) || hasWord(name, PROMPT_WORDS) || hasWord(name, REASONING_WORDS);
+  return Object.fromEntries(Object.keys(request).flatMap((name) => (inPrompt(name) ? [] : [[name, undefined]])));
+}
+
+/** Routing fields as JSON for the store, without the keys that some gateways take in the body. */
 export function storedRouting(routing: JsonObject = {}): string {
   return JSON.stringify(routing, (name, value: unknown) => (hasWord(name, SECRET_WORDS) ? undefined : value));
 }

@@ -1,9 +1,9 @@
 import { setImmediate } from "node:timers/promises";
 import type { CheckpointCache } from "../compaction/checkpoint/cache.js";
 import type { Compactor } from "../compaction/jobs/compactor.js";
-import type { CompactionRequest } from "../compaction/request.js";
+import type { CompactionRequest, TurnAccess } from "../compaction/request.js";
 import type { Settings } from "../config/settings.js";
-import { budgetFor } from "../context/budget.js";
+import { budgetFor, budgetWhenCold } from "../context/budget.js";
 import { clipToFit } from "../context/clip.js";
 import { dropImages, imagesIn, liveImages } from "../context/images.js";
 import { NOTE_TOKENS } from "../context/lookup.js";
@@ -21,9 +21,11 @@ import type { Meaning } from "../recall/meaning/meaning.js";
 import type { QuoteFinder } from "../recall/quotes.js";
 import { isFindable, lookupFor } from "../request/lookups.js";
 import { onCompactRoute, providerCompacts } from "../request/provider-compaction.js";
+import { preambleOf } from "../request/request.js";
 import type { Turn } from "../request/turn.js";
 import type { Metrics } from "../telemetry/metrics.js";
 import { compactionTargets } from "../upstream/target.js";
+import { mayReuseCache, prefixOf, turnUpTo } from "./cached-prefix.js";
 import { embeddingModelOf } from "./embedding-model.js";
 import {
   type Engine,
@@ -34,6 +36,7 @@ import {
   type RetryState,
   type TurnState,
 } from "./engine.js";
+import { hasLapsed, hasLastTurn } from "./provider-cache.js";
 import { withValidThinking } from "./thinking.js";
 
 export interface EngineDeps {
@@ -65,7 +68,7 @@ export class BuiltInEngine implements Engine {
   constructor(private readonly deps: EngineDeps) {}
 
   async prepare(turn: Turn, earlier: TurnState): Promise<Prepared> {
-    const { compactor, metrics, settings, storeOriginals } = this.deps;
+    const { compactor, metrics, settings } = this.deps;
     const uncounted = !earlier.retry && !settings.pruning && (await this.#prepareUncounted(turn, earlier));
     if (uncounted) return uncounted;
 
@@ -91,8 +94,10 @@ export class BuiltInEngine implements Engine {
       return this.#finish(turn, state, switched, mayClip);
     }
     // Last, or on a local server its call could start before the turn is sent, and be cancelled for it.
-    if (later && !providerCompacts(turn))
-      compactor.prepare(this.#request(turn, planned, later), () => storeOriginals(turn, later.cut));
+    if (later && !providerCompacts(turn)) {
+      const request = this.#request(turn, planned, later);
+      compactor.prepare(request, this.#access(turn, request));
+    }
     return prepared;
   }
 
@@ -162,11 +167,20 @@ export class BuiltInEngine implements Engine {
     const counted = given.history ?? (await request.counted());
     const { budget, limits } = await this.budgetOf(turn, retry);
     const history = withMediaCosts(counted, turn.target.model, limits.ratio);
-    const known = await this.deps.checkpoints.find(conversation, history, given.fresh);
+    const presented = {
+      history,
+      // Few turns need it.
+      get preamble() {
+        return preambleOf(request);
+      },
+    };
+    const known = await this.deps.checkpoints.find(conversation, presented, given.fresh);
+    const cold =
+      budget.workingWindow < budget.window && hasLastTurn(turn) && hasLapsed(turn, limits, this.deps.settings);
     const input: PlanInput = {
       history,
       checkpoints: known,
-      budget,
+      budget: cold ? budgetWhenCold(budget) : budget,
       generation: given.generation ?? conversation.generation,
       mode: retry ? "refused" : !compaction.enabled ? "idle" : features.compactAhead ? "ahead" : "blocking",
       pending: Boolean(request.command) || onCompactRoute(turn.call),
@@ -185,12 +199,26 @@ export class BuiltInEngine implements Engine {
     const budget = budgetAt(history, cut, planned.budget);
     const { dialect, fields } = request;
     const targets = { target, dialect, fields, ...compactionTargets(this.deps.settings, call.caller, target) };
-    return { conversation, history, base, known, cut, trigger, focus, budget, claim: call.claim, ...targets };
+    const [preamble, { claim }] = [preambleOf(request), call];
+    return { conversation, history, preamble, base, known, cut, trigger, focus, budget, claim, ...targets };
+  }
+
+  #access(turn: Turn, request: CompactionRequest): TurnAccess {
+    const cachedPrefix = async () => {
+      const limits = await this.deps.models.limits(turn.target);
+      if (!mayReuseCache(turn, request, limits, this.deps.settings)) return undefined;
+      // A server that keeps one prompt will have this turn's by the time that a background call starts.
+      const current = limits.provider.serial && request.trigger === "ahead";
+      const length = current ? request.history.length : Math.max(request.cut, turn.conversation.lastRequest.length);
+      const seen = turnUpTo(turn, request, length);
+      const prepared = await this.inspect(seen, {});
+      return prepared.checkpoint?.id === request.base?.id ? prefixOf(seen, prepared, request.cut) : undefined;
+    };
+    return { cachedPrefix, storeOriginals: () => this.deps.storeOriginals(turn, request.cut) };
   }
 
   async #waitFor(turn: Turn, state: TurnState, request: CompactionRequest): Promise<TurnState> {
-    const { compactor, storeOriginals } = this.deps;
-    const { storeFailed } = await compactor.compact(request, waitOf(turn), () => storeOriginals(turn, request.cut));
+    const { storeFailed } = await this.deps.compactor.compact(request, waitOf(turn), this.#access(turn, request));
     return { ...state, waited: true, storeFailed: state.storeFailed || storeFailed };
   }
 
@@ -204,7 +232,8 @@ export class BuiltInEngine implements Engine {
     const folds = checkpoint && checkpoint.cut > start;
     let carried = folds ? carriedBy(history, checkpoint, budget) : undefined;
     // A cache that goes by marks finds only what ended at one, so the least change there costs the whole view.
-    const marked = folds === true && (turn.request.fields.marksCache || history.some(({ cacheMark }) => cacheMark));
+    const marked =
+      folds === true && (turn.request.fields.cacheMark !== undefined || history.some(({ cacheMark }) => cacheMark));
     if (carried && marked) carried = { ...carried, request: "either" };
     if (limits.mostImages !== undefined) {
       const attached = imagesIn(carried?.attachments.flatMap((at) => history[at] ?? []) ?? []);

@@ -24,6 +24,9 @@ export interface Checkpoint {
   trigger: Trigger;
   /** The conversation that it binds, where it is or builds on a manual one. */
   boundTo: string | undefined;
+  /** Where its summary has read more than the core: its conversation's key, and a hash of that prompt, or "" for several. */
+  readFor?: string | undefined;
+  readPrompt?: string | undefined;
   /** How many compactions lead to it, itself included. */
   generation: number;
   /** The model's prose, and how many messages that covers. */

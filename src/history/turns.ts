@@ -1,6 +1,6 @@
 // A turn runs from the person's request to the reply that ends the work on it.
 import type { Content } from "./message.js";
-import { has, isFromApp, isFromPerson, isUsedAs } from "./origins.js";
+import { has, isFromApp, isFromPerson, isResult, isUsedAs } from "./origins.js";
 import { endsWork } from "./signs.js";
 
 /** With more of the person's messages in it than this, a turn is a chat in which the model never stops calling tools. */
@@ -39,4 +39,10 @@ export function requestAt(history: readonly Content[], cut: number): number[] {
     if (startsTurn(history, at)) break;
   }
   return asked.reverse();
+}
+
+/** Whether most of these messages are calls and their results, as in an agent's work and not in a chat that has tools. */
+export function isToolWork(messages: readonly Content[]): boolean {
+  const steps = messages.filter((one) => one.calls.length > 0 || isResult(one));
+  return steps.length * 2 > messages.length;
 }

@@ -30,6 +30,8 @@ export class ModelProfile {
   readonly quirks = new Expiring<ModelQuirks>(60);
   /** Its summary lacked the headings even when told so. Asking it twice only doubles the cost. */
   readonly ignoresHeadings = new Expiring<true>(60);
+  /** How it takes a request for a summary at the end of a view. One that `alternates` wants a reply before that. */
+  readonly followUps = new Expiring<{ failures: number; alternates: boolean }>(60);
   /** Its last summary took longer than a turn may wait, so turns take a digest until one comes in time. */
   readonly tooSlow = new Expiring<boolean>(60);
   /** After failed compactions, background work skips a growing number of turns. */

@@ -68,7 +68,7 @@ class Lines {
       summary: checkpoint.text,
       firstKeptEntryId: firstKept ?? entryId,
       tokensBefore: Math.round(checkpoint.tokensBefore),
-      pleat: { ...facts, bound: checkpoint.boundTo !== undefined, parts },
+      pleat: { ...facts, bound: (checkpoint.boundTo ?? checkpoint.readFor) !== undefined, parts },
     }));
   }
 

@@ -6,6 +6,7 @@ import type { Conversation } from "../history/conversation.js";
 import { type CountedHistory, type History, readingStart, tokensBetween } from "../history/message.js";
 import { hasReply, isFromPerson, lastPersonIndex, wordsOf } from "../history/origins.js";
 import type { Count } from "../history/tokens.js";
+import { isToolWork } from "../history/turns.js";
 import { pacer } from "../pace.js";
 import { repaid, type Setting } from "./allowance.js";
 import { FRAME_TOKENS, linesOf, tokensIn } from "./lines.js";
@@ -116,7 +117,7 @@ function settingOf(folded: Folded, at: number): Setting {
   const { history, checkpoint, marked } = folded;
   const since = history.slice(Math.min(checkpoint.cut, at), Math.max(at, checkpoint.historyLength));
   const kind = marked ? "marked" : since.some(({ role }) => role === "tool") ? "tools" : "chat";
-  return { room: roomOf(folded), kind };
+  return { room: roomOf(folded), kind, work: isToolWork(since) ? "toolWork" : "talk" };
 }
 
 /**

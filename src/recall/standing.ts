@@ -47,6 +47,10 @@ export function withQuestion(standing: Standing, { at, need, setting, lines, spa
   const grown = (own: readonly Quotes[]) => ({ quotes: [...quotes, ...own], debt: debt + tokensIn(own) });
   if (setting.kind === "marked") return grown(quotesOf(at, lacking));
 
+  // An agent's quotes are short and its steps long, so more of them cost less than sending those steps afresh.
+  const hasRoom = taken + tokensIn(lacking) <= spare.fill;
+  if (setting.work === "toolWork" && hasRoom) return grown(quotesOf(at, lacking));
+
   const room = Math.min(shareOf(setting), spare.fill);
   const added = within(lacking, room - taken);
   const alone = within(best, Math.min(room, wantedFor(need, debt + resent, setting)));

@@ -1,7 +1,9 @@
 import type { Dialect, Fields } from "../dialects/dialect.js";
 import type { Command } from "../history/commands.js";
+import { shortHash } from "../history/identity.js";
 import type { CountedHistory, History, Message } from "../history/message.js";
 import type { EstimatedTokens } from "../history/tokens.js";
+import { parseBytes } from "../json/bytes.js";
 
 /** Why a request is relayed with its history unread. */
 export type Unread =
@@ -46,6 +48,15 @@ export function bytesOf({ items, dialect }: ParsedRequest, { from, to, piece, pi
 /** Its leading system messages, also where the format has their text beside the list. */
 export function systemItemsOf({ dialect, envelope, systemMessages }: ParsedRequest): readonly Buffer[] {
   return dialect.system ? [...dialect.system.items(Buffer.concat(envelope)), ...systemMessages] : systemMessages;
+}
+
+/** Names what the model reads before the history: the system text, whatever its cache marks, and the tools. */
+export function preambleOf({ dialect, fields, systemMessages }: ParsedRequest): string {
+  const texts = systemMessages.map((item) => dialect.content(parseBytes(item))?.text);
+  // A chat template's arguments are among these, and may hold text.
+  const members = Object.entries(fields.reasoning?.members ?? {});
+  const all = [fields.instructions, fields.tools, ...texts, ...members];
+  return all.some(Boolean) ? shortHash(JSON.stringify(all)) : "";
 }
 
 /** A message as an item that stands by itself: with its edits, and spelt out where the client sent a reference. */

@@ -24,6 +24,7 @@ export class Checkpoints {
   async matching(
     { tenant, id }: Conversation,
     chain: readonly { hash: string; core?: string }[],
+    isOpen: (checkpoint: Checkpoint) => boolean = () => true,
   ): Promise<Checkpoint[]> {
     const found = new Map<string, Checkpoint>();
     for (const links of fromEnd(chain)) {
@@ -38,6 +39,7 @@ export class Checkpoints {
         .execute();
       for (const row of rows) {
         const checkpoint = decodeCheckpoint(row);
+        if (!isOpen(checkpoint)) continue;
         const all = [...found.set(checkpoint.id, checkpoint).values()];
         if (all.length >= NEWEST && all.filter(({ kind }) => kind !== "draft").length >= NEWEST / 2) return all;
       }

@@ -10,13 +10,17 @@ const CHECKPOINT_KEYS = Object.entries({
   summary: "summary", summarised: "summarised", notes: "notes", text: "text", tokens: "tokens", window: "window",
   allowance: "allowance", historyLength: "historyLength", tokensBefore: "tokensBefore", flushFailed: "flushFailed",
   fleeting: "fleeting", successor: "successor", createdAt: "createdAt", parts: "parts", core: "core",
-  summarisedCore: "summarisedCore", carryRoom: "carryRoom", framesRead: "framesRead",
+  summarisedCore: "summarisedCore", carryRoom: "carryRoom", framesRead: "framesRead", readFor: "readFor",
+  readPrompt: "readPrompt",
 } satisfies Record<Exclude<keyof Checkpoint, "storedHash">, string>);
 
 export function encodeCheckpoint(checkpoint: Checkpoint): string {
   const entries = CHECKPOINT_KEYS.map(([field, key]) => [key, Reflect.get(checkpoint, field)]);
   return JSON.stringify(Object.fromEntries(entries));
 }
+
+/** A LIKE pattern for those whose `readFor` is this key. No text can match it, since quotes are escaped there. */
+export const readFor = (key: string) => `%"readFor":"${key}"%`;
 
 export function decodeCheckpoint({ body }: { body: string }): Checkpoint {
   const stored: Record<string, unknown> = JSON.parse(body);

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { sql } from "kysely";
 import type { Erasure, Owner } from "../caches.js";
 import { blankConversation, type Conversation, familyKeyOf } from "../history/conversation.js";
-import { encodeConversation } from "./codec.js";
+import { encodeConversation, readFor } from "./codec.js";
 import { compiled } from "./compiled.js";
 import type { Database } from "./schema.js";
 import type { Transact } from "./transactions.js";
@@ -37,6 +37,7 @@ export class Erasures {
 
   /**
    * Removes a conversation with its vectors, and every message and checkpoint that no other conversation holds.
+   * A summary that has read its system text goes in any case.
    * Its id goes on leading to `restartedAs`, with no moment at which it leads nowhere.
    */
   erase({ key, tenant, id }: Conversation, restartedAs?: string): Promise<StoredErasure> {
@@ -50,7 +51,13 @@ export class Erasures {
         .deleteFrom("checkpoints")
         .where("hash", "in", own.select("hash"))
         .where("tenant", "=", tenant)
-        .where((where) => where.or([where("boundTo", "=", id), where.not(heldElsewhere("hash", "checkpoints.hash"))]))
+        .where((where) =>
+          where.or([
+            where("boundTo", "=", id),
+            where("body", "like", readFor(key)),
+            where.not(heldElsewhere("hash", "checkpoints.hash")),
+          ]),
+        )
         .returning("id")
         .execute();
       await db

@@ -1,4 +1,5 @@
 import { type Caches, type OwnedCache, tenantKey } from "../../caches.js";
+import { type Presented, presentsAll } from "../../history/audience.js";
 import type { Checkpoint } from "../../history/checkpoint.js";
 import type { Conversation } from "../../history/conversation.js";
 import { fittedTo, hashesOf } from "../../history/core.js";
@@ -58,15 +59,19 @@ export class CheckpointCache {
   }
 
   /** The newest checkpoints whose prefix the history contains, newest first. `fresh` asks the store whatever is cached. */
-  async find(conversation: Conversation, history: History, fresh = false): Promise<Checkpoint[]> {
+  async find(conversation: Conversation, presented: Presented, fresh = false): Promise<Checkpoint[]> {
+    const { history } = presented;
     const { tenant, id, key, revision } = conversation;
-    const applied = (checkpoint: Checkpoint) =>
-      (checkpoint.boundTo ?? id) === id ? fittedTo(history, checkpoint) : undefined;
+    const applied = (checkpoint: Checkpoint) => {
+      const fitted = (checkpoint.boundTo ?? id) === id ? fittedTo(history, checkpoint) : undefined;
+      return fitted && (fitted.readFor === key || presentsAll(presented, fitted)) ? fitted : undefined;
+    };
+    const isOpen = (checkpoint: Checkpoint) => checkpoint.readFor === undefined || applied(checkpoint) !== undefined;
     let listing = this.#listings.get(key);
     // A cached listing serves this history and its next turn, but not another branch.
     const tips = latestReplies(history);
     if (fresh || listing?.revision !== revision || !tips.includes(listing.tip) || !listing.checkpoints.every(applied)) {
-      const read = await this.guard.attempt((store) => store.checkpoints.matching(conversation, history));
+      const read = await this.guard.attempt((store) => store.checkpoints.matching(conversation, history, isOpen));
       listing = { revision, tip: undefined, checkpoints: read?.value ?? inMemory(this.#stored, tenant, history) };
       if (read) this.#listings.set(key, listing, conversation);
       for (const checkpoint of read?.value ?? []) remember(this.#stored, conversation, checkpoint);

@@ -1,24 +1,38 @@
 import { randomUUID } from "node:crypto";
 import type { Settings } from "../../config/settings.js";
 import { requestTokens } from "../../context/cut.js";
+import { presentsAll, promptHash } from "../../history/audience.js";
 import { type Checkpoint, checkpointId } from "../../history/checkpoint.js";
 import { readingStart, tokensBetween } from "../../history/message.js";
 import type { Count } from "../../history/tokens.js";
 import { type Ledger, ledgerOf } from "../ledger/ledger.js";
 import { type Quoted, quotedIn } from "../ledger/quotes.js";
-import type { CompactionRequest, JobContext, Progress } from "../request.js";
+import type { CachedPrefix, CompactionRequest, JobContext, MaskedRequest, Progress } from "../request.js";
 import { saysSomething } from "../summary/audit.js";
+import type { FollowUp } from "../summary/follow-up.js";
 import type { MemoryFlush } from "../summary/memory-flush.js";
 import { splitRules } from "../summary/rules.js";
-import type { Summariser } from "../summary/summariser.js";
+import type { Keep, Summariser } from "../summary/summariser.js";
 import type { CheckpointCache } from "./cache.js";
 import { broughtForward, newlyLeftOut } from "./left-out.js";
 import { type Masking, maskingOf } from "./masking.js";
 import { checkpointText } from "./text.js";
 
-type Deps = { summariser: Summariser; flush: MemoryFlush | undefined; checkpoints: CheckpointCache; count: Count };
-/** `exact` says that the summary may have read scaffolding, and so serves only the very same history. */
-type Earlier = Progress & Pick<Checkpoint, "notes" | "boundTo"> & { exact: boolean; framesRead: readonly string[] };
+type Deps = {
+  summariser: Summariser;
+  followUp: FollowUp;
+  flush: MemoryFlush | undefined;
+  checkpoints: CheckpointCache;
+  count: Count;
+};
+
+interface Earlier extends Progress, Pick<Checkpoint, "notes" | "boundTo"> {
+  /** The summary may have read scaffolding, and so serves only the very same history. */
+  exact: boolean;
+  framesRead: readonly string[];
+  /** The most that it has read: only the core, this request's whole prompt, or also ones that this request lacks. */
+  read: "core" | "prompt" | "other prompts";
+}
 
 const MOST_NOTES = 200;
 /** What a checkpoint of a short stretch may take, even where that is more than half of the stretch. */
@@ -35,8 +49,14 @@ export class CheckpointMaker {
    * Asks the models. Gives `undefined` where they did not get to the cut, with their finished chunks kept.
    * `stored` says whether the original messages are in the store.
    */
-  async summarise(request: CompactionRequest, known: readonly Checkpoint[], context: JobContext, stored: boolean) {
-    const { summariser, flush } = this.deps;
+  async summarise(
+    request: CompactionRequest,
+    known: readonly Checkpoint[],
+    context: JobContext,
+    stored: boolean,
+    prefix: CachedPrefix | undefined,
+  ) {
+    const { followUp, flush } = this.deps;
     const start = furthest(request, known);
     const leftOut = start.summarised < request.cut ? newlyLeftOut(request, start.framesRead) : [];
     const framesRead = [...start.framesRead, ...leftOut.map(({ hash }) => hash)];
@@ -47,23 +67,26 @@ export class CheckpointMaker {
     const earlier = withoutCredentials({ ...start, framesRead }, masking);
     const keep = async (progress: Progress) =>
       void (await this.#keep(request, this.#draft(request, { ...earlier, ...progress }, progress.summarised), stored));
-    const late = new AbortController();
-    const flushing = flush
-      ?.take(forModels, earlier.notes, context, AbortSignal.any([context.signal, late.signal]))
-      .catch(() => ({ notes: [], failed: true }));
-    const progress = await summariser.summarise(forModels, earlier, context, keep);
-    const finished = progress.summarised >= request.cut;
-    // Notes are of no use without a summary, and not worth losing a finished one to the deadline.
-    const timer = setTimeout(() => late.abort(), finished ? this.settings.compaction.timeoutMs / 4 : 0);
-    const flushed = await flushing;
-    clearTimeout(timer);
-    if (!finished) return undefined;
 
-    const notes = [...earlier.notes, ...(flushed?.notes ?? [])].slice(-MOST_NOTES);
-    const rendered = await this.#render(request, { ...earlier, ...progress, notes }, masking);
-    const checkpoint = { ...rendered, flushFailed: flushed?.failed ?? false };
-    if ((await this.#keep(request, checkpoint, stored)) && flushed?.notes.length)
-      await flush?.save(request.conversation, flushed.notes);
+    // The view holds its own checkpoint, so it would have the model read again what another has summarised since.
+    const isNext = start.summarised === Math.max(request.base?.cut ?? 0, readingStart(history));
+    const cached = prefix && isNext ? await followUp.ask(forModels, prefix, earlier.summary, context) : undefined;
+    const written = cached?.notes
+      ? { ...cached, notes: cached.notes, failed: false }
+      : await this.#withNotes(forModels, earlier, context, keep, cached);
+    const { summary, summarised, failed: flushFailed } = written;
+    if (summarised < request.cut) return undefined;
+
+    const added = written.notes.filter((note) => !earlier.notes.includes(note));
+    const notes = [...earlier.notes, ...added].slice(-MOST_NOTES);
+    const foreign = [earlier.read, promptsBehind(request, request.base)].includes("other prompts");
+    const read = !cached ? earlier.read : foreign ? "other prompts" : "prompt";
+    const checkpoint = {
+      ...(await this.#render(request, { ...earlier, summary, summarised, notes, read }, masking)),
+      flushFailed,
+    };
+    if ((await this.#keep(request, checkpoint, stored)) && added.length > 0)
+      await flush?.save(request.conversation, added);
     return checkpoint;
   }
 
@@ -76,6 +99,22 @@ export class CheckpointMaker {
     if (stored === "fleeting") this.deps.checkpoints.hold(request.conversation, checkpoint, false);
     else await this.#keep(request, checkpoint, stored);
     return checkpoint;
+  }
+
+  /** Has a transcript read for the notes, and beside that for the summary, unless that is `given`. */
+  async #withNotes(request: MaskedRequest, earlier: Earlier, context: JobContext, keep: Keep, given?: Progress) {
+    const { summariser, flush } = this.deps;
+    const late = new AbortController();
+    const flushing = flush
+      ?.take(request, context, AbortSignal.any([context.signal, late.signal]))
+      .catch(() => ({ notes: [], failed: true }));
+    const progress = given ?? (await summariser.summarise(request, earlier, context, keep));
+    // Notes are of no use without a summary, and not worth losing a finished one to the deadline.
+    const patience = progress.summarised >= request.cut ? this.settings.compaction.timeoutMs / 4 : 0;
+    const timer = setTimeout(() => late.abort(), patience);
+    const { notes = [], failed = false } = (await flushing) ?? {};
+    clearTimeout(timer);
+    return { ...progress, notes, failed };
   }
 
   /** A checkpoint is stored only after its originals. */
@@ -128,12 +167,16 @@ export class CheckpointMaker {
 
   /** All of a checkpoint but its text. */
   #draft(request: CompactionRequest, earlier: Earlier, cut: number): Checkpoint {
-    const { summary, summarised, notes, boundTo, exact, framesRead } = earlier;
+    const { summary, summarised, notes, boundTo, exact, framesRead, read } = earlier;
     const { conversation, history, base, budget, trigger } = request;
     const hash = history[cut - 1]?.hash ?? "";
+    const readPrompt = read === "core" ? undefined : read === "prompt" ? promptHash(request, cut) : "";
+    const readFor = readPrompt === undefined ? undefined : conversation.key;
     const binding = trigger === "manual" ? conversation.id : (base?.boundTo ?? boundTo);
     return {
-      id: checkpointId(JSON.stringify([conversation.tenant, hash, binding, budget.workingWindow, summary])),
+      id: checkpointId(
+        JSON.stringify([conversation.tenant, hash, binding, budget.workingWindow, summary]) + (readFor ?? ""),
+      ),
       kind: "draft",
       cut,
       hash,
@@ -141,6 +184,8 @@ export class CheckpointMaker {
       framesRead: framesRead.length > 0 ? framesRead : undefined,
       trigger,
       boundTo: binding,
+      readFor,
+      readPrompt,
       generation: (base?.generation ?? 0) + (base?.cut === cut ? 0 : 1),
       summary,
       summarised,
@@ -162,14 +207,20 @@ export class CheckpointMaker {
 }
 
 /** The summary that reaches furthest towards the cut, so that no stretch is read twice. */
-function furthest({ history, cut, base }: CompactionRequest, known: readonly Checkpoint[]): Earlier {
+function furthest(request: CompactionRequest, known: readonly Checkpoint[]): Earlier {
+  const { history, cut, base } = request;
   // A manual checkpoint's focus outranks an automatic summary that went past it.
   const candidates = known.filter((checkpoint) => checkpoint.cut <= cut && (!base?.boundTo || checkpoint.boundTo));
   const best = candidates.reduce((a, b) => (b.summarised > (a?.summarised ?? 0) ? b : a), base);
   const summarised = Math.min(cut, Math.max(best?.summarised ?? 0, readingStart(history)));
   const exact = best !== undefined && best.summarised > 0 && (best.core ?? best.hash) !== history[best.cut - 1]?.core;
   const { summary = "", notes = [], boundTo, framesRead = [] } = best ?? {};
-  return { summary, summarised, notes, boundTo, exact, framesRead };
+  return { summary, summarised, notes, boundTo, exact, framesRead, read: promptsBehind(request, best) };
+}
+
+function promptsBehind(request: CompactionRequest, checkpoint: Checkpoint | undefined): Earlier["read"] {
+  if (checkpoint?.readPrompt === undefined) return "core";
+  return presentsAll(request, checkpoint) ? "prompt" : "other prompts";
 }
 
 /** It may have been written before a credential in it was recognised. */

@@ -15,7 +15,7 @@ import type { Leaser } from "../../store/leases.js";
 import type { Metrics } from "../../telemetry/metrics.js";
 import type { CheckpointCache } from "../checkpoint/cache.js";
 import type { CheckpointMaker } from "../checkpoint/maker.js";
-import type { CompactionRequest, JobContext } from "../request.js";
+import type { CachedPrefix, CompactionRequest, JobContext, TurnAccess } from "../request.js";
 import type { Scheduler } from "../summary/scheduler.js";
 import type { RunawayGuard } from "./runaway.js";
 
@@ -47,9 +47,6 @@ interface Job {
   done: Promise<boolean>;
 }
 
-/** Stores the messages to be folded. It is called at once or never, so that no job holds on to it or to its turn. */
-type StoreOriginals = () => Promise<boolean>;
-
 /** A turn waits until its deadline, or until its client has left. */
 type Wait = { deadline: number; signal: AbortSignal };
 
@@ -76,7 +73,7 @@ export class Compactor {
   }
 
   /** Starts a compaction in the background, unless it is under way or not worth it. */
-  prepare(request: CompactionRequest, storeOriginals: StoreOriginals): void {
+  prepare(request: CompactionRequest, turn: TurnAccess): void {
     const { conversation, base, history, trigger, target } = request;
     if (this.deps.caches.isErased(conversation)) return;
     if (this.#running(conversation, history) || this.#full(request, BACKGROUND_JOBS)) return;
@@ -87,15 +84,11 @@ export class Compactor {
     if (trigger === "upgrade" && base?.fleeting && replies() < SETTLED_REPLIES) return;
     const backoff = this.deps.models.profile(target).backoff.get();
     if (backoff && backoff.turnsToSkip-- > 0) return;
-    this.#start(request, storeOriginals());
+    this.#start(request, turn.storeOriginals(), turn.cachedPrefix());
   }
 
   /** Returns once there is a newer checkpoint: a digest, if the models have given none in time, or are too busy or slow to. */
-  async compact(
-    request: CompactionRequest,
-    wait: Wait,
-    storeOriginals: StoreOriginals,
-  ): Promise<{ storeFailed: boolean }> {
+  async compact(request: CompactionRequest, wait: Wait, turn: TurnAccess): Promise<{ storeFailed: boolean }> {
     if (this.deps.caches.isErased(request.conversation)) return this.digest(request, true);
     this.events.emit("awaited", request);
     let job = this.#running(request.conversation, request.history);
@@ -104,23 +97,23 @@ export class Compactor {
     if (assessment?.wasteful) return this.digest(request, "fleeting");
     if (request.trigger !== "manual" && this.#tooSlow(request).get()) {
       // This job shows whether the summariser is back.
-      this.prepare(request, storeOriginals);
-      return this.digest(request, await storeOriginals());
+      this.prepare(request, turn);
+      return this.digest(request, await turn.storeOriginals());
     }
     let stored: Promise<boolean> | undefined;
     if (!job && Date.now() < wait.deadline && !this.#full(request, WAITING_JOBS)) {
-      stored = storeOriginals();
-      job = this.#start(request, stored);
+      stored = turn.storeOriginals();
+      job = this.#start(request, stored, turn.cachedPrefix());
     }
     if (job && (await this.#await(job, wait))) return { storeFailed: (await stored) === false };
     // The job that it joined may have gone with another conversation's erasure.
-    if (job && this.deps.caches.isErased(job.request.conversation)) return this.compact(request, wait, storeOriginals);
-    return this.digest(request, await storeOriginals());
+    if (job && this.deps.caches.isErased(job.request.conversation)) return this.compact(request, wait, turn);
+    return this.digest(request, await turn.storeOriginals());
   }
 
   /** Makes a checkpoint at once, with no model. */
   async digest(request: CompactionRequest, stored: boolean | "fleeting", title?: string) {
-    const known = await this.deps.checkpoints.find(request.conversation, request.history, stored !== "fleeting");
+    const known = await this.deps.checkpoints.find(request.conversation, request, stored !== "fleeting");
     await this.#logged(request, () => this.deps.maker.digest(request, known, stored), title);
     return { storeFailed: !stored };
   }
@@ -177,11 +170,11 @@ export class Compactor {
     return outcome === true;
   }
 
-  #start(request: CompactionRequest, stored: Promise<boolean>): Job {
+  #start(request: CompactionRequest, stored: Promise<boolean>, prefix: Promise<CachedPrefix | undefined>): Job {
     const stop = new AbortController();
     const context = { account: request.target.account, signal: stop.signal, spent: { input: 0, output: 0 } };
-    const done = stored
-      .then((result) => this.#run(request, context, result))
+    const done = Promise.all([stored, prefix])
+      .then((given) => this.#run(request, context, ...given))
       .catch((error: unknown) => {
         if (!stop.signal.aborted) this.deps.log.error({ cause: causeOf(error) }, "compaction failed");
         return false;
@@ -193,12 +186,12 @@ export class Compactor {
     return job;
   }
 
-  async #run(request: CompactionRequest, context: JobContext, stored: boolean): Promise<boolean> {
+  async #run(request: CompactionRequest, context: JobContext, stored: boolean, prefix?: CachedPrefix) {
     const { maker, checkpoints, leaser, guard } = this.deps;
     const { conversation, history, base } = request;
     const release = await leaser.leaseStretch(conversation.tenant, history, request.cut, context.signal);
     try {
-      const known = await checkpoints.find(conversation, history, true);
+      const known = await checkpoints.find(conversation, request, true);
       const isNews = ({ id, kind, cut }: Checkpoint) =>
         kind === "summary" && cut >= (base?.cut ?? 0) && !request.known.some((old) => old.id === id);
       if (request.trigger !== "manual" && known.some(isNews)) return true;
@@ -207,7 +200,7 @@ export class Compactor {
       context.signal.throwIfAborted();
 
       const started = Date.now();
-      const made = await this.#logged(request, () => maker.summarise(request, known, context, stored));
+      const made = await this.#logged(request, () => maker.summarise(request, known, context, stored, prefix));
       // A job that was stopped says nothing about the model.
       if (context.signal.aborted) return made !== undefined;
       // A background job that ends well may have spent its time making way, so only its speed tells anything.

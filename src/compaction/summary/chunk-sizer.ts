@@ -1,5 +1,6 @@
-import { type Count, countOne, type EstimatedTokens, toEstimated } from "../../history/tokens.js";
-import type { Models } from "../../models/models.js";
+import type { Budget } from "../../context/budget.js";
+import { type Count, countOne, type EstimatedTokens, type ModelTokens, toEstimated } from "../../history/tokens.js";
+import type { ModelLimits, Models } from "../../models/models.js";
 import type { CompactionRequest } from "../request.js";
 import type { TranscriptChunker } from "./chunks.js";
 import type { ModelCall, ModelCaller } from "./model-caller.js";
@@ -7,8 +8,24 @@ import type { ModelCall, ModelCaller } from "./model-caller.js";
 const LARGEST_CHUNK = 100_000;
 const SMALLEST_CHUNK = 48;
 const MOST_REFUSALS = 4;
+export const THINKING_ROOM = 8192;
 /** The room for reasoning grows by these steps, up to half of the window. */
-const THINKING_TOKENS = [0, 8192, 32_768];
+const THINKING_TOKENS = [0, THINKING_ROOM, 32_768];
+const LONGEST_SUMMARY = 2500;
+const WORDS_PER_TOKEN = 0.55;
+
+/** What a call and its answer may take of a model's window. */
+export const usableTokens = ({ window, ratio, silent }: ModelLimits) =>
+  toEstimated(window, ratio) * (silent ? 0.85 : 0.92);
+
+/** The room for the answer, in a call that may take `window`. */
+export const answerTokens = ({ ratio }: ModelLimits, window: EstimatedTokens): ModelTokens =>
+  Math.min(Math.max((window * ratio) / 7, 256), 8192);
+
+/** How long a summary to ask for. */
+export function summaryWords({ checkpoint }: Budget, answerRoom: EstimatedTokens): number {
+  return Math.max(30, Math.round(Math.min(checkpoint * 0.35, LONGEST_SUMMARY, answerRoom / 2) * WORDS_PER_TOKEN));
+}
 
 /** What to ask about a chunk, given the room for the whole call and for its answer. */
 export type ChunkPrompt = (window: EstimatedTokens, answer: EstimatedTokens) => Promise<(transcript: string) => string>;
@@ -70,9 +87,8 @@ export class ChunkSizer {
     const limits = await this.deps.models.limits(target, request.history);
     const { ratio, maxTokens = Infinity } = limits;
     const { largestCall, thinks } = this.deps.modelCaller.bounds({ target, limits, request });
-    const usable = toEstimated(limits.window, ratio) * (limits.silent ? 0.85 : 0.92);
-    const window = Math.min(usable, this.#ceiling, largestCall);
-    const answer = Math.min(Math.min(Math.max((window * ratio) / 7, 256), 8192) * (roomy ? 2 : 1), maxTokens);
+    const window = Math.min(usableTokens(limits), this.#ceiling, largestCall);
+    const answer = Math.min(answerTokens(limits, window) * (roomy ? 2 : 1), maxTokens);
     const thinking = THINKING_TOKENS[Math.min(thinks, THINKING_TOKENS.length - 1)] ?? 0;
     const cap = Math.floor(Math.max(answer, Math.min(answer + thinking, (window * ratio) / 2, maxTokens)));
     return { limits, window, cap, answerRoom: toEstimated(Math.floor(answer), ratio) };

@@ -12,7 +12,7 @@ import type { JobContext, MaskedRequest } from "../request.js";
 import { ChunkSizer } from "./chunk-sizer.js";
 import { TranscriptChunker } from "./chunks.js";
 import type { ModelCaller } from "./model-caller.js";
-import { FLUSH_ROLE, flushRequest, SILENT_TOKEN } from "./prompts.js";
+import { FLUSH_ROLE, flushRequest, flushTask, SILENT_TOKEN } from "./prompts.js";
 import { isAbout, isReply } from "./relevance.js";
 
 const TRIES = 3;
@@ -33,29 +33,29 @@ export class MemoryFlush {
     private readonly settings: NonNullable<CompactionSettings["memoryFlush"]>,
   ) {}
 
-  /** Takes notes on the messages that the request newly folds, and gives those that are not `known` yet. */
-  async take(
-    request: MaskedRequest,
-    known: readonly string[],
-    context: JobContext,
-    signal: AbortSignal,
-  ): Promise<Flushed> {
+  /** Takes notes on the messages that the request newly folds. */
+  async take(request: MaskedRequest, context: JobContext, signal: AbortSignal): Promise<Flushed> {
     const { history, base, cut, flusher: target, conversation } = request;
-    const dated = (text: string | undefined) => text?.replaceAll("YYYY-MM-DD", this.deps.files.today());
-    const [system, task] = [dated(this.settings.systemPrompt) ?? FLUSH_ROLE, dated(this.settings.prompt)];
+    const [system, task] = [this.#dated(this.settings.systemPrompt) ?? FLUSH_ROLE, this.#dated(this.settings.prompt)];
     const sizer = new ChunkSizer(this.deps, request, { purpose: "memory-flush", context, signal, target, system });
     const chunker = new TranscriptChunker(history, Math.max(base?.summarised ?? 0, readingStart(history)), cut, true);
-    const notes = new Set(known);
+    const notes = new Set<string>();
     for (let failures = 0; !chunker.done && failures < TRIES; ) {
       const outcome = await sizer.ask(chunker, async () => (transcript) => flushRequest(transcript, task));
       if (outcome.kind === "answer") {
         const { text, cutOff, chunk } = outcome;
-        for (const note of grounded(notesIn(request.mask(text), cutOff, chunk.text), chunk.text)) notes.add(note);
+        for (const note of notesIn(request.mask(text), cutOff, chunk.text)) notes.add(note);
         chunk.take();
       } else failures += FINAL_CAUSE.test(outcome.cause) ? TRIES : 1;
     }
     if (!chunker.done) this.deps.log.warn({ conversation: conversation.key }, "memory flush gave up");
-    return { notes: [...notes].slice(new Set(known).size), failed: !chunker.done };
+    return { notes: [...notes], failed: !chunker.done };
+  }
+
+  /** What to ask for, where the notes come with the summary. */
+  task(): string {
+    const { systemPrompt = "", prompt = flushTask("conversation") } = this.settings;
+    return this.#dated(`${systemPrompt} ${prompt}`.trim()) ?? "";
   }
 
   async save(conversation: Conversation, notes: readonly string[]): Promise<void> {
@@ -63,9 +63,14 @@ export class MemoryFlush {
       .append(conversation, notes)
       .catch((error: unknown) => this.deps.log.warn({ cause: causeOf(error) }, "memory file not written"));
   }
+
+  #dated(text: string | undefined): string | undefined {
+    return text?.replaceAll("YYYY-MM-DD", this.deps.files.today());
+  }
 }
 
-function notesIn(answer: string, cutOff: boolean, source: string): string[] {
+/** The notes in a model's answer about `source`. */
+export function notesIn(answer: string, cutOff: boolean, source: string): readonly string[] {
   const lines = answer.split("\n").slice(0, cutOff ? -1 : undefined);
   const BULLET = /^\s*(?:[-*•]|\d+[.)])\s+/;
   const bullets = lines.filter((line) => BULLET.test(line));
@@ -75,7 +80,7 @@ function notesIn(answer: string, cutOff: boolean, source: string): string[] {
   const notes = (bullets.length > 0 ? bullets : lines.filter((line) => !line.startsWith("#")))
     .map((line) => oneLine(line.replace(BULLET, ""), LONGEST_NOTE))
     .filter((note) => /\p{L}/u.test(note) && !/[?？]$/.test(note) && !SILENT.test(note));
-  return [...new Set(notes)].slice(0, MOST_NOTES_PER_CALL);
+  return grounded([...new Set(notes)].slice(0, MOST_NOTES_PER_CALL), source);
 }
 
 /** Weak models pad their list with inventions. Where no note uses the source's words, as in a translation, there is no telling. */

@@ -2,8 +2,9 @@ import type { CompactionSettings } from "../../config/settings.js";
 import type { Dialect, Reply } from "../../dialects/dialect.js";
 import { chiefDialect } from "../../dialects/index.js";
 import { causeOf } from "../../errors.js";
+import { textContent } from "../../history/message.js";
 import { type Count, countOne, type EstimatedTokens, type ModelTokens, toModelTokens } from "../../history/tokens.js";
-import { encode } from "../../json/bytes.js";
+import { encode, joinList, withMembers } from "../../json/bytes.js";
 import type { JsonObject } from "../../json/values.js";
 import { isGuessed, type ModelLimits, type Models } from "../../models/models.js";
 import type { ModelQuirks } from "../../models/quirks.js";
@@ -11,8 +12,9 @@ import type { Metrics } from "../../telemetry/metrics.js";
 import type { UpstreamClient } from "../../upstream/client.js";
 import { overflowBehind } from "../../upstream/failure/blank.js";
 import type { Target } from "../../upstream/target.js";
-import type { CompactionRequest, JobContext } from "../request.js";
+import type { CachedPrefix, CompactionRequest, JobContext } from "../request.js";
 import { adjustmentFor, quirksOn } from "./adjustments.js";
+import { PAUSE } from "./prompts.js";
 import { retryDelay, shareAllowed } from "./rate-limits.js";
 import { asksToReason, reasoningOptions } from "./reasoning.js";
 import { muses } from "./relevance.js";
@@ -29,6 +31,8 @@ export interface ModelCall extends Claimant {
   system: string;
   user: string;
   cap: ModelTokens;
+  /** Set where `user` follows a view, and not `system`. `bridged` puts a reply between the two. */
+  after?: { prefix: CachedPrefix; bridged: boolean };
 }
 
 export type CallOutcome =
@@ -63,15 +67,16 @@ export class ModelCaller {
   }
 
   async ask(call: ModelCall): Promise<CallOutcome> {
-    const estimate = (await countOne(this.deps.count, `${call.system}\n${call.user}`)) + 8;
-    const { target, limits, request, cap } = call;
+    const { target, limits, request, cap, after } = call;
+    const estimate =
+      (await countOne(this.deps.count, `${call.system}\n${call.user}`)) + 8 + (after?.prefix.tokens ?? 0);
     const routing = routingFor(request, target);
     // A change is remembered only once it has worked.
-    const changes: Partial<ModelQuirks> = {};
+    const changes = after ? likeClient(request, this.#quirks(target, limits)) : {};
     const triedCaps: unknown[] = [];
     for (let tries = 0; tries < MOST_TRIES; tries++) {
       const quirks = { ...this.#quirks(target, limits), ...changes };
-      const reasoning = reasoningOptions(this.settings.thinkingLevel, request, limits.provider, quirks);
+      const reasoning = after ? [] : reasoningOptions(this.settings.thinkingLevel, request, limits.provider, quirks);
       let answer: WholeReply | undefined;
       try {
         answer = await this.#sendWhenAllowed(call, quirks, { ...routing, ...reasoning[0] }, estimate);
@@ -82,7 +87,7 @@ export class ModelCaller {
       const sent = { prompt: estimate * limits.ratio, window: limits.window, unsure: isGuessed(limits), silent: false };
       if (answer.reply && overflowBehind(answer.reply, sent)) return { kind: "overflow", explained: false };
       if (answer.reply) {
-        this.#learn(call, changes);
+        if (!after) this.#learn(call, changes);
         return this.#read(call, quirks, answer.reply, estimate);
       }
       const overflow = await this.#overflowIn(answer, call, estimate);
@@ -139,7 +144,8 @@ export class ModelCaller {
     const texts = takesSystem ? { system, user } : { system: "", user: `${system}\n\n${user}` };
     const cap = Math.min(call.cap, mostOutput);
     const { model, loading } = target;
-    const body = encode({ ...members, ...dialect.ask({ ...texts, model, cap, capField, stream, loading }) });
+    const own = { ...members, ...dialect.ask({ ...texts, model, cap, capField, stream, loading }) };
+    const body = call.after ? bodyAfter(call.after, dialect, own, user) : encode(own);
     const timeout = AbortSignal.timeout(this.settings.timeoutMs);
     try {
       const signal = AbortSignal.any([stop, timeout]);
@@ -157,7 +163,8 @@ export class ModelCaller {
     const input = toModelTokens(estimate, limits.ratio);
     // Pleat's prose may be cheaper than the user's text, and a silent server never corrects too low a ratio.
     const counted = reply.usage.input;
-    if (!limits.silent || (counted ?? 0) > input) models.observe(target, limits, estimate, counted);
+    // A view has been counted with its turn.
+    if (!call.after && (!limits.silent || (counted ?? 0) > input)) models.observe(target, limits, estimate, counted);
     const [written = 0, thought = 0] = await count([text, thinking]);
     const output = reply.usage.output ?? written + thought;
     context.spent.input += input;
@@ -167,7 +174,7 @@ export class ModelCaller {
     // Some providers show no reasoning, and only count it.
     const reasoned = thinking !== "" || (reply.usage.output ? reply.usage.output > half : text === "");
     const overthought = reply.cutOff && reasoned && toModelTokens(written, limits.ratio) < half;
-    if (overthought) this.#learn(call, { overthought: quirks.overthought + 1 });
+    if (overthought && !call.after) this.#learn(call, { overthought: quirks.overthought + 1 });
     return { kind: "answer", text: callsTool ? "" : text, thinking, cutOff: reply.cutOff, overthought };
   }
 
@@ -186,6 +193,26 @@ export class ModelCaller {
     const now = await models.limits(target);
     return { kind: "overflow", explained: now.window / now.ratio < (limits.window / limits.ratio) * 0.9 } as const;
   }
+}
+
+/** A view goes by the route that it was made for, and in a way that is known to work there. */
+function likeClient({ dialect, fields }: ModelCall["request"], usual: ModelQuirks): Partial<ModelQuirks> {
+  const capField = fields.outputCap?.field ?? (dialect === usual.dialect ? usual.capField : dialect.capFields[0]);
+  return { dialect, capField, streams: fields.stream };
+}
+
+function bodyAfter(
+  { prefix, bridged }: NonNullable<ModelCall["after"]>,
+  dialect: Dialect,
+  own: JsonObject,
+  user: string,
+) {
+  const itemsOf = (role: "user" | "assistant", text: string) => dialect.items(textContent(role, text)).map(encode);
+  const asked = prefix.cacheMark
+    ? itemsOf("user", "").map((item) => dialect.prepend(item, user, prefix.cacheMark))
+    : itemsOf("user", user);
+  const list = joinList([prefix.items, ...(bridged ? itemsOf("assistant", PAUSE) : []), ...asked]);
+  return withMembers(prefix.shell, { ...own, [dialect.listKey]: list });
 }
 
 const isBusy = ({ status, failure }: WholeReply) => status === 429 || status >= 500 || failure?.kind === "rate-limit";

@@ -6,7 +6,7 @@ import type { Models } from "../../models/models.js";
 import type { Target } from "../../upstream/target.js";
 import type { CompactionRequest, JobContext, MaskedRequest, Progress } from "../request.js";
 import { draftIn, type Flaw, flawOf, isSummary, mend, saysSomething, updated, withoutMusing } from "./audit.js";
-import { type ChunkPrompt, ChunkSizer } from "./chunk-sizer.js";
+import { type ChunkPrompt, ChunkSizer, summaryWords } from "./chunk-sizer.js";
 import { TranscriptChunker } from "./chunks.js";
 import type { ModelCaller } from "./model-caller.js";
 import { COMPLAINTS, SUMMARY_ROLE, summaryRequest, summaryRules } from "./prompts.js";
@@ -31,10 +31,8 @@ type Deps = {
 /** A model's answer for the next chunk. `take` moves past that chunk. */
 type Draft = { text: string; source: string; flaw: Flaw | undefined; take(): void };
 
-type Keep = (progress: Progress) => Promise<void>;
+export type Keep = (progress: Progress) => Promise<void>;
 
-const LONGEST_SUMMARY = 2500;
-const WORDS_PER_TOKEN = 0.55;
 /** About a twentieth of the window. */
 const RULE_CHARACTERS_PER_TOKEN = 0.2;
 
@@ -112,8 +110,7 @@ export class Summariser {
     const [rules, complaint] = [summaryRules(this.settings, request.focus), lastFlaw ? COMPLAINTS[lastFlaw] : ""];
     let previous = "";
     const prompt: ChunkPrompt = async (window, answerRoom) => {
-      const aim = Math.min(request.budget.checkpoint * 0.35, LONGEST_SUMMARY, answerRoom / 2);
-      const words = Math.max(30, Math.round(aim * WORDS_PER_TOKEN));
+      const words = summaryWords(request.budget, answerRoom);
       // The model needs the rules only to see that one is lifted, so they must not crowd out its prose.
       const shown = withNewestRules(summary, window * RULE_CHARACTERS_PER_TOKEN);
       const share = Math.min(1, window / 5 / (await countOne(count, shown)));

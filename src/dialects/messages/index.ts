@@ -35,6 +35,7 @@ export const messages: Dialect = {
   prependSystem,
   system,
   strictOrder: true,
+  cachesByMarks: true,
   unmarked,
   unbind,
   withoutThinking,

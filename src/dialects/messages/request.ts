@@ -4,6 +4,7 @@ import type { ModelTokens } from "../../history/tokens.js";
 import { encode, joinList, memberBytes, parseBytes, withMembers } from "../../json/bytes.js";
 import { asCount, asList, asObject, asText, isObject, type JsonObject } from "../../json/values.js";
 import type { Dialect, Fields } from "../dialect.js";
+import { cacheMarkOn } from "../parts.js";
 import { routingIn } from "../routing.js";
 import { blocksOf } from "./blocks.js";
 
@@ -42,7 +43,7 @@ export function fields(request: JsonObject): Fields | undefined {
     structured: Boolean(format) || ["any", "tool"].includes(asText(asObject(request.tool_choice).type)),
     hinted: "context_management" in request,
     setsStore: false,
-    marksCache: Boolean(request.cache_control),
+    cacheMark: cacheMarkOn(request),
     searches: tools.some(({ type }) => READS_MORE.test(asText(type))) || editsOf(request).some(shortensPrompt),
     routing: routingIn(Object.fromEntries(Object.entries(request).filter(([name]) => !OF_THIS_REQUEST.includes(name)))),
     reasoning: {

@@ -1,0 +1,116 @@
+import type { Logger } from "pino";
+import type { CompactionSettings } from "../../config/settings.js";
+import { readingStart } from "../../history/message.js";
+import { type Count, countOne, toEstimated } from "../../history/tokens.js";
+import type { ModelLimits, Models } from "../../models/models.js";
+import type { CachedPrefix, JobContext, MaskedRequest, Progress } from "../request.js";
+import { draftIn, type Flaw, flawOf, isSummary, mend, updated, withoutMusing } from "./audit.js";
+import { answerTokens, summaryWords, THINKING_ROOM, usableTokens } from "./chunk-sizer.js";
+import { TranscriptChunker } from "./chunks.js";
+import { type MemoryFlush, notesIn } from "./memory-flush.js";
+import type { CallOutcome, ModelCaller } from "./model-caller.js";
+import { followUpRequest, summaryRules } from "./prompts.js";
+import { asksToReason } from "./reasoning.js";
+import { withRulesCarried } from "./rules.js";
+
+type Deps = { modelCaller: ModelCaller; models: Models; flush: MemoryFlush | undefined; count: Count; log: Logger };
+
+/** `notes` is unset where they are another model's to take. */
+export type FollowedUp = Progress & { notes: readonly string[] | undefined };
+
+/** After this many failures in a row, a model reads transcripts for an hour. */
+const MOST_FAILURES = 2;
+/** These say nothing about how the model takes a follow-up. */
+const PASSING_CAUSE = /^(?:rate limit|no room|status (?:429|5)|AbortError|E[A-Z]+$|UND_)/;
+const NOTES_LINE = /^[#*_ ]{1,6}(?:\d\. )?notes[*_: ]*$/im;
+
+/** Asks for a summary and notes at the end of a prompt that the provider has cached, which is far cheaper than a transcript. */
+export class FollowUp {
+  constructor(
+    private readonly deps: Deps,
+    private readonly settings: CompactionSettings,
+  ) {}
+
+  /** Gives `undefined` where the model called a tool, stayed in character or failed, so that it is to read a transcript. */
+  async ask(request: MaskedRequest, prefix: CachedPrefix, previous: string, context: JobContext) {
+    const { followUps } = this.deps.models.profile(request.target);
+    const known = followUps.get() ?? { failures: 0, alternates: false };
+    if (known.failures >= MOST_FAILURES) return undefined;
+
+    let alternates = known.alternates;
+    let result = await this.#try(request, prefix, previous, context, alternates);
+    // Some templates take no user's message after a tool's.
+    if (
+      typeof result === "string" &&
+      /^status (?:400|422|500)/.test(result) &&
+      prefix.lastRole === "tool" &&
+      !alternates
+    ) {
+      alternates = true;
+      result = await this.#try(request, prefix, previous, context, alternates);
+    }
+    if (typeof result !== "string") {
+      followUps.set({ failures: 0, alternates });
+      return result;
+    }
+    if (!PASSING_CAUSE.test(result) && !context.signal.aborted)
+      followUps.set({ ...known, failures: known.failures + 1 });
+    this.deps.log.info({ upstream: request.target.upstream.id, cause: result }, "no summary from the cached prompt");
+    return undefined;
+  }
+
+  /** A string says why there is no summary. */
+  async #try(request: MaskedRequest, prefix: CachedPrefix, previous: string, context: JobContext, alternates: boolean) {
+    const { modelCaller, models, count } = this.deps;
+    const { target, budget, focus, base } = request;
+    const limits = await models.limits(target);
+    const flush = request.flusher === target ? this.deps.flush : undefined;
+    const answer = answerTokens(limits, usableTokens(limits));
+    const words = summaryWords(budget, toEstimated(answer, limits.ratio));
+    const rules = summaryRules(this.settings, focus, "conversation");
+    const user = followUpRequest({ rules, words, hasRecord: base !== undefined, notes: flush?.task() });
+    const cap = await this.#cap(request, limits, prefix.tokens + (await countOne(count, user)), answer);
+    if (cap < answer / 2) return "no room";
+
+    const bridged = prefix.lastRole !== "assistant" && (alternates || prefix.lastRole !== "tool");
+    const call = { purpose: "summary", context, signal: context.signal, target, limits, request } as const;
+    const outcome = await modelCaller.ask({ ...call, system: "", user, cap, after: { prefix, bridged } });
+    if (outcome.kind !== "answer") return outcome.kind === "failed" ? outcome.cause : outcome.kind;
+    return this.#read(request, outcome, previous, toEstimated(answer, limits.ratio), flush);
+  }
+
+  /** The model reasons as the client has it do, and a budget for that must stay under the cap. */
+  async #cap(request: MaskedRequest, limits: ModelLimits, prompt: number, answer: number): Promise<number> {
+    const { target, history, base, cut, fields, budget } = request;
+    const { largestCall, thinks } = this.deps.modelCaller.bounds({ target, limits, request });
+    const asked = asksToReason("inherit", request);
+    const reasons = asked || thinks > 0 || history.slice(base?.cut, cut).some(({ reasoning }) => reasoning);
+    const wanted = Math.max(answer + (reasons ? THINKING_ROOM : 0), (asked && fields.outputCap?.tokens) || 0);
+    const left = (Math.min(usableTokens(limits), budget.limit, largestCall) - prompt) * limits.ratio;
+    return Math.floor(Math.min(wanted, left, limits.maxTokens ?? Infinity));
+  }
+
+  async #read(
+    { history, base, cut, mask }: MaskedRequest,
+    { text, thinking, cutOff }: Extract<CallOutcome, { kind: "answer" }>,
+    previous: string,
+    cap: number,
+    flush: MemoryFlush | undefined,
+  ): Promise<FollowedUp | Flaw> {
+    const stretch = (speechOnly: boolean) =>
+      new TranscriptChunker(history, Math.max(base?.cut ?? 0, readingStart(history)), cut, speechOnly).peek(Infinity);
+    const said = stretch(false);
+    const source = `${previous}\n${said.text}`;
+    const [prose = "", listed] = mask(withoutMusing(text)).split(NOTES_LINE, 2);
+    const summary = isSummary(prose, source) ? prose.trim() : mask(draftIn(thinking)) || prose;
+    const [tokens = 0, previousTokens = 0] = await this.deps.count([summary, previous]);
+    // Prose without the headings may be the app's own assistant going on, so it is not taken here.
+    const size = { cutOff: cutOff && listed === undefined, tokens, sourceTokens: said.tokens + previousTokens, cap };
+    const flaw = flawOf(summary, source, size);
+    if (flaw) return flaw;
+
+    const checked = await withRulesCarried(previous, updated(previous, summary, source), history.slice(0, cut));
+    const notes = flush && notesIn(listed?.trim() ?? "", cutOff, stretch(true).text);
+    return { summary: this.settings.mode === "safeguard" ? mend(checked) : checked, summarised: cut, notes };
+  }
+}
