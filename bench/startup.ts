@@ -14,6 +14,7 @@ const ROUNDS = 15;
 const LONGEST_MS = 30_000;
 /** `PLEAT_CLI` names another build, to compare with. */
 const CLI = process.env.PLEAT_CLI ?? fileURLToPath(new URL("../dist/src/cli/main.js", import.meta.url));
+const CONFIG = fileURLToPath(new URL("../openclaw.json", import.meta.url));
 const BARE = 'require("node:http").createServer((_, response) => response.end()).listen(process.argv[1], "127.0.0.1")';
 const TURN = JSON.stringify({ model: "m", messages: [system("Be brief."), user("Hello.")] });
 
@@ -60,10 +61,13 @@ export async function startup({ url }) {
   try {
     for (let round = 0; round <= ROUNDS; round++) {
       const [bare] = await serving((port) => ["-e", BARE, port], home);
-      const [healthy, answered] = await serving((port) => [CLI, "serve", "--upstream", url, "--port", port], home);
+      const serve = (port: string) => [CLI, "serve", "--upstream", url, "--port", port];
+      const [healthy, answered] = await serving(serve, home);
+      const [configured] = await serving((port) => [...serve(port), "--config", CONFIG], home);
       rounds.push({
         "A bare Node server answers": bare,
         "`pleat serve` answers `/healthz`": healthy,
+        "The same with a config file": configured,
         "`pleat serve` has answered its first turn": answered,
         "`pleat run` has started its program": await timed(
           [CLI, "run", "--upstream", url, "echo"],

@@ -64,7 +64,7 @@ class LateService<Loaded extends Service> implements Service {
       response.writeHead(200, { "content-type": "application/json" }).end('{"status":"ok"}');
     else
       this.load().then(
-        // A client that has left must not be charged for a turn.
+        // The service would wait for the `close` of a client that has left already.
         (loaded) => request.socket.destroyed || loaded.listener(request, response),
         () => response.destroy(),
       );

@@ -1,6 +1,6 @@
 // What a start loads, and what it does before the proxy is there. No test here goes by time.
 import { spawn } from "node:child_process";
-import { once } from "node:events";
+import { EventEmitter, once } from "node:events";
 import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { connect, createServer } from "node:net";
 import { join } from "node:path";
@@ -44,7 +44,7 @@ async function serving(options) {
   const started = start(["serve", "--port", `${port}`], options);
   const client = clientOf(`http://127.0.0.1:${port}`);
   expect((await eventually(() => client.get("/healthz"))).json).toEqual({ status: "ok" });
-  return { ...started, port, client };
+  return { ...started, client };
 }
 
 /** With a damaged store in place of the one that it has looked at. */
@@ -57,27 +57,18 @@ test.each(["--version", "--help", "conversations --help"])("%s loads only the pa
   expect([(await ended).code, packages()]).toEqual([0, ["commander"]]);
 });
 
-test("serve is healthy before the proxy has loaded, and then answers the turns of clients that are still there", async () => {
+test("serve is healthy before the proxy has loaded, and then answers the turn that it has held", async () => {
   const upstream = await startUpstream();
-  const { client, port, release, child, ended, packages, loaded } = await serving({
+  const { client, release, child, ended, packages, loaded } = await serving({
     upstream: upstream.url,
     held: true,
   });
-  const body = JSON.stringify({ model: "m", messages: [user("Never mind.")] });
-  const head = `POST /v1/chat/completions HTTP/1.1\r\nhost: localhost\r\ncontent-length: ${body.length}\r\n\r\n`;
-  await once(
-    connect(port, "127.0.0.1")
-      .end(head + body)
-      .resume(),
-    "close",
-  );
   const turn = client.chat([user("Hi")]);
   await client.get("/healthz");
   release();
   expect((await turn).message.content).toBe("OK.");
   child.kill("SIGTERM");
   expect((await ended).code).toBe(0);
-  expect(upstream.turns().map(({ body }) => body.messages)).toEqual([[user("Hi")]]);
 
   expect(packages()).toContain("kysely");
   const unneeded = ["pg", "jiti", "json5", "yaml", "@modelcontextprotocol/server", "@pydantic/genai-prices"];
@@ -138,6 +129,24 @@ const stored = async (dataDir: string, statement?: string) => {
   await (await Store.open({ dataDir, databaseUrl: undefined })).close();
   if (statement) new (await import("better-sqlite3")).default(join(dataDir, "pleat.db")).exec(statement).close();
 };
+
+test("a held request is not handed on once its client has left", async () => {
+  const cwd = tempFolder();
+  const settings = loadSettings({ cwd, env: {}, flags: { upstream: NOWHERE, port: 0, dataDir: cwd } });
+  const [served, gate] = [[], new EventEmitter()];
+  const listener = ({ url }, response) => served.push(url) && response.end();
+  const opened = once(gate, "open").then(() => ({ listener, drain() {}, async idle() {}, async close() {} }));
+  const server = await listenEarly(settings, () => opened);
+  const leaving = connect(Number(new URL(server.origin).port), "127.0.0.1");
+  await once(leaving.end("GET /left HTTP/1.1\r\nhost: localhost\r\n\r\n").resume(), "close");
+  const staying = fetch(`${server.origin}/stayed`);
+  await fetch(`${server.origin}/healthz`);
+  gate.emit("open");
+  await staying;
+  await server.close();
+  expect(served).toEqual(["/stayed"]);
+});
+
 const KEYED = { models: { providers: { paid: { baseUrl: NOWHERE, apiKey: "sk-1", models: [{ id: "m" }] } } } };
 
 test.each([

@@ -18,6 +18,7 @@ test("every text counts as many tokens as js-tiktoken's encoder makes of it", ()
     fc.property(texts, (text) => {
       expect(vocabulary.count(text)).toBe(encoder.encode(text, [], []).length);
     }),
-    { numRuns: 1500, seed: 1 },
+    // In these two it matters which of two equal pairs is joined first.
+    { numRuns: 1500, seed: 1, examples: [["aaaaaat"], ["taaaaaa"]] },
   );
 });
