@@ -30,7 +30,8 @@ export function checkedBudget(budget: number, window: number): number {
 export function usualBudgets({ tools, system, history }: Recording, window: number): number[] {
   const size = tokensOf([...(tools ? [tools] : []), ...system, ...history]);
   const most = Math.min(window, size);
-  if (most >= LEAST * 2) return SHARES.map((share) => Math.max(1, Math.round((most * share) / LEAST)) * LEAST);
+  const step = window % 1024 === 0 ? 1024 : 1000;
+  if (most >= LEAST * 2) return SHARES.map((share) => Math.max(LEAST, Math.round((most * share) / step) * step));
   const what = size < window ? "conversation" : "window";
   throw new InputError(`A ${what} of ${most} tokens is too small to sweep, since the least budget is ${LEAST}.`);
 }

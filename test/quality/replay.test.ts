@@ -39,6 +39,7 @@ test("the scorecard sets Pleat beside no proxy and dropping the oldest messages,
   });
   expect(card.noProxy.failedTurns).toBeGreaterThan(15);
   expect(card.pleat.summaryTokens).toBeGreaterThan(4000);
+  expect(card.pleat.summaryTokensCached).toBeGreaterThan(card.pleat.summaryTokens / 2);
   expect(card.dropOldest.cacheableShare).toBeGreaterThan(0.8);
   const lines = `\uFEFF${MESSAGES.map((message) => JSON.stringify(message)).join("\r\n")}\r\n\r\n`;
   expect(await scoreOf(lines)).toEqual(card);
@@ -102,7 +103,7 @@ test("a sweep picks budgets under the window, adds the one that is set, and show
   const { stdout } = await replay(file, ["--sweep"], { PLEAT_CONTEXT_BUDGET: "3000" });
   const [, pleat, dropping] = stdout.split("\n\n").map((block) => block.split("\n").map((line) => line.trim()));
   expect(pleat[1]).toMatch(/^Budget +Cost +Identifiers kept +Evidence in view +Cacheable +Compactions/);
-  expect(pleat.slice(2).map((line) => line.split(" ")[0])).toEqual(["none", "3,000", "2,048", "1,024"]);
+  expect(pleat.slice(2).map((line) => line.split(" ")[0])).toEqual(["none", "3,000", "2,000", "1,024"]);
   expect(pleat[3]).toMatch(/\$0\.\d+ +- +100\.0% /);
   expect(dropping[3]).toMatch(/\$0\.\d+ +- +0\.0% /);
 });
