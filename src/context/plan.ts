@@ -3,7 +3,7 @@ import { pinnedBefore, prefillStart, within } from "../history/groups.js";
 import { type CountedHistory, readingStart, tokensBetween } from "../history/message.js";
 import { lastPersonIndex } from "../history/origins.js";
 import type { EstimatedTokens } from "../history/tokens.js";
-import { isToolWork } from "../history/turns.js";
+import { isToolWork, requestAt, turnStartsIn } from "../history/turns.js";
 import { type Budget, budgetBeside, carryRoomOf } from "./budget.js";
 import { type Carried, carriedPast } from "./carried.js";
 import { findCut, requestTokens } from "./cut.js";
@@ -20,6 +20,8 @@ export interface PlanInput {
   maxActiveBytes: number | undefined;
   /** The next user message is still to come, so the tail may be empty. */
   pending: boolean;
+  /** The length of the last request, where the view says whether a checkpoint's request is still open. */
+  lastLength?: number | undefined;
 }
 
 export interface Fold {
@@ -89,9 +91,16 @@ function choose(input: PlanInput, sizeWith: (checkpoint?: Checkpoint) => Estimat
   if (newest?.trigger === "ahead" && newest.generation > generation && mode !== "refused") {
     // Switching breaks the provider's prompt cache, so it is put off for as long as the old view serves.
     const current = usable.find((checkpoint) => checkpoint.generation < newest.generation);
-    if (fits(current) && !outgrown(history, current, maxActiveBytes)) return { checkpoint: current, ready: newest };
+    const serves = fits(current) && !outgrown(history, current, maxActiveBytes) && !endsRequestIn(current, input);
+    if (serves) return { checkpoint: current, ready: newest };
   }
   return { checkpoint: newest, ready: undefined };
+}
+
+/** Whether this request ends the turn that a checkpoint splits, which changes the view's opening anyway. */
+function endsRequestIn(checkpoint: Checkpoint | undefined, { history, lastLength = 0 }: PlanInput): boolean {
+  if (!checkpoint || lastLength <= checkpoint.cut || !turnStartsIn(history, lastLength, history.length)) return false;
+  return !turnStartsIn(history, checkpoint.cut, lastLength) && requestAt(history, checkpoint.cut).length > 0;
 }
 
 function outgrown(history: CountedHistory, checkpoint: Checkpoint | undefined, maxBytes: number | undefined): boolean {

@@ -36,7 +36,7 @@ import {
   type RetryState,
   type TurnState,
 } from "./engine.js";
-import { hasLapsed, hasLastTurn } from "./provider-cache.js";
+import { hasLapsed, hasLastTurn, hasMarks } from "./provider-cache.js";
 import { withValidThinking } from "./thinking.js";
 
 export interface EngineDeps {
@@ -184,6 +184,7 @@ export class BuiltInEngine implements Engine {
       generation: given.generation ?? conversation.generation,
       mode: retry ? "refused" : !compaction.enabled ? "idle" : features.compactAhead ? "ahead" : "blocking",
       pending: Boolean(request.command) || onCompactRoute(turn.call),
+      lastLength: known.length > 1 && !hasMarks(request) ? conversation.lastRequest.length : undefined,
       maxActiveBytes: compaction.maxActiveTranscriptBytes,
     };
     const now = turn.isSideCall ? UNPRUNED : pruningOf(history, conversation);
@@ -232,8 +233,7 @@ export class BuiltInEngine implements Engine {
     const folds = checkpoint && checkpoint.cut > start;
     let carried = folds ? carriedBy(history, checkpoint, budget) : undefined;
     // A cache that goes by marks finds only what ended at one, so the least change there costs the whole view.
-    const marked =
-      folds === true && (turn.request.fields.cacheMark !== undefined || history.some(({ cacheMark }) => cacheMark));
+    const marked = folds === true && hasMarks(turn.request);
     if (carried && marked) carried = { ...carried, request: "either" };
     if (limits.mostImages !== undefined) {
       const attached = imagesIn(carried?.attachments.flatMap((at) => history[at] ?? []) ?? []);

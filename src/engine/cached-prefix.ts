@@ -4,14 +4,16 @@ import type { Settings } from "../config/settings.js";
 import { tailOf, type View, viewOf } from "../context/view.js";
 import { notInPrompt } from "../dialects/routing.js";
 import { ApiError } from "../errors.js";
+import { hasPrefix, shortHash } from "../history/identity.js";
 import { tokensBetween } from "../history/message.js";
-import { memberBytes, parseBytes, withMembers } from "../json/bytes.js";
+import { joinList, memberBytes, parseBytes, withMembers } from "../json/bytes.js";
 import { asObject } from "../json/values.js";
 import type { ModelLimits } from "../models/models.js";
 import { renderView } from "../request/render.js";
+import { systemItemsOf } from "../request/request.js";
 import type { Turn } from "../request/turn.js";
 import type { Prepared } from "./engine.js";
-import { hasLapsed, hasLastTurn } from "./provider-cache.js";
+import { hasLapsed, hasLastTurn, hasMarks } from "./provider-cache.js";
 
 /** The share of a stretch that may be new to the model, as its last reply is. */
 const MOST_UNSEEN = 0.25;
@@ -21,7 +23,7 @@ export function mayReuseCache(turn: Turn, compaction: CompactionRequest, limits:
   const { conversation, request, call, target } = turn;
   const { history, base, cut, summarisers, trigger } = compaction;
   const { provider, thinkingLevel = "inherit" } = settings.compaction;
-  const { structured, searches, cacheMark } = request.fields;
+  const { structured, searches } = request.fields;
   const configured =
     settings.features.cachedSummaries &&
     summarisers[0] === target &&
@@ -31,12 +33,19 @@ export function mayReuseCache(turn: Turn, compaction: CompactionRequest, limits:
     thinkingLevel === "inherit";
   // A stored conversation may be compacted with no request at hand, and so without its tools.
   if (!configured || structured || searches || (call.stored && trigger === "manual")) return false;
-  if (!hasLastTurn(turn) || hasLapsed(turn, limits, settings) || conversation.slide) return false;
-  if (request.dialect.cachesByMarks && !cacheMark && !history.some((message) => message.cacheMark)) return false;
+  if (!hasLastTurn(turn) || hasLapsed(turn, limits, settings) || !goesOnUnchanged(turn)) return false;
+  if (request.dialect.cachesByMarks && !hasMarks(request)) return false;
 
   const sameView = (base?.generation ?? 0) === conversation.generation && base?.kind !== "digest";
   const unseen = tokensBetween(history, conversation.lastRequest.length, cut);
   return sameView && unseen <= tokensBetween(history, base?.cut ?? 0, cut) * MOST_UNSEEN;
+}
+
+/** A client that changes what it has sent before has nothing in the cache. System text is known only from transcripts. */
+function goesOnUnchanged({ conversation: { lastRequest, systemHash }, request }: Turn): boolean {
+  const system = systemItemsOf(request);
+  const sameSystem = systemHash === "" || system.length === 0 || systemHash === shortHash(joinList(system).toString());
+  return sameSystem && hasPrefix(request.history, lastRequest.length, lastRequest.hash);
 }
 
 /** The turn as it was when its history had this length. */

@@ -2,10 +2,14 @@
 import type { Settings } from "../config/settings.js";
 import { lifetimeOf } from "../dialects/parts.js";
 import type { ModelLimits } from "../models/models.js";
+import type { ParsedRequest } from "../request/request.js";
 import type { Turn } from "../request/turn.js";
 
 const MINUTE_MS = 60_000;
 const USUAL_MINUTES = 5;
+
+export const hasMarks = ({ fields, history }: ParsedRequest) =>
+  fields.cacheMark !== undefined || history.some(({ cacheMark }) => cacheMark);
 
 /** Whether the conversation has had a turn, and this one goes on from it. An imported one has had none. */
 export const hasLastTurn = ({ conversation, request, isSideCall }: Turn) =>

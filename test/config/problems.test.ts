@@ -74,7 +74,7 @@ describe("warnings", () => {
     [withDefaults({ compaction: { colour: 1 } }), "compaction.colour is not a key"],
     [withDefaults({ compaction: { reserveTokens: 500 } }), "reserveTokens is lifted to 20000"],
     [withDefaults({ compaction: { identifierInstructions: "x" } }), "identifierInstructions has no effect unless"],
-    [withDefaults({ contextPruning: { ttl: "1h" } }), "contextPruning has no effect until"],
+    [withDefaults({ contextPruning: { keepLastAssistants: 1 } }), "contextPruning has no effect until"],
     [withDefaults({ params: { temperature: 0 } }), "params.temperature has no effect: requests are relayed"],
     [withDefaults({ models: { m: { params: { responsesCompactThreshold: 9 } } } }), "Threshold has no effect without"],
     [withDefaults({ models: { "nobody/m": {} } }), 'names the unknown provider "nobody"'],

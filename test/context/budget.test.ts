@@ -5,6 +5,7 @@ import { budgetWith, SEEDED } from "./values.js";
 test("a large window keeps the reserve free, and caps the checkpoint and the tail", () => {
   expect(budgetWith({ window: 128_000, fixed: 8000 })).toEqual({
     window: 128_000,
+    workingWindow: 128_000,
     carry: 50_000,
     ratio: 1,
     fixed: 8000,

@@ -43,7 +43,7 @@ describe("whether to fold", () => {
   test("to a shorter tail where the checkpoint must carry a split turn's request", () => {
     const loopAfter = (request) => historyOf(`u3000 a10 u${request}${" c100 t100".repeat(40)}`);
     const tails = [10, 1000].map(loopAfter).map((history) => tokensOf(history.slice(planFor(history).fold.cut)));
-    expect(tails).toEqual([2200, 1200]);
+    expect(tails).toEqual([1600, 600]);
   });
 
   test("again at the same cut, where the checkpoint was made for a far larger window", () => {
