@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { existsSync, mkdtempSync, openSync, rmSync } from "node:fs";
 import { connect } from "node:net";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { Pool } from "undici";
@@ -20,9 +20,9 @@ process.on("exit", () => {
 });
 
 const listens = (port: number) =>
-  new Promise((resolve) => {
-    const socket = connect(port, "127.0.0.1", () => resolve(Boolean(socket.end())));
-    socket.on("error", () => resolve(false));
+  new Promise((answer) => {
+    const socket = connect(port, "127.0.0.1", () => answer(Boolean(socket.end())));
+    socket.on("error", () => answer(false));
   });
 
 /** Starts a server in a folder of its own. `describe` gives its command, variables and request headers for a port. */
@@ -68,13 +68,13 @@ export const startUpstream = () =>
 export const startFloor = ({ url }) =>
   start("floor", (port) => ({ command: node(inProject("bench/floor.mjs"), port, url) }));
 
-/** With `nodeFlags`, its memory can be probed. */
-export const startPleat = ({ url }, name = "Pleat", flags: string[] = [], nodeFlags?: string[]) =>
+/** With `nodeFlags`, its memory can be probed. `project` is the folder of another build. */
+export const startPleat = ({ url }, name = "Pleat", flags: string[] = [], nodeFlags?: string[], project?: string) =>
   start(name, (port, folder) => ({
     probed: nodeFlags !== undefined,
     command: node(
       ...(nodeFlags ? [...nodeFlags, "--expose-gc", "--import", inProject("bench/probe.mjs")] : []),
-      inProject("dist/src/cli/main.js"),
+      resolve(project ?? inProject(""), "dist/src/cli/main.js"),
       "serve",
       "--upstream",
       url,

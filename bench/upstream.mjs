@@ -1,4 +1,5 @@
-// An upstream that costs next to nothing. It parses no request: the model's name says how to answer.
+// An upstream that costs next to nothing. It parses no request: the model's name says how to answer, and the
+// header `x-bench-call` asks for a tool call.
 import { createServer } from "node:http";
 
 const SUMMARY = "## Decisions\n- Work goes on as planned, and nothing is settled yet.\n## Open TODOs\n- The rest.";
@@ -16,6 +17,23 @@ const CHAT = {
     const choices = [{ index: 0, message: { role: "assistant", content }, finish_reason: "stop" }];
     return { ...head, object: "chat.completion", choices };
   },
+  call(id, name, input) {
+    const tool_calls = [{ id, type: "function", function: { name, arguments: JSON.stringify(input) } }];
+    const message = { role: "assistant", content: null, tool_calls };
+    return { ...head, object: "chat.completion", choices: [{ index: 0, message, finish_reason: "tool_calls" }] };
+  },
+};
+
+const message = (block, stop_reason) => ({
+  ...head,
+  type: "message",
+  role: "assistant",
+  content: [block],
+  stop_reason,
+});
+const MESSAGES = {
+  whole: (text) => message({ type: "text", text }, "end_turn"),
+  call: (id, name, input) => message({ type: "tool_use", id, name, input }, "tool_use"),
 };
 
 const RESPONSES = {
@@ -32,6 +50,8 @@ const RESPONSES = {
   },
 };
 
+const FORMATS = { responses: RESPONSES, messages: MESSAGES };
+
 /** One write for each turn of the event loop, as a model's tokens come, or one every 10 ms where it is `slow`. */
 async function stream(response, format, chunks, slow) {
   const pause = slow ? (next) => setTimeout(next, 10) : setImmediate;
@@ -41,7 +61,7 @@ async function stream(response, format, chunks, slow) {
 
 function answer({ method, url, headers }, response, opening) {
   if (method !== "POST") return response.writeHead(404).end();
-  const [purpose, format] = [headers["x-pleat-purpose"], url.endsWith("/responses") ? RESPONSES : CHAT];
+  const [purpose, format] = [headers["x-pleat-purpose"], FORMATS[url.split("/").at(-1)] ?? CHAT];
   const [, manner, chunks] = (!purpose && /"(held|chunks|slow)-(\d+)"/.exec(opening)) || [];
   if (manner) response.writeHead(200, { "content-type": "text/event-stream" });
   if (manner === "held")
@@ -52,8 +72,9 @@ function answer({ method, url, headers }, response, opening) {
       ? SUMMARY
       : "NO_REPLY"
     : `This is reply ${++replies}, long enough to pass for a summary too.`;
-  const send = () =>
-    response.writeHead(200, { "content-type": "application/json" }).end(JSON.stringify(format.whole(content)));
+  const call = !purpose && headers["x-bench-call"];
+  const reply = call ? format.call(call, "tool_0", { path: `src/${call}.ts` }) : format.whole(content);
+  const send = () => response.writeHead(200, { "content-type": "application/json" }).end(JSON.stringify(reply));
   return purpose && opening.includes('"slow-') ? setTimeout(send, 300) : send();
 }
 
