@@ -1,19 +1,29 @@
 import { type Caches, type OwnedCache, tenantKey } from "../caches.js";
 import type { CountedHistory, Message } from "../history/message.js";
 import { footprintOfKnown } from "./footprint.js";
+import type { Preamble } from "./preamble.js";
 
-/** A history that has been read, with the bytes that it was read from. */
-export interface CachedBody {
-  bytes: Buffer;
+/** A history that has been read. */
+export interface KnownHistory {
   history: CountedHistory;
   /** The hash that the history's chain starts from. */
   seed: string;
 }
 
+/** A body that has been read, with the bytes that it was read from. */
+interface CachedBody extends KnownHistory {
+  /** From the history's start on. */
+  bytes: Buffer;
+  /** The bytes before the history and after it, and what they say. */
+  around: readonly [Buffer, Buffer];
+  preamble: Preamble;
+}
+
 const CACHE_BYTES = 160 * 1024 * 1024;
 const KEY_BYTES = 256;
 const SHORTEST = 64;
-const weigh = ({ bytes, history }: CachedBody) => bytes.buffer.byteLength + footprintOfKnown(history).held;
+const weigh = ({ bytes, history, preamble }: CachedBody) =>
+  bytes.buffer.byteLength + footprintOfKnown(history).held + preamble.footprint.held;
 
 /**
  * Each conversation's last body, so that a byte comparison can stand in for parsing, hashing and counting
@@ -29,15 +39,15 @@ export class BodyCache {
     });
   }
 
-  /** The longest run of known messages that `bytes` opens with. The entry is taken out, for `put` to replace. */
-  take(tenant: string, dialect: string, bytes: Buffer): Omit<CachedBody, "bytes"> | undefined {
+  /** The last body, with the longest run of its messages that `bytes` opens with. It is taken out, for `put` to replace. */
+  take(tenant: string, dialect: string, bytes: Buffer): CachedBody | undefined {
     for (let size = floorPower(bytes.length); size >= SHORTEST; size /= 2) {
       const key = keyOf(tenant, dialect, bytes, size);
       const known = this.#cache.get(key);
       const shared = known ? sharedMessages(known, bytes) : 0;
       if (!known || shared === 0) continue;
       if (shared === known.history.length) this.#cache.delete(key);
-      return { history: known.history.slice(0, shared), seed: known.seed };
+      return { ...known, history: known.history.slice(0, shared) };
     }
     return undefined;
   }
@@ -47,6 +57,14 @@ export class BodyCache {
     const owner = this.caches.ownerOfBody(known.bytes);
     if (size >= SHORTEST) this.#cache.set(keyOf(tenant, dialect, known.bytes, size), known, owner);
   }
+}
+
+/** The last body's preamble, where these are the very bytes that it was read from. */
+export function samePreamble(
+  last: CachedBody | undefined,
+  [before, after]: CachedBody["around"],
+): Preamble | undefined {
+  return last?.around[0].equals(before) && last.around[1].equals(after) ? last.preamble : undefined;
 }
 
 function floorPower(length: number): number {

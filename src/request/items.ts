@@ -16,17 +16,13 @@ const LONGEST_ROLE = 64;
 const KEPT_UNCLAIMED = 128 * 1024;
 
 /** The leading system messages, where the first other item starts, and where the last of them ends. */
-export function readSystemMessages(dialect: Dialect, body: Buffer, open: number, claim: Claim) {
-  const system: { bytes: Buffer; content: Content }[] = [];
+export function findSystemMessages(dialect: Dialect, body: Buffer, open: number) {
+  const system: json.Span[] = [];
   let end = open + 1;
   for (const span of json.itemsFrom(body, json.nextItem(body, end, true))) {
-    const bytes = body.subarray(span.from, span.to);
-    const isSystem = system.length < MOST_SYSTEM_MESSAGES && roleOf(dialect, bytes) === "system";
-    if (isSystem) claim.grow({ passing: toParse(bytes) });
-    const content = isSystem ? dialect.content(json.parseSpan(body, span)) : undefined;
-    if (!content) return { system, start: span.from, end };
-    claim.grow(footprintOf(content));
-    system.push({ bytes, content });
+    if (system.length >= MOST_SYSTEM_MESSAGES || roleOf(dialect, body.subarray(span.from, span.to)) !== "system")
+      return { system, start: span.from, end };
+    system.push(span);
     end = span.to;
   }
   return { system, start: undefined, end };

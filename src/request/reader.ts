@@ -1,5 +1,5 @@
 import type { Caches } from "../caches.js";
-import type { Dialect, Fields } from "../dialects/dialect.js";
+import type { Dialect } from "../dialects/dialect.js";
 import { type Command, commandIn, restarts } from "../history/commands.js";
 import { FrameReader } from "../history/frames.js";
 import { chain, fingerprintOf } from "../history/identity.js";
@@ -11,19 +11,17 @@ import * as json from "../json/bytes.js";
 import { asObject, parseJson } from "../json/values.js";
 import { paced } from "../pace.js";
 import type { StoreGuard } from "../store/guard.js";
-import { BodyCache, type CachedBody } from "./body-cache.js";
+import { BodyCache, type KnownHistory, samePreamble } from "./body-cache.js";
 import { TokenCounts } from "./counts.js";
 import { footprintOf, footprintOfKnown, footprintOfSpans, toDecode, toParse } from "./footprint.js";
-import { type Placed, readItems, readSystemMessages } from "./items.js";
+import { findSystemMessages, type Placed, readItems } from "./items.js";
 import { Claim } from "./memory.js";
 import { MovingNotes } from "./moving-notes.js";
+import { readPreamble } from "./preamble.js";
 import type { ParsedRequest, Unread } from "./request.js";
 
 /** Gives the items that this tenant has received under these ids. */
 export type Resolve = (tenant: string, ids: string[]) => Promise<ReadonlyMap<string, unknown>>;
-
-/** A longer name is no real model's, and is not looked up. */
-const LONGEST_MODEL = 1000;
 
 /** Turns a body into a history, at a cost that follows what is new in it. */
 export class RequestReader {
@@ -64,7 +62,7 @@ export class RequestReader {
       return this.read(tenant, dialect, listed, origin, claim);
     }
 
-    const { system, start, end: systemEnd } = readSystemMessages(dialect, body, open, claim);
+    const { system: systemAt, start, end: systemEnd } = findSystemMessages(dialect, body, open);
     const base = start ?? systemEnd;
     const items = body.subarray(base);
     const cached = start === undefined ? undefined : this.#bodies.take(tenant, dialect.name + origin, items);
@@ -76,8 +74,13 @@ export class RequestReader {
     const { placed, readable, end = knownEnd } = await readItems(dialect, body, base, next, claim);
 
     const envelope = [body.subarray(0, open + 1), body.subarray(end)] as const;
-    const fields = readFields(dialect, Buffer.concat(envelope), claim);
-    if (typeof fields === "string") return fields;
+    const systemMessages = systemAt.map(({ from, to }) => body.subarray(from, to));
+    const around = [body.subarray(0, base), envelope[1]] as const;
+    const same = samePreamble(cached, around);
+    if (same) claim.grow(same.footprint);
+    const preamble =
+      same ?? (await readPreamble({ dialect, envelope, systemMessages }, { body, systemAt }, this.#counts, claim));
+    if (typeof preamble === "string") return preamble;
     if (!readable) return "not-a-message";
     if (start === undefined) return "no-messages";
 
@@ -86,22 +89,17 @@ export class RequestReader {
     if (this.#moving.learn(tenant, extended.history, extended.seed))
       extended = await this.#extend(tenant, dialect, known, placed, claim);
     const { history, seed, command, uncounted } = extended;
-    const systemText = [fields.instructions, ...system.map(({ content }) => content.text)].join("\n").trim();
-    const systemTokens = system.reduce(
-      (sum, { content }) => sum + sizeOf(content, 0),
-      await this.#counts.ofText(systemText),
-    );
-    const toolTokens = await this.#counts.ofText(fields.tools);
+    const { fields, systemTokens, toolTokens, systemHash } = preamble;
     let counting: Promise<CountedHistory> | undefined;
     const count = async () => {
       const counted = await this.#counts.counted(history, uncounted);
-      this.#bodies.put(tenant, dialect.name + origin, { bytes: items, history: counted, seed });
+      this.#bodies.put(tenant, dialect.name + origin, { bytes: items, history: counted, seed, around, preamble });
       return counted;
     };
     // biome-ignore format: a list of fields reads better in rows
     return {
       dialect, fields, envelope, items, history, seed, command, systemTokens, toolTokens, overcounted: history,
-      systemMessages: system.map(({ bytes }) => bytes),
+      systemMessages, systemHash,
       whole: history.length === (last ? last.ordinal + 1 : 0) + placed.length,
       counted: () => (counting ??= count()),
     };
@@ -125,7 +123,7 @@ export class RequestReader {
   }
 
   /** Chains new messages on, leaving out the exchanges that were with Pleat. */
-  async #extend(tenant: string, dialect: Dialect, known: Omit<CachedBody, "bytes">, placed: Placed[], claim: Claim) {
+  async #extend(tenant: string, dialect: Dialect, known: KnownHistory, placed: Placed[], claim: Claim) {
     let [history, seed, uncounted] = [[...known.history], known.seed, [] as number[]];
     const before = history.at(-1)?.ordinal ?? -1;
     let tracer = new Tracer(this.frames, history, seed);
@@ -173,18 +171,6 @@ export class RequestReader {
     });
     return { history, seed, command, uncounted };
   }
-}
-
-/** `shell` is the body with an empty list. Parsers disagree about a repeated key, so that is not read. */
-function readFields(dialect: Dialect, shell: Buffer, claim: Claim): Fields | Unread {
-  claim.grow({ held: toParse(shell), passing: toDecode(shell) });
-  const request = asObject(json.parseBytes(shell));
-  let lists = 0;
-  for (const { key } of json.members(shell)) if (key === dialect.listKey) lists++;
-  if (lists !== 1) return "repeated-key";
-  const fields = dialect.fields(request);
-  if (!fields) return "provider-history";
-  return fields.model.length <= LONGEST_MODEL ? fields : "long-model";
 }
 
 /** Looks up the items that references stand for. With the store down they stay unread. */

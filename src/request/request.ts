@@ -28,6 +28,8 @@ export interface ParsedRequest {
   whole: boolean;
   systemTokens: EstimatedTokens;
   toolTokens: EstimatedTokens;
+  /** Of the system text as it is stored. Empty where there is none. */
+  systemHash: string;
   /** The history with each message's tokens, once the new ones have been counted. */
   counted(): Promise<CountedHistory>;
   /** The same at once, with each new message's bytes for its tokens, which no count exceeds. */
@@ -46,7 +48,8 @@ export function bytesOf({ items, dialect }: ParsedRequest, { from, to, piece, pi
 }
 
 /** Its leading system messages, also where the format has their text beside the list. */
-export function systemItemsOf({ dialect, envelope, systemMessages }: ParsedRequest): readonly Buffer[] {
+export function systemItemsOf(request: Pick<ParsedRequest, "dialect" | "envelope" | "systemMessages">) {
+  const { dialect, envelope, systemMessages } = request;
   return dialect.system ? [...dialect.system.items(Buffer.concat(envelope)), ...systemMessages] : systemMessages;
 }
 

@@ -4,7 +4,7 @@ import { storedRouting } from "../dialects/routing.js";
 import type { Prepared } from "../engine/engine.js";
 import { markOf } from "../engine/thinking.js";
 import { type Conversation, prefixOf } from "../history/conversation.js";
-import { chain, fingerprintOf, hasPrefix, shortHash } from "../history/identity.js";
+import { chain, fingerprintOf, hasPrefix } from "../history/identity.js";
 import { type History, tokensBetween } from "../history/message.js";
 import { replyMarks } from "../history/slide.js";
 import { toModelTokens } from "../history/tokens.js";
@@ -72,7 +72,7 @@ export class TurnRecorder {
   }
 
   async #write({ call, conversation, request }: Turn, entries: Entries, reply: readonly ReplyMessage[] = []) {
-    const { history, dialect } = request;
+    const { history, dialect, systemHash } = request;
     const textOf = (index: number) => {
       const message = history[index];
       const body = message ? wholeItem(request, message) : reply[index - history.length]?.body;
@@ -80,11 +80,9 @@ export class TurnRecorder {
     };
     const recording: Recording = { conversation, dialect: dialect.name, ...entries };
     if (this.transcripts) recording.textOf = textOf;
-    const system = this.transcripts && entries.changes.head?.hash ? systemItemsOf(request) : [];
-    if (system.length > 0) {
-      const systemMessages = joinList(system).toString();
-      const changes = { ...entries.changes, systemHash: shortHash(systemMessages) };
-      if (changes.systemHash !== conversation.systemHash) Object.assign(recording, { systemMessages, changes });
+    if (this.transcripts && entries.changes.head?.hash && systemHash && systemHash !== conversation.systemHash) {
+      recording.systemMessages = joinList(systemItemsOf(request)).toString();
+      recording.changes = { ...recording.changes, systemHash };
     }
     if (this.transcripts && entries.changes.head) {
       const { routing: privacy, loading } = request.fields;
