@@ -16,11 +16,16 @@ export interface Totals {
 
 /** Once half of the room is taken, a long message gets this many, so that it leaves some to those that follow. */
 const OPENING_PASSAGES = 20;
+/** BM25's two constants. A term counts once in a passage. */
+export const [K1, B] = [1.2, 0.75];
 const NOTHING: Totals = { hash: "", passages: 0, terms: 0, said: 0, answered: 0 };
 
 /** Which passages hold each term. It grows with its conversation, so each message is read once. */
 export class PassageIndex {
   readonly passages: Passage[] = [];
+  /** Each passage's message and role again. A search reads them for all passages, which is far quicker from a list. */
+  readonly places: number[] = [];
+  readonly roles: Passage["role"][] = [];
   /** How many terms each passage has, and how much of it is questions. */
   readonly lengths: number[] = [];
   readonly asking: number[] = [];
@@ -51,10 +56,9 @@ export class PassageIndex {
     return shared === 0 || this.totals(shared).hash === history[shared - 1]?.hash;
   }
 
-  /** Those of the first `end` passages that hold the term, in order. */
-  holders(term: string, end: number): readonly number[] {
-    const all = this.#holders.get(term) ?? [];
-    return (all.at(-1) ?? 0) < end ? all : all.slice(0, all.findLastIndex((n) => n < end) + 1);
+  /** The passages that hold the term, in order. */
+  holders(term: string): readonly number[] {
+    return this.#holders.get(term) ?? [];
   }
 
   /** Adds the messages, and yields after each small step. */
@@ -85,6 +89,8 @@ export class PassageIndex {
       }
     }
     this.passages.push(passage);
+    this.places.push(passage.at);
+    this.roles.push(passage.role);
     this.lengths.push(terms.size);
     this.asking.push(shareAsking(passage.text));
     this.#bytes += 100 + Buffer.byteLength(passage.text) + terms.size * 10;
@@ -99,13 +105,25 @@ function shareAsking(text: string): number {
   return sentencesOf(text).filter(isQuestion).join(" ").length / text.length;
 }
 
+/** How many of the ascending numbers are below `end`. */
+export function countBelow(numbers: readonly number[], end: number): number {
+  let [low, high] = [0, numbers.length];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if ((numbers[middle] ?? end) < end) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}
+
 /** An index as if it ended `before` a message, so that a search gives the same however far the index has grown. */
 export class Prefix {
   /** In passages. */
   readonly size: number;
   /** How many characters the assistant wrote for each of the person's. */
   readonly answeredPerSaid: number;
-  readonly #meanLength: number;
+  /** What BM25 divides a term's weight by, for each passage. */
+  readonly damping: Float64Array;
 
   constructor(
     readonly index: PassageIndex,
@@ -114,7 +132,9 @@ export class Prefix {
     const { passages, terms, said, answered } = index.totals(before);
     this.size = passages;
     this.answeredPerSaid = answered / Math.max(1, said);
-    this.#meanLength = terms / passages;
+    this.damping = new Float64Array(passages);
+    for (let n = 0; n < passages; n++)
+      this.damping[n] = 1 + K1 * (1 - B + B * ((index.lengths[n] ?? 0) / (terms / passages)));
   }
 
   passage(n: number): Passage {
@@ -123,22 +143,19 @@ export class Prefix {
     return passage;
   }
 
-  relativeLength(n: number): number {
-    return (this.index.lengths[n] ?? 0) / this.#meanLength;
-  }
-
   asking(n: number): number {
     return this.index.asking[n] ?? 0;
   }
 
-  holders(term: string): readonly number[] {
-    return this.index.holders(term, this.size);
+  /** How many passages hold the term. */
+  holding(term: string): number {
+    return countBelow(this.index.holders(term), this.size);
   }
 
   /** A term's inverse document frequency, and none for one that no passage holds. */
   rarity(term: string): number {
-    const { length } = this.holders(term);
-    return length > 0 ? this.rarityOf(length) : 0;
+    const holders = this.holding(term);
+    return holders > 0 ? this.rarityOf(holders) : 0;
   }
 
   rarityOf(holders: number): number {

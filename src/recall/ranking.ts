@@ -1,12 +1,10 @@
 // Scores passages by the words that they share with a question.
 import { termsOf } from "../history/terms.js";
 import { headAndEnd, isQuestion, sentencesOf } from "../history/text.js";
-import type { Prefix } from "./passage-index.js";
+import { countBelow, K1, type Prefix } from "./passage-index.js";
 
 const QUESTION_CHARS = 1000;
 const AROUND_QUESTION = 12;
-/** BM25's two constants. A term counts once in a passage. */
-const [K1, B] = [1.2, 0.75];
 /** What a passage gains of the best score one, two and more messages away. An answer often names nothing of its topic. */
 const NEIGHBOURS = [0.3, 0.15, 0.08];
 const MOST_PERSON_WEIGHT = 3;
@@ -25,17 +23,35 @@ export function weighedTerms(message: string): Map<string, number> {
   return new Map(all.map((term) => [term, asked.has(term) ? 1 : around]));
 }
 
-export const highest = (scores: Float32Array) => scores[bestOf(scores, 1)[0] ?? -1] ?? 0;
+export function highest(scores: Float32Array): number {
+  let most = 0;
+  for (let n = 0; n < scores.length; n++) if ((scores[n] ?? 0) > most) most = scores[n] ?? 0;
+  return most;
+}
 
-/** BM25 for each passage, with a weight for each term. */
-export function wordScores(prefix: Prefix, terms: Iterable<string>, weightOf = (_: string) => 1): Float32Array {
+/** BM25 for each passage from number `first` on, with a weight for each term. */
+export function wordScores(prefix: Prefix, terms: Iterable<string>, weightOf = (_: string) => 1, first = 0) {
   const scores = new Float32Array(prefix.size);
   for (const term of terms) {
-    const weight = weightOf(term) * prefix.rarity(term) * (K1 + 1);
-    for (const n of prefix.holders(term))
-      scores[n] = (scores[n] ?? 0) + weight / (1 + K1 * (1 - B + B * prefix.relativeLength(n)));
+    const [holders, weight] = [prefix.index.holders(term), weightOf(term) * prefix.rarity(term) * (K1 + 1)];
+    addTerm(scores, prefix.damping, weight, holders, countBelow(holders, first), countBelow(holders, prefix.size));
   }
   return scores;
+}
+
+/** Most of a search's time goes here. On its own, V8 compiles it to a tight loop. */
+function addTerm(
+  scores: Float32Array,
+  damping: Float64Array,
+  weight: number,
+  holders: readonly number[],
+  from: number,
+  to: number,
+) {
+  for (let at = from; at < to; at++) {
+    const n = holders[at] ?? 0;
+    scores[n] = (scores[n] ?? 0) + weight / (damping[n] ?? 1);
+  }
 }
 
 /** Each passage's final score, given how well it matches the `asked` terms by itself. */
@@ -43,10 +59,8 @@ export function ranked(prefix: Prefix, asked: ReadonlyMap<string, number>, own: 
   const shared = sharedTerms(prefix, inContext(prefix, own), asked);
   const related = wordScores(prefix, shared.keys(), (term) => shared.get(term) ?? 0);
   const scale = (FEEDBACK.weight * highest(own)) / (highest(related) || 1);
-  return inContext(
-    prefix,
-    own.map((score, n) => score + scale * (related[n] ?? 0)),
-  );
+  for (let n = 0; n < own.length; n++) related[n] = (own[n] ?? 0) + scale * (related[n] ?? 0);
+  return inContext(prefix, related);
 }
 
 /** The words that the best matches have in common. They lead from "food spending" to "I spent $12 on lunch". */
@@ -59,7 +73,7 @@ function sharedTerms(prefix: Prefix, scores: Float32Array, asked: ReadonlyMap<st
     }
   }
   const common = [...found].filter(
-    ([term, { times }]) => times >= FEEDBACK.least && prefix.holders(term).length <= prefix.size * COMMON,
+    ([term, { times }]) => times >= FEEDBACK.least && prefix.holding(term) <= prefix.size * COMMON,
   );
   const telling = common
     .map(([term, { weight }]) => ({ term, weight, worth: weight * prefix.rarity(term) }))
@@ -70,22 +84,27 @@ function sharedTerms(prefix: Prefix, scores: Float32Array, asked: ReadonlyMap<st
 /** The scores with the neighbours' added. The person's count for more where the assistant does most of the talking. */
 function inContext(prefix: Prefix, own: Float32Array): Float32Array {
   const personWeight = Math.min(MOST_PERSON_WEIGHT, Math.max(1, prefix.answeredPerSaid ** 2));
-  const best = new Float32Array(prefix.before);
+  const { places, roles } = prefix.index;
+  // With a margin, since reading past an end is slow.
+  const margin = NEIGHBOURS.length;
+  const best = new Float32Array(prefix.before + margin * 2);
   for (let n = 0; n < own.length; n++) {
-    const { at } = prefix.passage(n);
+    const at = (places[n] ?? 0) + margin;
     best[at] = Math.max(best[at] ?? 0, own[n] ?? 0);
   }
-  const near = new Float32Array(best.length);
-  for (let away = 1; away <= NEIGHBOURS.length; away++) {
+  const near = new Float32Array(prefix.before);
+  for (let away = 1; away <= margin; away++) {
     const share = NEIGHBOURS[away - 1] ?? 0;
-    for (let at = 0; at < best.length; at++)
-      near[at] = (near[at] ?? 0) + share * Math.max(best[at - away] ?? 0, best[at + away] ?? 0);
+    for (let at = 0; at < near.length; at++)
+      near[at] = (near[at] ?? 0) + share * Math.max(best[at + margin - away] ?? 0, best[at + margin + away] ?? 0);
   }
-  return own.map((score, n) => {
-    const { at, role } = prefix.passage(n);
+  const scores = new Float32Array(own.length);
+  for (let n = 0; n < own.length; n++) {
+    const score = ((own[n] ?? 0) + (near[places[n] ?? 0] ?? 0)) * (roles[n] === "user" ? personWeight : 1);
     // An earlier question shares the words, but seldom holds the answer.
-    return (score + (near[at] ?? 0)) * (role === "user" ? personWeight : 1) * (1 - prefix.asking(n) / 2);
-  });
+    scores[n] = score * (1 - prefix.asking(n) / 2);
+  }
+  return scores;
 }
 
 /** The numbers of the `most` passages with the highest scores, and of the later one where two are level. */

@@ -36,10 +36,11 @@ function afterthoughtOf(prefix: Prefix, n: number): number {
 /** Of the speaker's later passages that are most like this one, the newest. */
 function newestLike(prefix: Prefix, n: number): number {
   const { at, role, text } = prefix.passage(n);
-  const likeness = wordScores(prefix, termsOf(text));
-  for (let other = 0; other < likeness.length; other++) {
-    const later = prefix.passage(other);
-    const counts = later.at > at && later.role === role && later.text !== text;
+  const first = prefix.index.totals(at + 1).passages;
+  const likeness = wordScores(prefix, termsOf(text), undefined, first);
+  const { roles } = prefix.index;
+  for (let other = first; other < likeness.length; other++) {
+    const counts = roles[other] === role && prefix.passage(other).text !== text;
     likeness[other] = counts ? (likeness[other] ?? 0) * (1 - prefix.asking(other)) : 0;
   }
   const least = Math.max(prefix.rarityOf(RARE_HOLDERS), highest(likeness) * ALIKE);
