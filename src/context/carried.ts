@@ -4,6 +4,7 @@ import { pinnedBefore, type Range } from "../history/groups.js";
 import { type CountedHistory, type CountedMessage, mediaTokens, readingStart, type Span } from "../history/message.js";
 import { examplesEnd, isFromApp } from "../history/origins.js";
 import { isExample } from "../history/signs.js";
+import { mayHold } from "../history/tally.js";
 import type { EstimatedTokens } from "../history/tokens.js";
 import { requestAt, turnStartsIn } from "../history/turns.js";
 import type { RequestState } from "./markup.js";
@@ -174,6 +175,7 @@ const wholeOf = (at: number, message: CountedMessage, span: Omit<Span, "from" | 
 
 /** Newest first. The spans of one message do not replace each other, and a system message stays or goes as one. */
 function newestOfEachKind(history: CountedHistory, cut: number, horizon: number): Candidate[] {
+  if (!mayHold(history, "spans")) return [];
   const [newest, found] = [new Map<string, number>(), [] as Candidate[]];
   for (let at = history.length - 1; at >= 0; at--) {
     const message = history[at];

@@ -1,6 +1,7 @@
 import { type Content, type CountedHistory, type History, readingStart, tokensBetween } from "./message.js";
 import { isFromApp, isResult } from "./origins.js";
 import { pairResults } from "./pairs.js";
+import { mayHold } from "./tally.js";
 
 /** The messages from `from` up to, but not including, `to`. */
 export type Range = { from: number; to: number };
@@ -34,7 +35,7 @@ export function opensGroup(message: Content | undefined, previous: Content | und
 
 /** What must stay in the view of the messages before the cut. */
 export function pinnedBefore(history: History, cut: number): Range[] {
-  if (!history.some(({ pin, sets }, index) => (pin || sets) && index < cut)) return [];
+  if (cut === 0 || !(mayHold(history, "pin") || mayHold(history, "sets"))) return [];
   const inEffect = new Map<string, number>();
   for (let index = readingStart(history); index < cut; index++)
     for (const name of history[index]?.sets ?? []) inEffect.set(name, index);

@@ -1,4 +1,5 @@
 import type { Frame, Origin } from "../clients/client.js";
+import { mayHold, type Tally } from "./tally.js";
 import type { EstimatedTokens } from "./tokens.js";
 
 export interface ToolCall {
@@ -97,6 +98,8 @@ export interface Message extends Content, Pick<Traced, "core"> {
   pieces: number;
   /** It differs from its bytes. */
   edited?: boolean;
+  /** Of this message and all before it, as a request brought them. */
+  tally?: Tally;
 }
 
 export type CountedMessage = Message & { readonly tokens: EstimatedTokens };
@@ -112,12 +115,12 @@ export function messageOf(
 ): CountedMessage {
   const { role, text, calls, media, callId, name, reasoning, bound, fragment, opaque } = content;
   const { unreadTokens, pin, sets, cacheMark, itemId, reference, resolved, seams, continues, running } = content;
-  const { fingerprint, hash, core, ordinal, from, to, piece, pieces, edited } = place;
+  const { fingerprint, hash, core, ordinal, from, to, piece, pieces, edited, tally } = place;
   // biome-ignore format: a list of fields reads better in rows
   return {
     role, text, calls, media, callId, name, reasoning, bound, fragment, opaque, unreadTokens, pin, itemId, reference,
     sets, cacheMark, resolved, seams, continues, spans, fingerprint, hash, core, tokens, ordinal, from, to, piece,
-    pieces, edited, running,
+    pieces, edited, running, tally,
   } satisfies Record<keyof CountedMessage, unknown>;
 }
 
@@ -156,6 +159,7 @@ export function lastUserIndex(history: History, end = history.length): number {
  * it came from a request to compact, and what stands there is what the provider retained for the model to read.
  */
 export function readingStart(history: History): number {
+  if (!mayHold(history, "pin")) return 0;
   const index = history.findLastIndex(({ pin }) => pin === "compaction" || pin === "replacement");
   if (history[index]?.pin === "replacement") return index;
   return index > 0 && history.some(({ role, sets }, at) => at < index && role === "assistant" && !sets) ? index : 0;

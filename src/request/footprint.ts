@@ -1,6 +1,7 @@
 // What the parts of a request take in memory. `npm run bench -- footprint` measures it.
 import { isAscii } from "node:buffer";
 import type { Content, History, Span } from "../history/message.js";
+import { tallyOf } from "../history/tally.js";
 import { marksIn } from "../json/bytes.js";
 
 /** A message's objects and hashes, and its entries in the lists of a plan and a fold. */
@@ -63,15 +64,8 @@ export const footprintOfSpans = (spans: readonly Span[]) => ({ held: spans.lengt
 
 /** What messages take that are from an earlier turn, without reading their text. Little of it is copied again. */
 export function footprintOfKnown(history: History): { held: number; passing: number } {
-  let [held, largest] = [0, 0];
-  for (const message of history) {
-    const { text, reasoning = "", resolved = "", calls, from, to } = message;
-    let length = text.length + reasoning.length + resolved.length;
-    for (const call of calls) length += call.arguments.length;
-    held += objectsOf(message) + length * 2;
-    largest = Math.max(largest, to - from);
-  }
-  return { held, passing: largest * 2 };
+  const { characters, parts, largest } = tallyOf(history);
+  return { held: history.length * PER_MESSAGE + parts * PER_PIECE + characters * 2, passing: largest * 2 };
 }
 
 /** Showing or exporting them: as rows, as lines and as one text, all of which may be wide. */

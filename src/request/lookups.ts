@@ -3,6 +3,7 @@ import { LOOKUP_TOOLS, type Lookup, SERVER_INSTRUCTIONS } from "../context/looku
 import type { Checkpoint } from "../history/checkpoint.js";
 import type { Message } from "../history/message.js";
 import { isByApp } from "../history/signs.js";
+import { mayHold } from "../history/tally.js";
 import { parseBytes } from "../json/bytes.js";
 import type { ParsedRequest } from "./request.js";
 import type { Turn } from "./turn.js";
@@ -40,9 +41,12 @@ function findTools({ dialect, fields, history, systemMessages }: ParsedRequest):
     ? systemMessages.flatMap((item) => dialect.content(parseBytes(item)) ?? [])
     : [];
   // Tools are also put into effect by items, which may be the only ones that a request has.
-  const added = [...leading, ...history].flatMap(({ sets }) => sets ?? []);
+  const added = [...leading, ...(mayHold(history, "sets") ? history : [])].flatMap(({ sets }) => sets ?? []);
   if ([tools, ...deferredTools, ...added].some(namesTool)) return true;
   // Without a tool, nothing can load those that are listed.
   if (tools === "" && added.length === 0) return false;
-  return [instructions, ...leading.map(({ text }) => text)].some(listsTool) || history.some(listedByApp);
+  return (
+    [instructions, ...leading.map(({ text }) => text)].some(listsTool) ||
+    (mayHold(history, "spans") && history.some(listedByApp))
+  );
 }

@@ -5,6 +5,7 @@ import { FrameReader } from "../history/frames.js";
 import { chain, fingerprintOf } from "../history/identity.js";
 import { type CountedHistory, countedText, messageOf, sizeOf, textContent } from "../history/message.js";
 import { withoutNotices } from "../history/notices.js";
+import { tallyOf, tallyWith } from "../history/tally.js";
 import type { Count } from "../history/tokens.js";
 import { Tracer } from "../history/tracer.js";
 import * as json from "../json/bytes.js";
@@ -165,9 +166,10 @@ export class RequestReader {
       };
       const tokens = this.#counts.known(fingerprint, content);
       if (tokens === undefined) uncounted.push(history.length);
-      history.push(
-        messageOf(content, place, tokens ?? sizeOf(content, Buffer.byteLength(countedText(content))), spans),
-      );
+      const size = tokens ?? sizeOf(content, Buffer.byteLength(countedText(content)));
+      const message = messageOf(content, place, size, spans);
+      message.tally = tallyWith(tallyOf(history), message);
+      history.push(message);
     });
     return { history, seed, command, uncounted };
   }

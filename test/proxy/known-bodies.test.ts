@@ -1,9 +1,18 @@
 // What Pleat remembers of a conversation's last turn saves time, and changes nothing.
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { dialectNamed } from "../../src/dialects/index.js";
+import { NOTICES, noticeBlock } from "../../src/history/notices.js";
 import { bodyIn, DIALECT_NAMES, DIALECTS, sendIn } from "../support/dialects.js";
+import { IMAGE } from "../support/generated.js";
 import { assistant, exchanges, filler, system, user } from "../support/histories.js";
 import { rig } from "../support/pleat.js";
+
+/** While `slow`, no history is taken to lack anything, so every message is looked at. */
+const tallies = vi.hoisted(() => ({ slow: false }));
+vi.mock("../../src/history/tally.js", async (original) => {
+  const own = await original();
+  return { ...own, mayHold: (...given) => tallies.slow || own.mayHold(...given) };
+});
 
 const tool = (name: string, tokens: number) => ({
   type: "function",
@@ -25,7 +34,11 @@ async function twins(name: string, options = {}) {
     const body = JSON.stringify(members);
     const outcome = await outcomeOf(warm, body, headers);
     const spaced = body.replaceAll('{"role"', `{${" ".repeat(++sent)}"role"`);
-    expect(outcome).toEqual(await outcomeOf(cold, spaced, headers));
+    tallies.slow = true;
+    const expected = await outcomeOf(cold, spaced, headers).finally(() => {
+      tallies.slow = false;
+    });
+    expect(outcome).toEqual(expected);
     expect(outcome.status).toBe(200);
     return { ...outcome, ...warm };
   };
@@ -66,4 +79,27 @@ describe.each(DIALECT_NAMES)("%s", (name) => {
     await send(history(5), { key: "sk-other" });
     expect(reads).toHaveBeenCalledTimes(2);
   });
+});
+
+const MARKED = { type: "text", text: "Keep this.", cache_control: { type: "ephemeral" } };
+const COMPACTION = { type: "compaction", id: "cmp_1", encrypted_content: "QUJD".repeat(100) };
+
+test.each([
+  ["an image", "chat", [user([{ ...IMAGE, image_url: { ...IMAGE.image_url, detail: "low" } }]), assistant("Seen.")]],
+  ["a system message", "chat", [user("Hi."), system("Answer in French."), assistant("Oui.")]],
+  ["a notice of Pleat's", "chat", [user("Hi."), assistant(`${noticeBlock([NOTICES.started])}Hello.`)]],
+  ["a cache mark", "messages", [user([MARKED]), assistant("Kept.")]],
+  ["a setting", "responses", [{ type: "configuration_update", reasoning: { effort: "high" } }]],
+  ["the provider's compaction", "responses", [COMPACTION]],
+])("%s far back in a known history still counts, until an edit takes it out", async (_, name, rare) => {
+  const send = await twins(name, { window: 8000 });
+  const body = (items, turns: number) => {
+    const list = [...exchanges(3), ...items, ...exchanges(turns, 200, 1), user("And?")];
+    return { ...bodyIn(name, [], { model: "claude-sonnet-4-5" }), [DIALECTS[name].list]: list };
+  };
+  await send(body(rare, 2));
+  await send(body(rare, 3));
+  await send(body(rare, 50));
+  expect((await send(body(rare, 51))).figures[0]).toBe("reused");
+  await send(body([], 3));
 });
