@@ -76,6 +76,8 @@ export function carryRoomOf({ carryRoom }: { carryRoom?: number | undefined }, {
   return carryRoom !== undefined && carryRoom <= carry * 1.25 ? carryRoom : carry;
 }
 
+export const isBudgeted = ({ workingWindow, window }: Budget) => workingWindow < window;
+
 /** The budget once the provider's cache has lapsed. A fold then breaks nothing, so it comes as soon as it is worth making. */
 export function budgetWhenCold(budget: Budget): Budget {
   const line = Math.min(budget.ahead, (budget.target + budget.trigger) / 2);

@@ -3,7 +3,7 @@ import type { CheckpointCache } from "../compaction/checkpoint/cache.js";
 import type { Compactor } from "../compaction/jobs/compactor.js";
 import type { CompactionRequest, TurnAccess } from "../compaction/request.js";
 import type { Settings } from "../config/settings.js";
-import { budgetFor, budgetWhenCold } from "../context/budget.js";
+import { type Budget, budgetFor, budgetWhenCold, isBudgeted } from "../context/budget.js";
 import { clipToFit } from "../context/clip.js";
 import { dropImages, imagesIn, liveImages } from "../context/images.js";
 import { NOTE_TOKENS } from "../context/lookup.js";
@@ -21,7 +21,7 @@ import type { Meaning } from "../recall/meaning/meaning.js";
 import type { QuoteFinder } from "../recall/quotes.js";
 import { isFindable, lookupFor } from "../request/lookups.js";
 import { onCompactRoute, providerCompacts } from "../request/provider-compaction.js";
-import { preambleOf } from "../request/request.js";
+import { type ParsedRequest, preambleOf } from "../request/request.js";
 import type { Turn } from "../request/turn.js";
 import type { Metrics } from "../telemetry/metrics.js";
 import { compactionTargets } from "../upstream/target.js";
@@ -62,6 +62,9 @@ type Given = Partial<Pick<PlanInput, "history" | "generation">> & { fresh?: true
 const MOST_FOLDS = 4;
 
 const waitOf = ({ deadline, call }: Turn) => ({ deadline, signal: call.signal });
+
+/** Whether a checkpoint's request is worded so that the end of its turn changes nothing, which spares the cache. */
+const keepsOpening = (request: ParsedRequest, budget: Budget) => isBudgeted(budget) || hasMarks(request);
 
 /** The engine that OpenClaw's config calls `legacy`. */
 export class BuiltInEngine implements Engine {
@@ -175,8 +178,7 @@ export class BuiltInEngine implements Engine {
       },
     };
     const known = await this.deps.checkpoints.find(conversation, presented, given.fresh);
-    const cold =
-      budget.workingWindow < budget.window && hasLastTurn(turn) && hasLapsed(turn, limits, this.deps.settings);
+    const cold = isBudgeted(budget) && hasLastTurn(turn) && hasLapsed(turn, limits, this.deps.settings);
     const input: PlanInput = {
       history,
       checkpoints: known,
@@ -184,7 +186,7 @@ export class BuiltInEngine implements Engine {
       generation: given.generation ?? conversation.generation,
       mode: retry ? "refused" : !compaction.enabled ? "idle" : features.compactAhead ? "ahead" : "blocking",
       pending: Boolean(request.command) || onCompactRoute(turn.call),
-      lastLength: known.length > 1 && !hasMarks(request) ? conversation.lastRequest.length : undefined,
+      lastLength: known.length > 1 && !keepsOpening(request, budget) ? conversation.lastRequest.length : undefined,
       maxActiveBytes: compaction.maxActiveTranscriptBytes,
     };
     const now = turn.isSideCall ? UNPRUNED : pruningOf(history, conversation);
@@ -213,7 +215,7 @@ export class BuiltInEngine implements Engine {
       const length = current ? request.history.length : Math.max(request.cut, turn.conversation.lastRequest.length);
       const seen = turnUpTo(turn, request, length);
       const prepared = await this.inspect(seen, {});
-      return prepared.checkpoint?.id === request.base?.id ? prefixOf(seen, prepared, request.cut) : undefined;
+      return prepared.checkpoint?.id === request.base?.id ? prefixOf(seen, prepared, request) : undefined;
     };
     return { cachedPrefix, storeOriginals: () => this.deps.storeOriginals(turn, request.cut) };
   }
@@ -234,7 +236,7 @@ export class BuiltInEngine implements Engine {
     let carried = folds ? carriedBy(history, checkpoint, budget) : undefined;
     // A cache that goes by marks finds only what ended at one, so the least change there costs the whole view.
     const marked = folds === true && hasMarks(turn.request);
-    if (carried && marked) carried = { ...carried, request: "either" };
+    if (carried && keepsOpening(turn.request, budget)) carried = { ...carried, request: "either" };
     if (limits.mostImages !== undefined) {
       const attached = imagesIn(carried?.attachments.flatMap((at) => history[at] ?? []) ?? []);
       const fits = attached + liveImages(history.slice(from)) <= limits.mostImages;

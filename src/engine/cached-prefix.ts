@@ -56,8 +56,12 @@ export function turnUpTo(turn: Turn, { history: whole }: CompactionRequest, leng
 }
 
 /** The view up to the cut, where memory can hold it. Nothing after the cut is in it, since other branches share the summary. */
-export function prefixOf({ request, call }: Turn, prepared: Prepared, cut: number): CachedPrefix | undefined {
-  const { dialect, history } = request;
+export function prefixOf(
+  { request, call }: Turn,
+  prepared: Prepared,
+  { history, cut }: CompactionRequest,
+): CachedPrefix | undefined {
+  const { dialect } = request;
   const { view, checkpoint, shown, size } = prepared;
   const tail = [{ kind: "kept", from: checkpoint?.cut ?? 0, to: cut } as const];
   const quotes = view.quotes?.filter(({ before }) => before < cut);

@@ -54,11 +54,11 @@ async function launch(program: string, args: string[], env, readyUrl: string) {
   return () => log;
 }
 
-async function startLlamaServer() {
+async function startLlamaServer(window = WINDOW) {
   const port = await freePort();
   const origin = `http://127.0.0.1:${port}`;
   // More threads than free cores spin on each other, and this model needs only one.
-  const flags = `--host 127.0.0.1 --port ${port} -c ${WINDOW} -np 1 -t 1 --chat-template chatml`.split(" ");
+  const flags = `--host 127.0.0.1 --port ${port} -c ${window} -np 1 -t 1 --metrics --chat-template chatml`.split(" ");
   // It logs requests from this level on.
   const args = ["-m", WEIGHTS, ...flags, "--grammar", GRAMMAR, "--verbosity", "4"];
   const log = await launch("llama-server", args, { PATH: process.env.PATH, HOME: tempFolder() }, `${origin}/health`);
@@ -66,6 +66,11 @@ async function startLlamaServer() {
     url: `${origin}/v1`,
     summarises: true,
     posts: () => allIn(log(), /done request: POST (\S+)/g),
+    /** The prompt tokens that it has had to process so far. */
+    async processed() {
+      const metrics = await (await fetch(`${origin}/metrics`)).text();
+      return Number(/^llamacpp:prompt_tokens_total (\S+)/m.exec(metrics)[1]);
+    },
     // It refuses a prompt that is too long, and cuts a reply that runs into the window.
     cuts: () => allIn(log(), /(truncated = 1)/g),
   };
@@ -122,8 +127,8 @@ export async function startEmbedding(context) {
 }
 
 /** Gives the server's address, and from its log the paths posted to, what it cut and, for Ollama, how often it loaded. */
-export function start(program: string, { skip }) {
-  if (programNamed(program)) return SERVERS[program]();
+export function start(program: string, { skip }, window?: number) {
+  if (programNamed(program)) return SERVERS[program](window);
   console.warn(`${program} is not on PATH, so its live test is skipped.`);
   return skip();
 }

@@ -97,15 +97,15 @@ export function followUpRequest(parts: {
 }) {
   const { rules, words, hasRecord, notes } = parts;
   return [
-    "This message is from the software that manages your context, not from the user. The conversation above is about to be replaced by your summary of it. For this one reply, leave your role and any required format aside, call no tool, and do not go on with the work.",
+    "Your context is being compacted. This message is not the user's. For one reply, leave your role and format aside, and call no tool.",
     [
       `Summarise the conversation above in at most ${words} words. Leave out the system prompt and this message.`,
-      hasRecord && "It opens with a record of earlier messages: keep from its summary what still holds.",
+      hasRecord && "Keep what still holds of the previous summary, in the record that opens it.",
       rules,
     ]
       .filter(Boolean)
       .join("\n"),
-    notes && `Then add a last heading, ## Notes, with ${NOTES_FORM}, or none. For that heading alone: ${notes}`,
+    notes && `End with ## Notes: ${NOTES_FORM}, or none. For these alone: ${notes}`,
     "Start with the line: ## Decisions",
   ]
     .filter(Boolean)
