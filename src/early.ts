@@ -1,5 +1,6 @@
 // Listening before the proxy has loaded, which takes several times as long as Node's own start.
 import type { IncomingMessage, RequestListener, ServerResponse } from "node:http";
+import { setImmediate } from "node:timers/promises";
 import type { Settings } from "./config/settings.js";
 import { isLoopback } from "./config/urls.js";
 import { type Listener, listenWith, type Service } from "./listener.js";
@@ -16,12 +17,32 @@ export async function listenEarly<Loaded extends Service>(
   open: () => Promise<Loaded>,
 ): Promise<EarlyListener<Loaded>> {
   const service = new LateService(async () => {
-    // The tokenizer's thread loads beside the modules. The service waits for it in the end.
-    void (await import("./tokens/counter.js")).warmUp();
+    await loadInSteps();
     return open();
   });
   if (await mayBeRefused(settings)) await service.load();
   return { ...(await listenWith(settings, service)), load: () => service.load() };
+}
+
+/** The heavy parts of the proxy, lightest first. The tokenizer's thread loads beside those that follow it. */
+const STEPS = [
+  () => import("./tokens/counter.js").then(({ warmUp }) => void warmUp()),
+  () => import("./telemetry/log.js"),
+  () => import("./telemetry/metrics.js"),
+  () => import("./upstream/client.js"),
+  () => import("./store/store.js"),
+  () => import("./turn/serve.js"),
+  () => import("./http/app.js"),
+];
+
+/** Newer releases of Node load a module and all that it imports without a pause, in which a probe could be answered. */
+async function loadInSteps(): Promise<void> {
+  for (const step of STEPS) {
+    await step();
+    // One turn of the event loop accepts a connection, and the next reads it.
+    await setImmediate();
+    await setImmediate();
+  }
 }
 
 /** Nobody should be told that a Pleat is healthy, or have a program started behind it, when it is about to give up. */

@@ -1,12 +1,16 @@
 // The socket. It imports nothing of the proxy, so that a port can be open while that loads.
 import { once } from "node:events";
-import { createServer, type RequestListener } from "node:http";
+import type { RequestListener } from "node:http";
+import { createRequire } from "node:module";
 import type { AddressInfo } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { ConfigError } from "./config/error.js";
 import type { Settings } from "./config/settings.js";
 import { causeOf } from "./errors.js";
 import type { Assembled } from "./pleat.js";
+
+// On newer releases of Node, an import of this also loads all of `fetch`, for the WebSocket that it exports.
+const { createServer }: typeof import("node:http") = createRequire(import.meta.url)("node:http");
 
 /** What a listener serves. */
 export type Service = Pick<Assembled, "drain" | "idle" | "close"> & { listener: RequestListener };
