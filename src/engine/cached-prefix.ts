@@ -13,7 +13,7 @@ import { renderView } from "../request/render.js";
 import { systemItemsOf } from "../request/request.js";
 import type { Turn } from "../request/turn.js";
 import type { Prepared } from "./engine.js";
-import { hasLapsed, hasLastTurn, hasMarks } from "./provider-cache.js";
+import { hasLapsed, hasLastTurn, hasMarks, lastMarkOf } from "./provider-cache.js";
 
 /** The share of a stretch that may be new to the model, as its last reply is. */
 const MOST_UNSEEN = 0.25;
@@ -52,7 +52,9 @@ function goesOnUnchanged({ conversation: { lastRequest, systemHash }, request }:
 export function turnUpTo(turn: Turn, { history: whole }: CompactionRequest, length: number): Turn {
   const history = whole.slice(0, length);
   const earlier = { history, overcounted: history, counted: async () => history, whole: false, command: undefined };
-  return { ...turn, request: { ...turn.request, ...earlier } };
+  // The client has moved its mark on since, and a view with marks is another one.
+  const fields = { ...turn.request.fields, cacheMark: lastMarkOf(turn.request) };
+  return { ...turn, request: { ...turn.request, ...earlier, fields } };
 }
 
 /** The view up to the cut, where memory can hold it. Nothing after the cut is in it, since other branches share the summary. */

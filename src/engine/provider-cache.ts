@@ -8,8 +8,10 @@ import type { Turn } from "../request/turn.js";
 const MINUTE_MS = 60_000;
 const USUAL_MINUTES = 5;
 
-export const hasMarks = ({ fields, history }: ParsedRequest) =>
-  fields.cacheMark !== undefined || history.some(({ cacheMark }) => cacheMark);
+export const lastMarkOf = ({ fields, history }: ParsedRequest) =>
+  fields.cacheMark ?? history.findLast(({ cacheMark }) => cacheMark)?.cacheMark;
+
+export const hasMarks = (request: ParsedRequest) => lastMarkOf(request) !== undefined;
 
 /** Whether the conversation has had a turn, and this one goes on from it. An imported one has had none. */
 export const hasLastTurn = ({ conversation, request, isSideCall }: Turn) =>
@@ -21,7 +23,5 @@ export function hasLapsed({ conversation, request }: Turn, { provider }: ModelLi
   const idle = Date.now() - conversation.updatedAt;
   // A server of one's own keeps a prompt until it needs the room.
   const usual = (provider.selfHosted ? Infinity : (provider.cacheMinutes ?? USUAL_MINUTES)) * MINUTE_MS;
-  if (idle < (settings.cacheTtlMs ?? usual)) return false;
-  const mark = request.fields.cacheMark ?? request.history.findLast(({ cacheMark }) => cacheMark)?.cacheMark;
-  return idle >= lifetimeOf(mark);
+  return idle >= (settings.cacheTtlMs ?? usual) && idle >= lifetimeOf(lastMarkOf(request));
 }
