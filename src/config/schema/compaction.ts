@@ -68,7 +68,7 @@ export const compaction = section(
       .enum(["off", "minimal", "low", "medium", "high", "xhigh", "adaptive", "max", "ultra", "inherit"])
       .optional()
       .describe(
-        "How hard the model reasons in summary and memory calls. `inherit` is as the request asks. Unset, as little as it can.",
+        "How hard the model reasons in summary and memory calls. `inherit` is as the request asks. Unset, as the request asks for a summary from the cache, and else as little as it can.",
       ),
     midTurnPrecheck: ignored("every request is checked, also in the middle of a turn"),
     postIndexSync: ignored("Pleat keeps no memory search index"),

@@ -68,7 +68,7 @@ export const pleat = section(
     compactAhead: toggle(true, "Summarise in the background before the window fills, so that no turn waits."),
     cachedSummaries: toggle(
       true,
-      "Ask for a summary at the end of the prompt that the [provider has cached](cost.md).",
+      "Ask for a summary at the end of the prompt that the [provider has cached](cost.md#summaries-from-the-cache).",
     ),
     runawayGuard: toggle(true, "Limit summary calls for a client that rewrites its history on every turn."),
     ledger: z
@@ -79,7 +79,7 @@ export const pleat = section(
     frames: section(
       {
         pin: frames("Your app's frames that are instructions. The newest of each stays in view, whole."),
-        scaffolding: frames("Your app's frames that may change or go between requests. No summary reads them."),
+        scaffolding: frames("Your app's frames that may change or go between requests. No checkpoint quotes them."),
       },
       "stop",
     ),
