@@ -1,7 +1,7 @@
 import type { Dialect } from "../dialects/dialect.js";
 import type { ModelTokens } from "../history/tokens.js";
 import { Calibration } from "./calibration.js";
-import type { ModelQuirks } from "./quirks.js";
+import type { FollowUpQuirks, ModelQuirks } from "./quirks.js";
 
 const MINUTE_MS = 60_000;
 
@@ -30,8 +30,7 @@ export class ModelProfile {
   readonly quirks = new Expiring<ModelQuirks>(60);
   /** Its summary lacked the headings even when told so. Asking it twice only doubles the cost. */
   readonly ignoresHeadings = new Expiring<true>(60);
-  /** How it takes a request for a summary at the end of a view. One that `alternates` wants a reply before that. */
-  readonly followUps = new Expiring<{ failures: number; alternates: boolean }>(60);
+  readonly followUps = new Expiring<FollowUpQuirks>(60);
   /** Its last summary took longer than a turn may wait, so turns take a digest until one comes in time. */
   readonly tooSlow = new Expiring<boolean>(60);
   /** After failed compactions, background work skips a growing number of turns. */

@@ -18,3 +18,13 @@ export interface ModelQuirks {
   /** When its `retry-after` ends. */
   busyUntil: number;
 }
+
+/** How a model takes a request for a summary at the end of a view. */
+export interface FollowUpQuirks {
+  /** In a row. */
+  failures: number;
+  /** It takes no user's message right after a tool's. */
+  alternates?: true;
+  /** It reasons unasked, and needs room for that. */
+  reasons?: true;
+}

@@ -1,4 +1,5 @@
 import { beforeEach, describe, expect, test } from "vitest";
+import { stretchIn } from "../support/upstream.js";
 import { aider } from "./apps/aider.js";
 import { claudeCode } from "./apps/claude-code.js";
 import { codex } from "./apps/codex.js";
@@ -177,7 +178,7 @@ describe.each(APPS.map((app) => [app.name, app]))("%s", (_name, app) => {
 
   test("has no step summarised twice", () => {
     const read = session.summaries.flatMap((summary) =>
-      [...tagged(joined(messagesOf(summary.body)), "transcript").matchAll(/\bStep \d+(?=\.)/g)].map(
+      [...stretchIn({ body: messagesOf(summary.body) }).matchAll(/Step \d+(?=\.)/g)].map(
         ([step]) => `${step}${app.rewritesOnResume ? ` in run ${summary.run}` : ""}`,
       ),
     );

@@ -4,6 +4,7 @@ import { textOf } from "../support/chat-protocol.js";
 import { filler, toolCall } from "../support/histories.js";
 import { blocksOf } from "../support/messages-prompt.js";
 import { inputOf, itemText } from "../support/responses-protocol.js";
+import { stretchIn } from "../support/upstream.js";
 
 export const WINDOW = 4000;
 export const TURNS = 30;
@@ -41,11 +42,15 @@ export function reply(request) {
   return { reasoning_content: "Two pages matter.", tool_calls };
 }
 
+/** A view that goes on from the cache has references where its client sent them, and the upstream has their items. */
+function numbersIn(call): string[] {
+  const body = call.body.input ? inputOf(call) : call.body;
+  return stretchIn({ body }).match(/Read \d+(?= and \d)/g) ?? [];
+}
+
 /** The summariser has read each answer once, also where the client sent only a reference to it. */
 export async function expectOneConversationReadOnce({ upstream, pleat }) {
-  const read = upstream
-    .summaries()
-    .flatMap(({ raw }) => raw.toString().match(/(?<=\\nAssistant.{0,10}: )Read \d+/g) ?? []);
+  const read = upstream.summaries().flatMap(numbersIn);
   expect(read.length).toBeGreaterThan(TURNS - 6);
   expect(read).toEqual(read.map((_, n) => `Read ${2 * n}`));
   const conversations = (await pleat.get("/pleat/conversations")).json.data;

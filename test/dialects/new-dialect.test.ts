@@ -96,7 +96,8 @@ test("a growing history is folded, also inside a packed item, and summarised in 
   const [first, ...rest] = sent().turns;
   expect(first.blocks).toEqual([{ text: expect.stringMatching(/In blocks\.[\s\S]*<\/user-request>\n\nStep \d+\./) }]);
   expect(rest.slice(0, -1)).toEqual(loop(40).slice(-rest.length, -1));
-  expect(upstream.summaries().at(-1).body).toMatchObject({ turns: [{ role: "user" }], most: expect.any(Number) });
+  const { turns, most } = upstream.summaries().at(-1).body;
+  expect([turns.at(-1).role, most]).toEqual(["user", expect.any(Number)]);
 });
 
 test("one message of a packed item is clipped, and the others stay beside it", async () => {

@@ -6,7 +6,7 @@ import { bodyIn, DIALECT_NAMES, DIALECTS, sendIn } from "../support/dialects.js"
 import { assistant, filler, seeded, user } from "../support/histories.js";
 import { configWith, rig } from "../support/pleat.js";
 import { RUNS, SEED, THOROUGH } from "../support/runs.js";
-import { protocolOf, sendJson, summaryOf } from "../support/upstream.js";
+import { protocolOf, sendJson, stretchIn, summaryOf } from "../support/upstream.js";
 
 /** With fewer, some faults are never drawn. */
 const TURNS = Math.max(80, RUNS * 4);
@@ -140,11 +140,11 @@ async function converse(dialect: string, turns: number, faults: { upstream?; sum
     messages.push(assistant(REPLY));
 
     expect(upstream.faults(), "promise 2").toEqual([]);
-    for (const { raw, headers: given, purpose, answered } of upstream.requests.splice(0)) {
+    for (const { raw, body: sent, headers: given, purpose, answered } of upstream.requests.splice(0)) {
       const key = given["x-api-key"] ?? given.authorization?.at(-1);
       expect(raw.toString(), "promise 4").not.toMatch(key === "a" ? "owner_b" : "owner_a");
       expect(raw.toString()).not.toContain("## Decisions\\n- FLAWED");
-      if (purpose === "summary" && answered) read.push(...(raw.toString().match(/User: Turn \d+ /g) ?? []));
+      if (purpose === "summary" && answered) read.push(...(stretchIn({ body: sent }).match(/Turn \d+ of/g) ?? []));
     }
   }
 

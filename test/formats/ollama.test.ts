@@ -20,8 +20,14 @@ test.each([
   await pleat.idle();
   expect([upstream.truncations(), upstream.reloads()]).toEqual([[], 0]);
   const [{ body }] = upstream.summaries();
-  expect(body).toMatchObject({ keep_alive: "1h", shift: false, stream: false, think: false });
+  expect(body).toMatchObject({ keep_alive: "1h", shift: false, stream: false });
   expect([body.options.num_ctx, body.options.temperature]).toEqual([options?.num_ctx, undefined]);
+});
+
+test("a transcript is read with thinking off", async () => {
+  const { upstream, pleat } = await server();
+  await post(pleat, [...exchanges(30), user("Well?")]);
+  expect(upstream.summaries()[0].body.think).toBe(false);
 });
 
 test("each request has the window that it asks for, also on a server that has no other routes", async () => {

@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { clientOf } from "../support/client.js";
 import { exchanges, filler, gate, toolCall, user } from "../support/histories.js";
 import { configWith, rig, startPleat } from "../support/pleat.js";
-import { responsesProtocol } from "../support/responses-protocol.js";
+import { inputOf, responsesProtocol } from "../support/responses-protocol.js";
 import { callOutput, reference, respond, thread } from "./client.js";
 
 const talkative = ({ ordinal }) => ({ reasoning_content: "Hm.", content: `Reply ${ordinal}. ${filler(300, ordinal)}` });
@@ -18,9 +18,17 @@ test.each([false, true])("references are counted, summarised and kept as referen
   expect(upstream.requests.filter(({ overflowed, fault }) => overflowed || fault)).toEqual([]);
   expect(new Set(answers.map(({ id }) => id)).size).toBe(1);
   expect(received(answers.at(-1))).toBeGreaterThan(11_000);
-  expect(upstream.summaries()[0].raw.toString()).toContain("Reply 1.");
+  expect(JSON.stringify(inputOf(upstream.summaries()[0]))).toContain("Reply 1.");
   expect(upstream.turns().at(-1).body.input.slice(-3, -1)).toEqual(answers.at(-2).output.map(reference));
   expect(upstream.seen()).not.toContain(answers[0].output[1].id);
+});
+
+test("a transcript spells references out", async () => {
+  const config = configWith({}, { cachedSummaries: false });
+  const { upstream, pleat } = await rig({ window: 4000, script: { reply: talkative }, config });
+  const chat = thread(pleat, { echo: reference });
+  for (let turn = 0; turn < 12; turn++) await chat.say(`Question ${turn}.`);
+  expect(upstream.summaries()[0].raw.toString()).toContain("Reply 1.");
 });
 
 test("after a restart, references and whole items find the same checkpoint", async () => {

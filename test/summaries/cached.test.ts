@@ -184,6 +184,14 @@ test("a template that takes no user's message after a tool's gets a reply betwee
   expect(upstream.summaries().slice(-2)).toEqual(answered);
 });
 
+test("a model that reasons unasked gets room for that, from its second call on", async () => {
+  const summary = ({ body }) =>
+    body.max_tokens > 2000 ? summaryOf("Done.") : { content: "", reasoning_content: "Hm.", finish_reason: "length" };
+  const { upstream, pleat } = await rig({ window: WINDOW, script: { summary } });
+  await grow(pleat, { folds: 2 });
+  expect(waysOf(upstream)).toEqual(["cache", "cache", "cache"]);
+});
+
 describe("a summary that has read the system text", () => {
   const script = { summary: ({ raw }) => summaryOf(`The prompt said ${raw.toString().match(/swordfish_\d/g)}.`) };
   const OTHER = system("Be brief.");

@@ -169,3 +169,8 @@ export async function startUpstream(script = {}) {
   onTestFinished(upstream.close);
   return upstream;
 }
+
+const WRITTEN_BY_PLEAT = /<(conversation-record|recalled|previous-summary|(?:user|turn|earlier)-request)>.*?<\/\1>/gs;
+
+/** The JSON of what a summary call reads of the history, in a transcript or in a view. */
+export const stretchIn = ({ body }) => JSON.stringify(body).replace(WRITTEN_BY_PLEAT, "");

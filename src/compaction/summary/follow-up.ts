@@ -3,6 +3,7 @@ import type { CompactionSettings } from "../../config/settings.js";
 import { readingStart } from "../../history/message.js";
 import { type Count, countOne, toEstimated } from "../../history/tokens.js";
 import type { ModelLimits, Models } from "../../models/models.js";
+import type { FollowUpQuirks } from "../../models/quirks.js";
 import type { CachedPrefix, JobContext, MaskedRequest, Progress } from "../request.js";
 import { draftIn, type Flaw, flawOf, isSummary, mend, updated, withoutMusing } from "./audit.js";
 import { answerTokens, summaryWords, THINKING_ROOM, usableTokens } from "./chunk-sizer.js";
@@ -21,7 +22,9 @@ export type FollowedUp = Progress & { notes: readonly string[] | undefined };
 /** After this many failures in a row, a model reads transcripts for an hour. */
 const MOST_FAILURES = 2;
 /** These say nothing about how the model takes a follow-up. */
-const PASSING_CAUSE = /^(?:rate limit|no room|status (?:429|5)|AbortError|E[A-Z]+$|UND_)/;
+const PASSING = /^(?:rate limit|no room|status (?:429|50[1-9]|5[1-9])|AbortError|E[A-Z]+$|UND_)/;
+/** A chat template that raises an error gives a 500. */
+const REFUSED = /^status (?:400|422|500)/;
 const NOTES_LINE = /^[#*_ ]{1,6}(?:\d\. )?notes[*_: ]*$/im;
 
 /** Asks for a summary and notes at the end of a prompt that the provider has cached, which is far cheaper than a transcript. */
@@ -34,33 +37,38 @@ export class FollowUp {
   /** Gives `undefined` where the model called a tool, stayed in character or failed, so that it is to read a transcript. */
   async ask(request: MaskedRequest, prefix: CachedPrefix, previous: string, context: JobContext) {
     const { followUps } = this.deps.models.profile(request.target);
-    const known = followUps.get() ?? { failures: 0, alternates: false };
+    const known = followUps.get() ?? { failures: 0 };
     if (known.failures >= MOST_FAILURES) return undefined;
 
-    let alternates = known.alternates;
-    let result = await this.#try(request, prefix, previous, context, alternates);
-    // Some templates take no user's message after a tool's.
-    if (
-      typeof result === "string" &&
-      /^status (?:400|422|500)/.test(result) &&
-      prefix.lastRole === "tool" &&
-      !alternates
-    ) {
-      alternates = true;
-      result = await this.#try(request, prefix, previous, context, alternates);
+    // A change is remembered only once it has worked.
+    for (let quirks = known; ; ) {
+      const result = await this.#try(request, prefix, previous, context, quirks);
+      if (typeof result !== "string") {
+        followUps.set({ ...quirks, failures: 0 });
+        return result;
+      }
+      if (REFUSED.test(result) && prefix.lastRole === "tool" && !quirks.alternates)
+        quirks = { ...quirks, alternates: true };
+      else if (result === "overthought" && !quirks.reasons) quirks = { ...quirks, reasons: true };
+      else {
+        if (!PASSING.test(result) && !context.signal.aborted) followUps.set({ ...known, failures: known.failures + 1 });
+        this.deps.log.info(
+          { upstream: request.target.upstream.id, cause: result },
+          "no summary from the cached prompt",
+        );
+        return undefined;
+      }
     }
-    if (typeof result !== "string") {
-      followUps.set({ failures: 0, alternates });
-      return result;
-    }
-    if (!PASSING_CAUSE.test(result) && !context.signal.aborted)
-      followUps.set({ ...known, failures: known.failures + 1 });
-    this.deps.log.info({ upstream: request.target.upstream.id, cause: result }, "no summary from the cached prompt");
-    return undefined;
   }
 
   /** A string says why there is no summary. */
-  async #try(request: MaskedRequest, prefix: CachedPrefix, previous: string, context: JobContext, alternates: boolean) {
+  async #try(
+    request: MaskedRequest,
+    prefix: CachedPrefix,
+    previous: string,
+    context: JobContext,
+    { alternates, reasons }: FollowUpQuirks,
+  ) {
     const { modelCaller, models, count } = this.deps;
     const { target, budget, focus, base } = request;
     const limits = await models.limits(target);
@@ -69,23 +77,24 @@ export class FollowUp {
     const words = summaryWords(budget, toEstimated(answer, limits.ratio));
     const rules = summaryRules(this.settings, focus, "conversation");
     const user = followUpRequest({ rules, words, hasRecord: base !== undefined, notes: flush?.task() });
-    const cap = await this.#cap(request, limits, prefix.tokens + (await countOne(count, user)), answer);
+    const cap = await this.#cap(request, limits, prefix.tokens + (await countOne(count, user)), answer, reasons);
     if (cap < answer / 2) return "no room";
 
     const bridged = prefix.lastRole !== "assistant" && (alternates || prefix.lastRole !== "tool");
     const call = { purpose: "summary", context, signal: context.signal, target, limits, request } as const;
     const outcome = await modelCaller.ask({ ...call, system: "", user, cap, after: { prefix, bridged } });
     if (outcome.kind !== "answer") return outcome.kind === "failed" ? outcome.cause : outcome.kind;
+    if (outcome.overthought) return "overthought";
     return this.#read(request, outcome, previous, toEstimated(answer, limits.ratio), flush);
   }
 
   /** The model reasons as the client has it do, and a budget for that must stay under the cap. */
-  async #cap(request: MaskedRequest, limits: ModelLimits, prompt: number, answer: number): Promise<number> {
-    const { target, history, base, cut, fields, budget } = request;
+  async #cap(request: MaskedRequest, limits: ModelLimits, prompt: number, answer: number, reasons = false) {
+    const { target, fields, budget } = request;
     const { largestCall, thinks } = this.deps.modelCaller.bounds({ target, limits, request });
     const asked = asksToReason("inherit", request);
-    const reasons = asked || thinks > 0 || history.slice(base?.cut, cut).some(({ reasoning }) => reasoning);
-    const wanted = Math.max(answer + (reasons ? THINKING_ROOM : 0), (asked && fields.outputCap?.tokens) || 0);
+    const room = asked || reasons || thinks > 0 ? THINKING_ROOM : 0;
+    const wanted = Math.max(answer + room, (asked && fields.outputCap?.tokens) || 0);
     const left = (Math.min(usableTokens(limits), budget.limit, largestCall) - prompt) * limits.ratio;
     return Math.floor(Math.min(wanted, left, limits.maxTokens ?? Infinity));
   }

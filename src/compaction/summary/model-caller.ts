@@ -2,9 +2,8 @@ import type { CompactionSettings } from "../../config/settings.js";
 import type { Dialect, Reply } from "../../dialects/dialect.js";
 import { chiefDialect } from "../../dialects/index.js";
 import { causeOf } from "../../errors.js";
-import { textContent } from "../../history/message.js";
 import { type Count, countOne, type EstimatedTokens, type ModelTokens, toModelTokens } from "../../history/tokens.js";
-import { encode, joinList, withMembers } from "../../json/bytes.js";
+import { encode } from "../../json/bytes.js";
 import type { JsonObject } from "../../json/values.js";
 import { isGuessed, type ModelLimits, type Models } from "../../models/models.js";
 import type { ModelQuirks } from "../../models/quirks.js";
@@ -12,9 +11,9 @@ import type { Metrics } from "../../telemetry/metrics.js";
 import type { UpstreamClient } from "../../upstream/client.js";
 import { overflowBehind } from "../../upstream/failure/blank.js";
 import type { Target } from "../../upstream/target.js";
-import type { CachedPrefix, CompactionRequest, JobContext } from "../request.js";
+import type { CompactionRequest, JobContext } from "../request.js";
 import { adjustmentFor, quirksOn } from "./adjustments.js";
-import { PAUSE } from "./prompts.js";
+import { type After, bodyAfter, likeClient } from "./after-view.js";
 import { retryDelay, shareAllowed } from "./rate-limits.js";
 import { asksToReason, reasoningOptions } from "./reasoning.js";
 import { muses } from "./relevance.js";
@@ -31,8 +30,8 @@ export interface ModelCall extends Claimant {
   system: string;
   user: string;
   cap: ModelTokens;
-  /** Set where `user` follows a view, and not `system`. `bridged` puts a reply between the two. */
-  after?: { prefix: CachedPrefix; bridged: boolean };
+  /** Set where `user` follows a view, and not `system`. */
+  after?: After;
 }
 
 export type CallOutcome =
@@ -193,26 +192,6 @@ export class ModelCaller {
     const now = await models.limits(target);
     return { kind: "overflow", explained: now.window / now.ratio < (limits.window / limits.ratio) * 0.9 } as const;
   }
-}
-
-/** A view goes by the route that it was made for, and in a way that is known to work there. */
-function likeClient({ dialect, fields }: ModelCall["request"], usual: ModelQuirks): Partial<ModelQuirks> {
-  const capField = fields.outputCap?.field ?? (dialect === usual.dialect ? usual.capField : dialect.capFields[0]);
-  return { dialect, capField, streams: fields.stream };
-}
-
-function bodyAfter(
-  { prefix, bridged }: NonNullable<ModelCall["after"]>,
-  dialect: Dialect,
-  own: JsonObject,
-  user: string,
-) {
-  const itemsOf = (role: "user" | "assistant", text: string) => dialect.items(textContent(role, text)).map(encode);
-  const asked = prefix.cacheMark
-    ? itemsOf("user", "").map((item) => dialect.prepend(item, user, prefix.cacheMark))
-    : itemsOf("user", user);
-  const list = joinList([prefix.items, ...(bridged ? itemsOf("assistant", PAUSE) : []), ...asked]);
-  return withMembers(prefix.shell, { ...own, [dialect.listKey]: list });
 }
 
 const isBusy = ({ status, failure }: WholeReply) => status === 429 || status >= 500 || failure?.kind === "rate-limit";
