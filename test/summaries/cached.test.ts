@@ -186,7 +186,7 @@ test("a template that takes no user's message after a tool's gets a reply betwee
 
 test("a model that reasons unasked gets room for that, from its second call on", async () => {
   const summary = ({ body }) =>
-    body.max_tokens > 2000 ? summaryOf("Done.") : { content: "", reasoning_content: "Hm.", finish_reason: "length" };
+    body.max_tokens > 1200 ? summaryOf("Done.") : { content: "", reasoning_content: "Hm.", finish_reason: "length" };
   const { upstream, pleat } = await rig({ window: WINDOW, script: { summary } });
   await grow(pleat, { folds: 2 });
   expect(waysOf(upstream)).toEqual(["cache", "cache", "cache"]);
