@@ -30,7 +30,7 @@ export function checkedBudget(budget: number, window: number): number {
 export function usualBudgets({ tools, system, history }: Recording, window: number): number[] {
   const size = tokensOf([...(tools ? [tools] : []), ...system, ...history]);
   const most = Math.min(window, size);
-  const step = window % 1024 === 0 ? 1024 : 1000;
+  const step = window % 1000 === 0 ? 1000 : 1024;
   if (most >= LEAST * 2) return SHARES.map((share) => Math.max(LEAST, Math.round((most * share) / step) * step));
   const what = size < window ? "conversation" : "window";
   throw new InputError(`A ${what} of ${most} tokens is too small to sweep, since the least budget is ${LEAST}.`);
