@@ -4,13 +4,12 @@ import type { Settings } from "../config/settings.js";
 import { tailOf, type View, viewOf } from "../context/view.js";
 import { notInPrompt } from "../dialects/routing.js";
 import { ApiError } from "../errors.js";
-import { hasPrefix, shortHash } from "../history/identity.js";
+import { hasPrefix } from "../history/identity.js";
 import { tokensBetween } from "../history/message.js";
-import { joinList, memberBytes, parseBytes, withMembers } from "../json/bytes.js";
+import { memberBytes, parseBytes, withMembers } from "../json/bytes.js";
 import { asObject } from "../json/values.js";
 import type { ModelLimits } from "../models/models.js";
 import { renderView } from "../request/render.js";
-import { systemItemsOf } from "../request/request.js";
 import type { Turn } from "../request/turn.js";
 import type { Prepared } from "./engine.js";
 import { hasLapsed, hasLastTurn, hasMarks, lastMarkOf } from "./provider-cache.js";
@@ -43,8 +42,7 @@ export function mayReuseCache(turn: Turn, compaction: CompactionRequest, limits:
 
 /** A client that changes what it has sent before has nothing in the cache. System text is known only from transcripts. */
 function goesOnUnchanged({ conversation: { lastRequest, systemHash }, request }: Turn): boolean {
-  const system = systemItemsOf(request);
-  const sameSystem = systemHash === "" || system.length === 0 || systemHash === shortHash(joinList(system).toString());
+  const sameSystem = systemHash === "" || request.systemHash === "" || systemHash === request.systemHash;
   return sameSystem && hasPrefix(request.history, lastRequest.length, lastRequest.hash);
 }
 
