@@ -22,6 +22,7 @@ export const anthropic: Provider = {
     return (await ask(probe, modelInfo, `models/${encodeURIComponent(model)}`, { headers }))?.max_input_tokens;
   },
   modelWindows: [[/^claude-(?:fable|opus|sonnet|haiku)-5\b/, 1_000_000]],
+  cachesByMarks: /claude/i,
   boundReasoningFormats: ["anthropic-claude-v1"],
   staleReasoning: /bound to a different conversation|invalid .?signature.? in .?thinking|for citation index/i,
   mediaCosts: [

@@ -52,6 +52,8 @@ export const reasoningSwitches: Readonly<Record<string, unknown>> = Object.assig
 export const isStaleReasoning = (refusal: string) =>
   providers.some(({ staleReasoning }) => staleReasoning?.test(refusal));
 
+export const cachesByMarks = (model: string) => providers.some((provider) => provider.cachesByMarks?.test(model));
+
 const MEDIA_COSTS = providers.flatMap(({ mediaCosts }) => mediaCosts ?? []);
 /** Most open vision models read an image in squares of about this size. */
 const USUAL_MEDIA_COST: Omit<MediaCost, "models"> = {

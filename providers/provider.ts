@@ -53,6 +53,8 @@ export interface Provider {
   serial?: boolean;
   /** How long it keeps an unused prompt in its cache. Default 5, and without end where it is self-hosted. */
   cacheMinutes?: number;
+  /** Its models of which nothing is cached without a mark, on whichever hosted upstream. */
+  cachesByMarks?: RegExp;
   /** What turns reasoning off on its Chat Completions, where `reasoning_effort: "none"` does not. */
   reasoningOff?: Readonly<Record<string, unknown>>;
   /** The privacy fields that it takes from a request which was addressed to another upstream. Default `store`. */

@@ -117,7 +117,7 @@ export async function storeBranchAt(store: Store, transcript: Transcript, checkp
   await storeBranch(store, conversation, originals, transcript.systemMessages);
   const readFor = checkpoint.readFor && conversation.key;
   const own = { id: checkpointId(checkpoint.id + conversation.key), boundTo: id, createdAt: Date.now() };
-  await store.checkpoints.save(conversation, { ...checkpoint, ...own, readFor, trigger: "manual" });
+  await store.checkpoints.save(conversation, { ...checkpoint, ...own, readFor, readAt: undefined, trigger: "manual" });
   return (await store.conversations.byKey(conversation.key)) ?? conversation;
 }
 

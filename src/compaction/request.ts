@@ -34,6 +34,10 @@ export interface CachedPrefix {
   shell: Buffer;
   items: Buffer;
   tokens: EstimatedTokens;
+  /** What the client lets the model reason, which an output cap must exceed. */
+  thinkingBudget: ModelTokens;
+  /** Those in the system text and tools, to keep out of the answer. */
+  credentials: readonly string[];
   lastRole: Content["role"];
   /** The client's mark from after the cut. A cache that goes by marks finds nothing without one. */
   cacheMark: Content["cacheMark"];
@@ -43,7 +47,8 @@ export interface CachedPrefix {
 export interface TurnAccess {
   /** Stores the messages to be folded, and says whether that worked. */
   storeOriginals(): Promise<boolean>;
-  cachedPrefix(): Promise<CachedPrefix | undefined>;
+  /** Gives no promise where it is known at once that the summariser is to read a transcript. */
+  cachedPrefix(): Promise<CachedPrefix | undefined> | undefined;
 }
 
 /** A request whose history and focus hold no credential, with the means to keep them out of what a model writes. */

@@ -4,6 +4,8 @@ export interface BudgetInput {
   window: ModelTokens;
   /** A smaller window to fold for. Nothing is clipped or refused by it. */
   workingWindow?: ModelTokens | undefined;
+  /** What no fold can take out of the view, and so stretches such a window. */
+  governing?: { carried: EstimatedTokens; request: EstimatedTokens } | undefined;
   reserveTokens: ModelTokens;
   keepRecentTokens: ModelTokens;
   outputCap: ModelTokens | undefined;
@@ -42,6 +44,9 @@ export interface Budget extends Pick<BudgetInput, "window" | "ratio" | "fixed" |
   noRoom: boolean;
 }
 
+/** Of the room, the most for what is carried. Of the rest, the most for the request in a checkpoint. */
+const CARRIED_SHARE = 0.5;
+export const REQUEST_SHARE = 0.6;
 const LARGEST_CHECKPOINT = 12_000;
 const SMALLEST_ROOM = 100;
 /** Of a working window, what history gets whatever else is in the request. */
@@ -95,6 +100,11 @@ function spaceIn(window: EstimatedTokens, { ratio, fixed, reserveTokens, outputC
   return { limit, room, grace };
 }
 
+/** The room whose shares hold these whole, with a margin since what is carried is chosen by its bytes. */
+function roomFor({ carried, request }: BudgetInput["governing"] = { carried: 0, request: 0 }): EstimatedTokens {
+  return Math.max(carried / CARRIED_SHARE, carried + request / REQUEST_SHARE) * 1.1;
+}
+
 export function budgetFor(input: BudgetInput): Budget {
   const { ratio, fixed, silent } = input;
   const workingWindow = Math.min(input.window, input.workingWindow ?? Number.POSITIVE_INFINITY);
@@ -103,7 +113,7 @@ export function budgetFor(input: BudgetInput): Budget {
   const most = spaceIn(real, input, silent);
   const working = window < real ? spaceIn(window, input, false) : most;
   // A budget that the system prompt uses up would otherwise fold on every turn.
-  const room = Math.min(most.room, Math.max(working.room, window * LEAST_WORKING_ROOM));
+  const room = Math.min(most.room, Math.max(working.room, window * LEAST_WORKING_ROOM, roomFor(input.governing)));
   const trigger = fixed + room;
   return {
     window: input.window,
@@ -116,7 +126,7 @@ export function budgetFor(input: BudgetInput): Budget {
     limit: most.limit,
     ...sharesOf(fixed, room),
     tail: Math.min(toEstimated(input.keepRecentTokens, ratio), window * (input.maxHistoryShare ?? 1)),
-    carry: room / 2,
+    carry: room * CARRIED_SHARE,
     noRoom: (most.limit - fixed) * ratio < SMALLEST_ROOM,
   };
 }

@@ -7,6 +7,7 @@ import { isExample } from "../history/signs.js";
 import { mayHold } from "../history/tally.js";
 import type { EstimatedTokens } from "../history/tokens.js";
 import { requestAt, turnStartsIn } from "../history/turns.js";
+import { requestTokens } from "./cut.js";
 import type { RequestState } from "./markup.js";
 
 /** The characters `from` to `to` of the message at `at`. One that outgrew its room keeps only `keep` of them. */
@@ -141,6 +142,16 @@ export function carriedPast(
     tokens: Math.ceil(tokens),
     outgrown,
   };
+}
+
+/** What governs the work, were all but the last message folded: the chief instructions and attachments, and the open request. */
+export function governingIn(history: CountedHistory) {
+  const cut = history.length - 1;
+  const isChief = (one: Candidate) => one.span.origin === "instruction" && !isSkill(one) && !isNote(one);
+  const instructions = newestOfEachKind(history, cut, history.length).filter(isChief).map(costOf);
+  const attachments = requestAt(history, cut).map((at) => (history[at] ? mediaTokens(history[at]) : 0));
+  const carried = [...instructions, ...attachments].reduce((sum, tokens) => sum + tokens, 0);
+  return { carried, request: requestTokens(history, cut) };
 }
 
 /**

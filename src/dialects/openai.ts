@@ -9,6 +9,8 @@ import type { Dialect } from "./dialect.js";
 import { reasoningIn, routingIn } from "./routing.js";
 import { sse } from "./sse.js";
 
+const isClientTool = (tool: unknown) => ["", "function", "custom"].includes(asText(asObject(tool).type));
+
 export const openAiConventions = {
   api: openAiApi,
   framing: sse,
@@ -16,6 +18,7 @@ export const openAiConventions = {
     const type = status >= 500 ? "server_error" : status === 429 ? "rate_limit_error" : "invalid_request_error";
     return { error: { message, type, param: code === "context_length_exceeded" ? "messages" : null, code } };
   },
+  withoutServerTools: ({ tools }: JsonObject) => (asList(tools).every(isClientTool) ? {} : { tool_choice: "none" }),
   prependSystem(this: Dialect, text: string, [first, ...rest]: readonly Buffer[]) {
     return {
       messages: first ? [this.prepend(first, text), ...rest] : this.items(textContent("system", text)).map(encode),

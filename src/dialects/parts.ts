@@ -25,6 +25,8 @@ export function readParts(content: unknown) {
   return { cacheMark, seams: seams.length > 0 ? seams : undefined, ...read };
 }
 
+export const isCacheMark = (name: string) => MARKS.includes(name);
+
 export function cacheMarkOn(holder: JsonObject): JsonObject | undefined {
   const name = MARKS.find((mark) => holder[mark]);
   return name === undefined ? undefined : { [name]: holder[name] };

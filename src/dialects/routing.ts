@@ -1,5 +1,5 @@
 // Sorts a request's fields into those that shape its own answer, and those that say where its text may go.
-import { asObject, asText, isObject, type JsonObject } from "../json/values.js";
+import { asCount, asObject, asText, isObject, type JsonObject } from "../json/values.js";
 
 const anyOf = (words: string) => new Set(words.split(/\s+/));
 
@@ -56,11 +56,27 @@ const PROMPT_NAMES = anyOf(`messages input instructions system text verbosity ou
   context_management service_tier speed id_slot prompt_mode safe_prompt`);
 const PROMPT_WORDS = anyOf("tool tools function functions cache cached effort");
 
+const inPrompt = (name: string) =>
+  PROMPT_NAMES.has(name) || hasWord(name, PROMPT_WORDS) || hasWord(name, REASONING_WORDS);
+
 /** The changes that leave of a request only its prompt. */
 export function notInPrompt(request: JsonObject): JsonObject {
-  const inPrompt = (name: string) =>
-    PROMPT_NAMES.has(name) || hasWord(name, PROMPT_WORDS) || hasWord(name, REASONING_WORDS);
   return Object.fromEntries(Object.keys(request).flatMap((name) => (inPrompt(name) ? [] : [[name, undefined]])));
+}
+
+/** The members of the prompt that may hold text. */
+export function readByModel(request: JsonObject): JsonObject {
+  const holdsText = ([name, value]: [string, unknown]) =>
+    inPrompt(name) && !wordsOf(name).includes("cache") && (typeof value === "string" || typeof value === "object");
+  return Object.fromEntries(Object.entries(request).filter(holdsText));
+}
+
+/** The tokens that a request sets aside for reasoning, or 0. */
+export function thinkingBudgetIn(request: JsonObject): number {
+  const budgets = Object.entries(reasoningIn(request).members)
+    .flatMap((member) => (isObject(member[1]) ? Object.entries(member[1]) : [member]))
+    .map(([name, value]) => (/budget|tokens/i.test(name) && asCount(value)) || 0);
+  return Math.max(0, ...budgets);
 }
 
 /** Routing fields as JSON for the store, without the keys that some gateways take in the body. */

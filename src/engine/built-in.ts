@@ -4,6 +4,7 @@ import type { Compactor } from "../compaction/jobs/compactor.js";
 import type { CompactionRequest, TurnAccess } from "../compaction/request.js";
 import type { Settings } from "../config/settings.js";
 import { type Budget, budgetFor, budgetWhenCold, isBudgeted } from "../context/budget.js";
+import { governingIn } from "../context/carried.js";
 import { clipToFit } from "../context/clip.js";
 import { dropImages, imagesIn, liveImages } from "../context/images.js";
 import { NOTE_TOKENS } from "../context/lookup.js";
@@ -15,13 +16,13 @@ import { UNPRUNED } from "../history/conversation.js";
 import { readingStart, tokensBetween } from "../history/message.js";
 import type { Count } from "../history/tokens.js";
 import { withMediaCosts } from "../models/media.js";
-import type { Models } from "../models/models.js";
+import type { ModelLimits, Models } from "../models/models.js";
 import { tokensIn } from "../recall/lines.js";
 import type { Meaning } from "../recall/meaning/meaning.js";
 import type { QuoteFinder } from "../recall/quotes.js";
 import { isFindable, lookupFor } from "../request/lookups.js";
 import { onCompactRoute, providerCompacts } from "../request/provider-compaction.js";
-import { type ParsedRequest, preambleOf } from "../request/request.js";
+import { type ParsedRequest, preambleOf, presentedBy } from "../request/request.js";
 import type { Turn } from "../request/turn.js";
 import type { Metrics } from "../telemetry/metrics.js";
 import { compactionTargets } from "../upstream/target.js";
@@ -81,7 +82,7 @@ export class BuiltInEngine implements Engine {
     for (let folds = 0; planned.fold?.urgent && folds < MOST_FOLDS; folds++) {
       turn.call.log.info({ conversation: turn.conversation.key }, "turn waits for a compaction");
       turn.onWait();
-      state = await this.#waitFor(turn, state, this.#request(turn, planned, planned.fold));
+      state = await this.#waitFor(turn, state, planned, planned.fold);
       planned = await this.#plan(turn, state, { fresh: true });
     }
     const { fold, checkpoint, limits, budget, ready } = planned;
@@ -99,7 +100,7 @@ export class BuiltInEngine implements Engine {
     // Last, or on a local server its call could start before the turn is sent, and be cancelled for it.
     if (later && !providerCompacts(turn)) {
       const request = this.#request(turn, planned, later);
-      compactor.prepare(request, this.#access(turn, request));
+      compactor.prepare(request, this.#access(turn, request, limits));
     }
     return prepared;
   }
@@ -110,32 +111,32 @@ export class BuiltInEngine implements Engine {
 
   async compact(turn: Turn, earlier: TurnState, { keep, focus }: ManualRequest): Promise<ManualResult> {
     turn.onWait();
-    await this.deps.compactor.join(turn.conversation, turn.request.history, waitOf(turn));
+    await this.deps.compactor.join(turn.conversation, presentedBy(turn.request), waitOf(turn));
     const planned = await this.#plan(turn, {}, { fresh: true });
     const sizes = { before: modelSize(planned), window: planned.budget.window };
     const cut = manualCut(planned.history, planned.checkpoint, planned.budget, keep);
     if (cut === undefined) return { outcome: "skipped", reason: "nothing to compact", ...sizes, state: earlier };
-    const state = await this.#waitFor(turn, earlier, this.#request(turn, planned, { cut, trigger: "manual" }, focus));
+    const state = await this.#waitFor(turn, earlier, planned, { cut, trigger: "manual" }, focus);
     const { checkpoint, size } = await this.#plan(turn, {}, { fresh: true });
     if (checkpoint?.cut !== cut) return { outcome: "failed", reason: "the checkpoint was not kept", ...sizes, state };
     const [after, { generation, kind }] = [modelSize({ ...planned, size }), checkpoint];
     return { outcome: "compacted", ...sizes, after, generation, digest: kind === "digest", state };
   }
 
-  async budgetOf({ request, target }: Turn, retry?: RetryState): Promise<Pick<Prepared, "budget" | "limits">> {
+  async budgetOf({ request, target }: Turn, retry?: RetryState, counted = request.overcounted) {
     const limits = await this.deps.models.limits(target, request.history);
-    const outputCap = retry?.outputCap ?? request.fields.outputCap?.tokens;
-    const own = { outputCap, fixed: request.systemTokens + request.toolTokens, ceiling: retry?.ceiling };
     const { window, ratio, silent } = limits;
-    const { reserveTokens, keepRecentTokens, maxHistoryShare } = this.deps.settings.compaction;
-    const wanted = {
-      workingWindow: this.deps.settings.contextBudget,
-      reserveTokens,
-      keepRecentTokens,
-      maxHistoryShare,
-    };
-    const budget = budgetFor({ window, ratio, silent, ...wanted, ...own });
-    return { limits, budget };
+    const history = withMediaCosts(counted, target.model, ratio);
+    const { compaction, contextBudget: workingWindow } = this.deps.settings;
+    const { reserveTokens, keepRecentTokens, maxHistoryShare } = compaction;
+    const outputCap = retry?.outputCap ?? request.fields.outputCap?.tokens;
+    const [fixed, ceiling] = [request.systemTokens + request.toolTokens, retry?.ceiling];
+    const governing = workingWindow === undefined ? undefined : governingIn(history);
+    // biome-ignore format: a list of fields reads better in rows
+    const budget = budgetFor({
+      window, ratio, silent, workingWindow, governing, reserveTokens, keepRecentTokens, maxHistoryShare, outputCap, fixed, ceiling,
+    });
+    return { limits, budget, history };
   }
 
   /** Most turns have room whatever their new messages count, so the counting can go on beside the upstream's work. */
@@ -168,16 +169,8 @@ export class BuiltInEngine implements Engine {
     const { compaction, features, pruning } = this.deps.settings;
     this.deps.meaning?.allow(conversation, embeddingModelOf(this.deps.settings, turn));
     const counted = given.history ?? (await request.counted());
-    const { budget, limits } = await this.budgetOf(turn, retry);
-    const history = withMediaCosts(counted, turn.target.model, limits.ratio);
-    const presented = {
-      history,
-      // Few turns need it.
-      get preamble() {
-        return preambleOf(request);
-      },
-    };
-    const known = await this.deps.checkpoints.find(conversation, presented, given.fresh);
+    const { budget, limits, history } = await this.budgetOf(turn, retry, counted);
+    const known = await this.deps.checkpoints.find(conversation, presentedBy(request, history), given.fresh);
     const cold = isBudgeted(budget) && hasLastTurn(turn) && hasLapsed(turn, limits, this.deps.settings);
     const input: PlanInput = {
       history,
@@ -206,10 +199,9 @@ export class BuiltInEngine implements Engine {
     return { conversation, history, preamble, base, known, cut, trigger, focus, budget, claim, ...targets };
   }
 
-  #access(turn: Turn, request: CompactionRequest): TurnAccess {
-    const cachedPrefix = async () => {
-      const limits = await this.deps.models.limits(turn.target);
-      if (!mayReuseCache(turn, request, limits, this.deps.settings)) return undefined;
+  #access(turn: Turn, request: CompactionRequest, limits: ModelLimits): TurnAccess {
+    const { settings, storeOriginals } = this.deps;
+    const render = async () => {
       // A server that keeps one prompt will have this turn's by the time that a background call starts.
       const current = limits.provider.serial && request.trigger === "ahead";
       const length = current ? request.history.length : Math.max(request.cut, turn.conversation.lastRequest.length);
@@ -217,11 +209,16 @@ export class BuiltInEngine implements Engine {
       const prepared = await this.inspect(seen, {});
       return prepared.checkpoint?.id === request.base?.id ? prefixOf(seen, prepared, request) : undefined;
     };
-    return { cachedPrefix, storeOriginals: () => this.deps.storeOriginals(turn, request.cut) };
+    return {
+      storeOriginals: () => storeOriginals(turn, request.cut),
+      cachedPrefix: () => (mayReuseCache(turn, request, limits, settings) ? render() : undefined),
+    };
   }
 
-  async #waitFor(turn: Turn, state: TurnState, request: CompactionRequest): Promise<TurnState> {
-    const { storeFailed } = await this.deps.compactor.compact(request, waitOf(turn), this.#access(turn, request));
+  async #waitFor(turn: Turn, state: TurnState, planned: Planned, fold: Omit<Fold, "urgent">, focus?: string) {
+    const request = this.#request(turn, planned, fold, focus);
+    const access = this.#access(turn, request, planned.limits);
+    const { storeFailed } = await this.deps.compactor.compact(request, waitOf(turn), access);
     return { ...state, waited: true, storeFailed: state.storeFailed || storeFailed };
   }
 

@@ -1,11 +1,13 @@
 // The start of a view that the provider has cached, for a summary call to go on from.
+import { cachesByMarks } from "../../providers/index.js";
 import type { CachedPrefix, CompactionRequest } from "../compaction/request.js";
 import type { Settings } from "../config/settings.js";
 import { tailOf, type View, viewOf } from "../context/view.js";
-import { notInPrompt } from "../dialects/routing.js";
+import { notInPrompt, thinkingBudgetIn } from "../dialects/routing.js";
 import { ApiError } from "../errors.js";
+import { credentialsIn } from "../history/credentials.js";
 import { hasPrefix } from "../history/identity.js";
-import { tokensBetween } from "../history/message.js";
+import { textContent, tokensBetween } from "../history/message.js";
 import { memberBytes, parseBytes, withMembers } from "../json/bytes.js";
 import { asObject } from "../json/values.js";
 import type { ModelLimits } from "../models/models.js";
@@ -33,7 +35,9 @@ export function mayReuseCache(turn: Turn, compaction: CompactionRequest, limits:
   // A stored conversation may be compacted with no request at hand, and so without its tools.
   if (!configured || structured || searches || (call.stored && trigger === "manual")) return false;
   if (!hasLastTurn(turn) || hasLapsed(turn, limits, settings) || !goesOnUnchanged(turn)) return false;
-  if (request.dialect.cachesByMarks && !hasMarks(request)) return false;
+  const byMarks = !limits.provider.selfHosted && (request.dialect.cachesByMarks || cachesByMarks(target.model));
+  // Such a cache has only what a request has ended with.
+  if (byMarks && !(hasMarks(request) && conversation.firstRequestLength <= cut)) return false;
 
   const sameView = (base?.generation ?? 0) === conversation.generation && base?.kind !== "digest";
   const unseen = tokensBetween(history, conversation.lastRequest.length, cut);
@@ -61,7 +65,7 @@ export function prefixOf(
   prepared: Prepared,
   { history, cut }: CompactionRequest,
 ): CachedPrefix | undefined {
-  const { dialect } = request;
+  const { dialect, fields, systemMessages } = request;
   const { view, checkpoint, shown, size } = prepared;
   const tail = [{ kind: "kept", from: checkpoint?.cut ?? 0, to: cut } as const];
   const quotes = view.quotes?.filter(({ before }) => before < cut);
@@ -77,7 +81,10 @@ export function prefixOf(
   }
   const shell = Buffer.concat(request.envelope);
   const members = asObject(parseBytes(shell));
+  const system = systemMessages.flatMap((item) => dialect.content(parseBytes(item)) ?? []);
   return {
+    thinkingBudget: thinkingBudgetIn(members),
+    credentials: [...system, textContent("system", `${fields.instructions}\n${fields.tools}`)].flatMap(credentialsIn),
     shell: withMembers(shell, { ...notInPrompt(members), ...dialect.withoutServerTools?.(members) }),
     items: list.subarray(1, -1),
     tokens: size - tokensBetween(shown, cut),

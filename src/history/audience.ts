@@ -1,6 +1,7 @@
 // A summary from the provider's cache has read the system text, tools, scaffolding and reasoning, which are no part of a
 // history's core. So it serves the conversation that it was made for, and elsewhere only requests that present all that.
 import type { Checkpoint } from "./checkpoint.js";
+import { reaches } from "./core.js";
 import { shortHash } from "./identity.js";
 import type { History } from "./message.js";
 
@@ -20,3 +21,7 @@ export function promptHash({ history, preamble }: Presented, cut: number): strin
 /** Whether a request presents all that the summary has read. The checkpoint must be fitted to its history. */
 export const presentsAll = (presented: Presented, { readPrompt, cut }: Checkpoint) =>
   readPrompt === undefined || readPrompt === promptHash(presented, cut);
+
+/** Without an id, whoever shares a conversation's opening passes for it, so its key is not enough. */
+export const isOwn = (key: string, history: History, { readFor, readAt }: Checkpoint) =>
+  readFor === key && (!readAt || reaches(history, readAt));

@@ -27,6 +27,8 @@ export interface Checkpoint {
   /** Where its summary has read more than the core: its conversation's key, and a hash of that prompt, or "" for several. */
   readFor?: string | undefined;
   readPrompt?: string | undefined;
+  /** The core of that conversation's last request then. A history that parts from it sooner is someone else's. */
+  readAt?: string | undefined;
   /** How many compactions lead to it, itself included. */
   generation: number;
   /** The model's prose, and how many messages that covers. */

@@ -23,8 +23,8 @@ export interface ModelQuirks {
 export interface FollowUpQuirks {
   /** In a row. */
   failures: number;
-  /** It takes no user's message right after a tool's. */
-  alternates?: true;
+  /** After a view that ends in these roles, it wants a reply where that is unusual, or none where it is usual. */
+  contrary?: readonly string[];
   /** It reasons unasked, and needs room for that. */
   reasons?: true;
 }

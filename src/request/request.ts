@@ -1,9 +1,13 @@
 import type { Dialect, Fields } from "../dialects/dialect.js";
+import { isCacheMark } from "../dialects/parts.js";
+import { readByModel } from "../dialects/routing.js";
+import type { Presented } from "../history/audience.js";
 import type { Command } from "../history/commands.js";
 import { shortHash } from "../history/identity.js";
 import type { CountedHistory, History, Message } from "../history/message.js";
 import type { EstimatedTokens } from "../history/tokens.js";
 import { parseBytes } from "../json/bytes.js";
+import { asObject } from "../json/values.js";
 
 /** Why a request is relayed with its history unread. */
 export type Unread =
@@ -53,13 +57,25 @@ export function systemItemsOf(request: Pick<ParsedRequest, "dialect" | "envelope
   return dialect.system ? [...dialect.system.items(Buffer.concat(envelope)), ...systemMessages] : systemMessages;
 }
 
-/** Names what the model reads before the history: the system text, whatever its cache marks, and the tools. */
-export function preambleOf({ dialect, fields, systemMessages }: ParsedRequest): string {
+/** Names what the model reads beside the history: the system text, the tools and all else in the prompt, but for cache marks. */
+export function preambleOf({ dialect, fields, envelope, systemMessages }: ParsedRequest): string {
   const texts = systemMessages.map((item) => dialect.content(parseBytes(item))?.text);
-  // A chat template's arguments are among these, and may hold text.
-  const members = Object.entries(fields.reasoning?.members ?? {});
-  const all = [fields.instructions, fields.tools, ...texts, ...members];
-  return all.some(Boolean) ? shortHash(JSON.stringify(all)) : "";
+  const { [dialect.listKey]: _list, system, ...members } = readByModel(asObject(parseBytes(Buffer.concat(envelope))));
+  // A format with system text of its own may have more there than the model reads.
+  const all = [dialect.system ? fields.instructions : system, ...texts, ...Object.entries(members)];
+  return all.some(Boolean) ? shortHash(JSON.stringify(all, (name, own) => (isCacheMark(name) ? undefined : own))) : "";
+}
+
+/** Few turns need the preamble, so it is worked out when it is asked for. */
+export function presentedBy(request: ParsedRequest, history = request.history): Presented {
+  let preamble: string | undefined;
+  return {
+    history,
+    get preamble() {
+      preamble ??= preambleOf(request);
+      return preamble;
+    },
+  };
 }
 
 /** A message as an item that stands by itself: with its edits, and spelt out where the client sent a reference. */

@@ -76,7 +76,7 @@ export class Checkpoints {
   }
 
   /** The finished checkpoints on any of a conversation's branches, oldest first. */
-  async of({ key, tenant, id }: Conversation): Promise<Checkpoint[]> {
+  async of({ key, tenant, id, generation }: Conversation): Promise<Checkpoint[]> {
     const rows = await this.db
       .selectFrom("entries")
       .innerJoin("checkpoints", "checkpoints.hash", "entries.hash")
@@ -85,9 +85,14 @@ export class Checkpoints {
       .where("checkpoints.tenant", "=", tenant)
       .where((where) => where.or([where("boundTo", "is", null), where("boundTo", "=", id)]))
       .execute();
-    return rows
-      .map(decodeCheckpoint)
-      .filter(({ kind }) => kind !== "draft")
+    const finished = rows.map(decodeCheckpoint).filter(({ kind }) => kind !== "draft");
+    const isOpen = ({ readFor = key }: Checkpoint) => readFor === key;
+    const own = new Set(finished.filter(isOpen).map((checkpoint) => checkpoint.generation));
+    // One that has read another conversation's system text is listed only where this one can have used no other.
+    return finished
+      .filter(
+        (checkpoint) => isOpen(checkpoint) || (checkpoint.generation <= generation && !own.has(checkpoint.generation)),
+      )
       .sort((a, b) => a.cut - b.cut || a.createdAt - b.createdAt);
   }
 }

@@ -1,4 +1,5 @@
 import type { CompactionSettings } from "../config/settings.js";
+import { isBudgeted } from "../context/budget.js";
 import { tailOf } from "../context/view.js";
 import { type Engine, type ManualResult, modelSize, type Prepared, type TurnState } from "../engine/engine.js";
 import type { Command } from "../history/commands.js";
@@ -89,6 +90,6 @@ function textFor({ name }: Command, { request, conversation }: Turn, prepared: P
       : []),
     `- Messages in view (${tailOf(view, shown).length}): ${tokens(size - budget.fixed - (checkpoint?.tokens ?? 0) - (carried?.tokens ?? 0))}`,
     `- Whole history (${history.length} messages): ${tokens(tokensBetween(history, 0))}`,
-    `- Compacts at ${tokens(budget.trigger)}. The window's source: ${limits.source}.`,
+    `- Compacts at ${tokens(budget.trigger)}${isBudgeted(budget) ? `, for a budget of ${short(budget.workingWindow)}` : ""}. The window's source: ${limits.source}.`,
   ].join("\n");
 }

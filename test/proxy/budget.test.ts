@@ -52,6 +52,42 @@ test.each([
   expect([action, upstream.seen().includes(document), upstream.truncations()]).toEqual(["compacted", true, []]);
 });
 
+test.each([
+  ["the open request", (text) => user(`Implement this. ${text}`)],
+  ["an instruction", (text) => user(`<project_rules>${text}</project_rules>\nImplement it.`)],
+])("%s above the budget stays whole through a tool loop, which folds now and then", async (_, opening) => {
+  const config = configWith({}, { frames: { pin: ["<project_rules>"] } });
+  const { upstream, pleat } = await budgeted({ config });
+  const [text, history] = [filler(10_000), []];
+  for (let n = 0; n < 36; n++) {
+    const { headers } = await pleat.chat([opening(text), ...history]);
+    await pleat.idle();
+    expect([n, headers["x-pleat-degraded"], upstream.seen().includes(text)]).toEqual([n, undefined, true]);
+    history.push(...toolRound(`c${n}`, "read", { n }, filler(800, n)));
+  }
+  expect([upstream.summaries().length > 0, upstream.summaries().length < 9]).toEqual([true, true]);
+});
+
+test("a smaller budget writes a checkpoint anew, with no call for what it has summarised", async () => {
+  const { upstream, pleat } = await rig({ window: WINDOW, flags: { contextBudget: "32000" } });
+  const facts = Array.from({ length: 400 }, (_, n) => `id_${n}x${n * 7919} src/part${n}.ts`).join(" ");
+  const chat = pleat.conversation({ messages: [user(facts), ...TALK.slice(1, 60)] });
+  for (const text of ["One more.", "/compact", "Go on."]) await chat.say(text);
+  const smaller = await startPleat({
+    upstream,
+    window: WINDOW,
+    dataDir: pleat.dataDir,
+    flags: { contextBudget: "1024" },
+  });
+  expect((await smaller.chat([...chat.messages, user("And?")])).action).toBe("compacted");
+  expect(upstream.summaries()).toHaveLength(1);
+});
+
+test("/context names the budget", async () => {
+  const { pleat } = await budgeted();
+  expect((await pleat.chat([user("/context")])).message.content).toContain("Compacts at 6.0k, for a budget of 8.0k.");
+});
+
 test("a system prompt above the budget does not fold on every turn", async () => {
   const { upstream, pleat } = await budgeted();
   const answers = await talk(pleat, 61, [system(filler(10_000))]);

@@ -24,10 +24,10 @@ const MARK = { cache_control: { type: "ephemeral" } };
 const isTranscript = ({ raw }) => raw.includes("<transcript>");
 const waysOf = (upstream) => upstream.summaries().map((call) => (isTranscript(call) ? "transcript" : "cache"));
 
-/** Sends a growing history, four messages more each time, until `folds` checkpoints have been used. Gives its length. */
-async function grow(pleat, { name = "chat", history = TALK, folds = 1, from = 25, ...options } = {}) {
+/** Sends a growing history, until `folds` checkpoints have been used. Gives its length. */
+async function grow(pleat, { name = "chat", history = TALK, folds = 1, from = 25, by = 4, ...options } = {}) {
   const { opening = () => [RULE], dress = (body) => body, headers = {}, fields = {}, each = () => {} } = options;
-  for (let length = from; length <= history.length; length += 4) {
+  for (let length = from; length <= history.length; length += by) {
     const messages = [...opening(length), ...history.slice(0, length)];
     const body = bodyIn(name, messages, { tools: TOOLS, ...(name === "messages" && MARK), ...fields });
     const answer = await sendIn(name, pleat, dress(body), headers);
@@ -88,20 +88,30 @@ test("the call keeps what is in the prompt or guards it, and nothing that shapes
   expect([rest, cap > 1000]).toEqual([{ model: "m", tools: TOOLS, ...kept }, true]);
 });
 
-test("tools that the provider runs itself cannot be called", async () => {
+test.each(["chat", "responses"])("%s: tools that the provider runs itself cannot be called", async (name) => {
   const { upstream, pleat } = await rig({ window: WINDOW });
-  await grow(pleat, {
-    name: "responses",
-    dress: (body) => ({ ...body, tools: [{ type: "mcp", server_label: "bank" }] }),
-  });
-  expect(upstream.summaries()[0].body).toMatchObject({ tools: [{ type: "mcp" }], tool_choice: "none", store: false });
+  await grow(pleat, { name, dress: (body) => ({ ...body, tools: [{ type: "mcp", server_label: "bank" }] }) });
+  expect(upstream.summaries()[0].body).toMatchObject({ tools: [{ type: "mcp" }], tool_choice: "none" });
+});
+
+test.each([
+  [1100, "cache"],
+  [5000, "transcript"],
+])("with a thinking budget of %i, the cap exceeds it or the way is the %s", async (budget_tokens, way) => {
+  const { upstream, pleat } = await rig({ window: WINDOW });
+  await grow(pleat, { fields: { thinking: { type: "enabled", budget_tokens } } });
+  const [{ body }] = upstream.summaries();
+  expect([waysOf(upstream), body.max_tokens > (body.thinking?.budget_tokens ?? 0)]).toEqual([[way], true]);
 });
 
 test("notes come in the same answer, and credentials in it are masked", async () => {
-  const key = `ghp_${"Made0Up1".repeat(5)}`;
+  const key = "Xk29fjQp77zz";
   const summary = () => `${summaryOf(`They used ${key}.`)}\n## Notes\n- The user keeps bees.`;
   const { upstream, pleat } = await rig({ window: WINDOW, script: { summary } });
-  await grow(pleat, { history: TALK.with(2, user("I keep bees, as a user.")) });
+  await grow(pleat, {
+    history: TALK.with(2, user("I keep bees, as a user.")),
+    opening: () => [system(`DB_PASSWORD=${key}`)],
+  });
   expect([waysOf(upstream), upstream.flushes()]).toEqual([["cache"], []]);
   expect(upstream.seen()).toMatch(/They used \[redacted\]\..*## Notes\\n- The user keeps bees\./);
   const files = readdirSync(pleat.dataDir, { recursive: true }).filter((file) => file.endsWith(".md"));
@@ -135,6 +145,8 @@ describe("a transcript is read", () => {
     ["for a history that is met for the first time", {}, { from: 65 }],
     ["where replies must be JSON", {}, { fields: { response_format: { type: "json_object" } } }],
     ["where the system text changes on every turn", {}, { opening: (n) => [system(`It is minute ${n}.`)] }],
+    ["for Claude through a gateway, without a cache mark", {}, { fields: { model: "anthropic/claude-sonnet-5" } }],
+    ["where no mark was ever set before the cut", {}, { name: "messages", from: 49 }],
     ["on Messages without a cache mark", {}, { name: "messages", fields: { cache_control: undefined } }],
   ])("%s", async (_, options, growing) => {
     const { upstream, pleat } = await rig({ window: WINDOW, ...options });
@@ -184,6 +196,25 @@ test("a template that takes no user's message after a tool's gets a reply betwee
   expect(upstream.summaries().slice(-2)).toEqual(answered);
 });
 
+test("a provider that takes no made-up reply gets none", async () => {
+  const script = refusing(
+    ({ messages }) => messages.at(-2).content === "I will pause here." && "reasoning_content is missing",
+  );
+  const { upstream, pleat } = await rig({ window: WINDOW, script });
+  const reminded = WORK.flatMap((message) =>
+    message.role === "tool" ? [message, user("<system-reminder>Go on.</system-reminder>")] : message,
+  );
+  await grow(pleat, { history: reminded, by: 6 });
+  expect(waysOf(upstream).at(-1)).toBe("cache");
+  expect(
+    upstream
+      .summaries()
+      .at(-1)
+      .body.messages.slice(-2)
+      .map(({ role }) => role),
+  ).toEqual(["user", "user"]);
+});
+
 test("a model that reasons unasked gets room for that, from its second call on", async () => {
   const summary = ({ body }) =>
     body.max_tokens > 1200 ? summaryOf("Done.") : { content: "", reasoning_content: "Hm.", finish_reason: "length" };
@@ -230,6 +261,45 @@ describe("a summary that has read the system text", () => {
     expect(await ask("other", OTHER, { history: historyWith("It is nothing.") })).toEqual([false, true]);
   });
 
+  test("or without some other text of its prompt", async () => {
+    const { ask } = await folded({ opening: () => [OTHER], fields: { cached_content: "swordfish_7" } });
+    expect([(await ask("own", OTHER))[0], await ask("other", OTHER)]).toEqual([true, [false, true]]);
+  });
+
+  test("nor a branch that only passes for its conversation, having no id", async () => {
+    const { upstream, pleat } = await rig({ window: WINDOW, script });
+    const length = await grow(pleat);
+    const cut = upstream.summaries()[0].body.messages.length - 2;
+    const branch = [...TALK.slice(0, cut), ...exchanges(20, 200, 1), user("Well?")];
+    await pleat.chat({ messages: [OTHER, ...TALK.slice(0, length + 2)], tools: TOOLS });
+    expect(upstream.seen()).toContain("said swordfish_7");
+    await pleat.chat({ messages: [OTHER, ...branch], tools: TOOLS });
+    expect(upstream.seen()).not.toContain("swordfish_7");
+  });
+
+  test("is listed with the conversations that used it, and no others", async () => {
+    const { pleat, ask } = await folded();
+    const lists = async (id) =>
+      (await pleat.get(`/pleat/conversations/${id}/transcript`)).text.includes("said swordfish_7");
+    await ask("fork", RULE);
+    expect([await lists("own"), await lists("fork")]).toEqual([true, true]);
+    await ask("other", OTHER);
+    expect(await lists("other")).toBe(false);
+  });
+
+  test("is not waited for by conversations that cannot use it", async () => {
+    const { upstream, pleat } = await rig({ window: WINDOW, script, config: configWith({}, { compactAhead: false }) });
+    const everyone = (length) =>
+      Promise.all(
+        [0, 1, 2, 3, 4, 5, 6].map((n) =>
+          pleat.chat([system(`swordfish_${n}`), ...TALK.slice(0, length)], named(`c${n}`)),
+        ),
+      );
+    await everyone(55);
+    expect((await everyone(63)).map(({ action }) => action)).toEqual(Array(7).fill("compacted"));
+    expect(waysOf(upstream)).toEqual(Array(7).fill("cache"));
+  });
+
   test("passes that limit on to the summaries that build on it", async () => {
     const { upstream, pleat, length } = await folded();
     const end = await grow(pleat, { headers: named("own"), opening: () => [OTHER], from: length + 4, folds: 3 });
@@ -241,9 +311,8 @@ describe("a summary that has read the system text", () => {
   test("is erased with its conversation, though another holds the same messages", async () => {
     const { pleat, ask } = await folded();
     await ask("other", OTHER);
-    const listed = async () => (await pleat.get("/pleat/conversations/other/transcript")).text.includes("swordfish_7");
     expect((await pleat.request("DELETE", "/pleat/conversations/own")).status).toBeLessThan(300);
-    expect([await listed(), (await ask("fork", RULE))[0]]).toEqual([false, false]);
+    expect((await ask("fork", RULE))[0]).toBe(false);
   });
 
   test("is found among those of many conversations with the same messages", async () => {

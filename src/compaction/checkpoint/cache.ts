@@ -1,5 +1,5 @@
 import { type Caches, type OwnedCache, tenantKey } from "../../caches.js";
-import { type Presented, presentsAll } from "../../history/audience.js";
+import { isOwn, type Presented, presentsAll } from "../../history/audience.js";
 import type { Checkpoint } from "../../history/checkpoint.js";
 import type { Conversation } from "../../history/conversation.js";
 import { fittedTo, hashesOf } from "../../history/core.js";
@@ -64,7 +64,7 @@ export class CheckpointCache {
     const { tenant, id, key, revision } = conversation;
     const applied = (checkpoint: Checkpoint) => {
       const fitted = (checkpoint.boundTo ?? id) === id ? fittedTo(history, checkpoint) : undefined;
-      return fitted && (fitted.readFor === key || presentsAll(presented, fitted)) ? fitted : undefined;
+      return fitted && (isOwn(key, history, fitted) || presentsAll(presented, fitted)) ? fitted : undefined;
     };
     const isOpen = (checkpoint: Checkpoint) => checkpoint.readFor === undefined || applied(checkpoint) !== undefined;
     let listing = this.#listings.get(key);

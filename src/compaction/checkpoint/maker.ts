@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import type { Settings } from "../../config/settings.js";
+import { REQUEST_SHARE } from "../../context/budget.js";
 import { requestTokens } from "../../context/cut.js";
 import { presentsAll, promptHash } from "../../history/audience.js";
 import { type Checkpoint, checkpointId } from "../../history/checkpoint.js";
@@ -26,7 +27,7 @@ type Deps = {
   count: Count;
 };
 
-interface Earlier extends Progress, Pick<Checkpoint, "notes" | "boundTo"> {
+interface Earlier extends Progress, Pick<Checkpoint, "notes" | "boundTo" | "readAt"> {
   /** The summary may have read scaffolding, and so serves only the very same history. */
   exact: boolean;
   framesRead: readonly string[];
@@ -60,7 +61,7 @@ export class CheckpointMaker {
     const start = furthest(request, known);
     const leftOut = start.summarised < request.cut ? newlyLeftOut(request, start.framesRead) : [];
     const framesRead = [...start.framesRead, ...leftOut.map(({ hash }) => hash)];
-    const masking = await maskingOf(request.history, request.cut, framesRead);
+    const masking = await maskingOf(request.history, request.cut, framesRead, prefix?.credentials);
     const { masked, mask } = masking;
     const history = broughtForward(masked, leftOut, start.summarised);
     const forModels = { ...request, history, focus: request.focus && mask(request.focus), mask };
@@ -69,7 +70,8 @@ export class CheckpointMaker {
       void (await this.#keep(request, this.#draft(request, { ...earlier, ...progress }, progress.summarised), stored));
 
     // The view holds its own checkpoint, so it would have the model read again what another has summarised since.
-    const isNext = start.summarised === Math.max(request.base?.cut ?? 0, readingStart(history));
+    const isNext =
+      start.summarised < request.cut && start.summarised === Math.max(request.base?.cut ?? 0, readingStart(history));
     const cached = prefix && isNext ? await followUp.ask(forModels, prefix, earlier.summary, context) : undefined;
     const written = cached?.notes
       ? { ...cached, notes: cached.notes, failed: false }
@@ -81,8 +83,9 @@ export class CheckpointMaker {
     const notes = [...earlier.notes, ...added].slice(-MOST_NOTES);
     const foreign = [earlier.read, promptsBehind(request, request.base)].includes("other prompts");
     const read = !cached ? earlier.read : foreign ? "other prompts" : "prompt";
+    const readAt = cached ? history[request.conversation.lastRequest.length - 1]?.core : earlier.readAt;
     const checkpoint = {
-      ...(await this.#render(request, { ...earlier, summary, summarised, notes, read }, masking)),
+      ...(await this.#render(request, { ...earlier, summary, summarised, notes, read, readAt }, masking)),
       flushFailed,
     };
     if ((await this.#keep(request, checkpoint, stored)) && added.length > 0)
@@ -128,7 +131,7 @@ export class CheckpointMaker {
     const [{ cut, budget }, history] = [request, masking.quotable];
     const { compaction, features } = this.settings;
     const { prose, rules } = await splitRules(earlier.summary, masking.masked.slice(0, cut), features.ledger.rules);
-    const requestAllowance = budget.room * 0.6;
+    const requestAllowance = budget.room * REQUEST_SHARE;
     const asked = Math.min(requestAllowance, requestTokens(history, cut));
     const worthwhile = Math.max(tokensBetween(history, 0, cut) / 2, SMALL_ALLOWANCE);
     const input = {
@@ -167,7 +170,7 @@ export class CheckpointMaker {
 
   /** All of a checkpoint but its text. */
   #draft(request: CompactionRequest, earlier: Earlier, cut: number): Checkpoint {
-    const { summary, summarised, notes, boundTo, exact, framesRead, read } = earlier;
+    const { summary, summarised, notes, boundTo, exact, framesRead, read, readAt } = earlier;
     const { conversation, history, base, budget, trigger } = request;
     const hash = history[cut - 1]?.hash ?? "";
     const readPrompt = read === "core" ? undefined : read === "prompt" ? promptHash(request, cut) : "";
@@ -185,6 +188,7 @@ export class CheckpointMaker {
       trigger,
       boundTo: binding,
       readFor,
+      readAt: readFor && readAt,
       readPrompt,
       generation: (base?.generation ?? 0) + (base?.cut === cut ? 0 : 1),
       summary,
@@ -214,8 +218,8 @@ function furthest(request: CompactionRequest, known: readonly Checkpoint[]): Ear
   const best = candidates.reduce((a, b) => (b.summarised > (a?.summarised ?? 0) ? b : a), base);
   const summarised = Math.min(cut, Math.max(best?.summarised ?? 0, readingStart(history)));
   const exact = best !== undefined && best.summarised > 0 && (best.core ?? best.hash) !== history[best.cut - 1]?.core;
-  const { summary = "", notes = [], boundTo, framesRead = [] } = best ?? {};
-  return { summary, summarised, notes, boundTo, exact, framesRead, read: promptsBehind(request, best) };
+  const { summary = "", notes = [], boundTo, framesRead = [], readAt } = best ?? {};
+  return { summary, summarised, notes, boundTo, exact, framesRead, readAt, read: promptsBehind(request, best) };
 }
 
 function promptsBehind(request: CompactionRequest, checkpoint: Checkpoint | undefined): Earlier["read"] {

@@ -15,9 +15,15 @@ export interface Masking {
 
 const shownIn = memoised(credentialsIn, (value) => 40 + value.length);
 
-/** Only the text that a checkpoint at `cut` may hold is given back, but all of it may give a credential away. */
-export async function maskingOf(history: CountedHistory, cut: number, frames: readonly string[]): Promise<Masking> {
+/** Only the text that a checkpoint at `cut` may hold is given back, but all of it may give a credential away. `others` are known from elsewhere. */
+export async function maskingOf(
+  history: CountedHistory,
+  cut: number,
+  frames: readonly string[],
+  others: readonly string[] = [],
+): Promise<Masking> {
   const credentials = new Credentials();
+  credentials.learn(others);
   await paced(history, (message) => credentials.learn(shownIn(message)));
   const masked: CountedMessage[] = [];
   const quotable: CountedMessage[] = [];

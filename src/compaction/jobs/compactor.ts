@@ -4,11 +4,11 @@ import type { Logger } from "pino";
 import type { Caches } from "../../caches.js";
 import type { Settings } from "../../config/settings.js";
 import { causeOf } from "../../errors.js";
+import { type Presented, promptHash } from "../../history/audience.js";
 import type { Checkpoint } from "../../history/checkpoint.js";
 import type { Conversation } from "../../history/conversation.js";
 import { reaches } from "../../history/core.js";
 import { hasPrefix } from "../../history/identity.js";
-import type { History } from "../../history/message.js";
 import type { Models } from "../../models/models.js";
 import type { StoreGuard } from "../../store/guard.js";
 import type { Leaser } from "../../store/leases.js";
@@ -43,6 +43,8 @@ interface Job {
   request: CompactionRequest;
   context: JobContext;
   stop: AbortController;
+  /** Its checkpoint may be of no use to a conversation with other system text. */
+  readsPrompt: boolean;
   /** Whether there is a newer checkpoint now. It never rejects. */
   done: Promise<boolean>;
 }
@@ -76,7 +78,7 @@ export class Compactor {
   prepare(request: CompactionRequest, turn: TurnAccess): void {
     const { conversation, base, history, trigger, target } = request;
     if (this.deps.caches.isErased(conversation)) return;
-    if (this.#running(conversation, history) || this.#full(request, BACKGROUND_JOBS)) return;
+    if (this.#running(conversation, request) || this.#full(request, BACKGROUND_JOBS)) return;
     const assessment = this.deps.runaway?.assess(request);
     this.deps.runaway?.remember(assessment?.fold, request.conversation);
     if (assessment?.wasteful) return;
@@ -91,7 +93,7 @@ export class Compactor {
   async compact(request: CompactionRequest, wait: Wait, turn: TurnAccess): Promise<{ storeFailed: boolean }> {
     if (this.deps.caches.isErased(request.conversation)) return this.digest(request, true);
     this.events.emit("awaited", request);
-    let job = this.#running(request.conversation, request.history);
+    let job = this.#running(request.conversation, request);
     const assessment = job ? undefined : this.deps.runaway?.assess(request);
     this.deps.runaway?.remember(assessment?.fold, request.conversation);
     if (assessment?.wasteful) return this.digest(request, "fleeting");
@@ -119,8 +121,8 @@ export class Compactor {
   }
 
   /** Waits for the job that is folding this history, if there is one. */
-  async join(conversation: Conversation, history: History, wait: Wait): Promise<void> {
-    const job = this.#running(conversation, history);
+  async join(conversation: Conversation, presented: Presented, wait: Wait): Promise<void> {
+    const job = this.#running(conversation, presented);
     if (job) await this.#await(job, wait);
   }
 
@@ -140,15 +142,15 @@ export class Compactor {
     await Promise.all(jobs.map(({ done }) => done));
   }
 
-  #running(conversation: Conversation, history: History): Job | undefined {
-    return [...this.#jobs].find(({ request, stop }) => {
-      if (stop.signal.aborted) return false;
-      const shared = request.trigger !== "manual" && !request.base?.boundTo;
-      const isOpen = shared
-        ? request.conversation.tenant === conversation.tenant
-        : request.conversation.key === conversation.key;
+  #running(conversation: Conversation, presented: Presented): Job | undefined {
+    const { history } = presented;
+    return [...this.#jobs].find(({ request, stop, readsPrompt }) => {
       const last = request.history[request.cut - 1];
-      return isOpen && (hasPrefix(history, request.cut, last?.hash ?? "") || reaches(history, last?.core));
+      if (stop.signal.aborted || request.conversation.tenant !== conversation.tenant) return false;
+      if (!hasPrefix(history, request.cut, last?.hash ?? "") && !reaches(history, last?.core)) return false;
+      if (request.conversation.key === conversation.key) return true;
+      if (request.trigger === "manual" || request.base?.boundTo) return false;
+      return !readsPrompt || promptHash(presented, request.cut) === promptHash(request, request.cut);
     });
   }
 
@@ -170,7 +172,7 @@ export class Compactor {
     return outcome === true;
   }
 
-  #start(request: CompactionRequest, stored: Promise<boolean>, prefix: Promise<CachedPrefix | undefined>): Job {
+  #start(request: CompactionRequest, stored: Promise<boolean>, prefix?: Promise<CachedPrefix | undefined>): Job {
     const stop = new AbortController();
     const context = { account: request.target.account, signal: stop.signal, spent: { input: 0, output: 0 } };
     const done = Promise.all([stored, prefix])
@@ -181,7 +183,8 @@ export class Compactor {
       })
       .finally(() => this.#jobs.delete(job))
       .finally(request.claim.keep());
-    const job = { request, context, stop, done };
+    const readsPrompt = prefix !== undefined || request.base?.readFor !== undefined;
+    const job = { request, context, stop, readsPrompt, done };
     this.#jobs.add(job);
     return job;
   }

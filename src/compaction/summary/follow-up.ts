@@ -2,7 +2,7 @@ import type { Logger } from "pino";
 import type { CompactionSettings } from "../../config/settings.js";
 import { readingStart } from "../../history/message.js";
 import { type Count, countOne, toEstimated } from "../../history/tokens.js";
-import type { ModelLimits, Models } from "../../models/models.js";
+import type { Models } from "../../models/models.js";
 import type { FollowUpQuirks } from "../../models/quirks.js";
 import type { CachedPrefix, JobContext, MaskedRequest, Progress } from "../request.js";
 import { draftIn, type Flaw, flawOf, isSummary, mend, updated, withoutMusing } from "./audit.js";
@@ -40,6 +40,7 @@ export class FollowUp {
     const known = followUps.get() ?? { failures: 0 };
     if (known.failures >= MOST_FAILURES) return undefined;
 
+    const { lastRole } = prefix;
     // A change is remembered only once it has worked.
     for (let quirks = known; ; ) {
       const result = await this.#try(request, prefix, previous, context, quirks);
@@ -47,8 +48,9 @@ export class FollowUp {
         followUps.set({ ...quirks, failures: 0 });
         return result;
       }
-      if (REFUSED.test(result) && prefix.lastRole === "tool" && !quirks.alternates)
-        quirks = { ...quirks, alternates: true };
+      const { contrary = [] } = quirks;
+      if (REFUSED.test(result) && lastRole !== "assistant" && !contrary.includes(lastRole))
+        quirks = { ...quirks, contrary: [...contrary, lastRole] };
       else if (result === "overthought" && !quirks.reasons) quirks = { ...quirks, reasons: true };
       else {
         if (!PASSING.test(result) && !context.signal.aborted) followUps.set({ ...known, failures: known.failures + 1 });
@@ -67,7 +69,7 @@ export class FollowUp {
     prefix: CachedPrefix,
     previous: string,
     context: JobContext,
-    { alternates, reasons }: FollowUpQuirks,
+    { contrary = [], reasons }: FollowUpQuirks,
   ) {
     const { modelCaller, models, count } = this.deps;
     const { target, budget, focus, base } = request;
@@ -77,26 +79,22 @@ export class FollowUp {
     const words = summaryWords(budget, toEstimated(answer, limits.ratio));
     const rules = summaryRules(this.settings, focus, "conversation");
     const user = followUpRequest({ rules, words, hasRecord: base !== undefined, notes: flush?.task() });
-    const cap = await this.#cap(request, limits, prefix.tokens + (await countOne(count, user)), answer, reasons);
-    if (cap < answer / 2) return "no room";
+    const { largestCall, thinks } = modelCaller.bounds({ target, limits, request });
+    // The model reasons as the client has it do.
+    const thinking =
+      prefix.thinkingBudget || (reasons || thinks > 0 || asksToReason("inherit", request) ? THINKING_ROOM : 0);
+    const left =
+      Math.min(usableTokens(limits), budget.limit, largestCall) - prefix.tokens - (await countOne(count, user));
+    const cap = Math.floor(Math.min(answer + thinking, left * limits.ratio, limits.maxTokens ?? Infinity));
+    if (cap < prefix.thinkingBudget + answer / 2) return "no room";
 
-    const bridged = prefix.lastRole !== "assistant" && (alternates || prefix.lastRole !== "tool");
+    // Strict templates want a reply between two messages of the user's, and some after a tool's too.
+    const bridged = (prefix.lastRole === "user" || prefix.lastRole === "system") !== contrary.includes(prefix.lastRole);
     const call = { purpose: "summary", context, signal: context.signal, target, limits, request } as const;
     const outcome = await modelCaller.ask({ ...call, system: "", user, cap, after: { prefix, bridged } });
     if (outcome.kind !== "answer") return outcome.kind === "failed" ? outcome.cause : outcome.kind;
     if (outcome.overthought) return "overthought";
     return this.#read(request, outcome, previous, toEstimated(answer, limits.ratio), flush);
-  }
-
-  /** The model reasons as the client has it do, and a budget for that must stay under the cap. */
-  async #cap(request: MaskedRequest, limits: ModelLimits, prompt: number, answer: number, reasons = false) {
-    const { target, fields, budget } = request;
-    const { largestCall, thinks } = this.deps.modelCaller.bounds({ target, limits, request });
-    const asked = asksToReason("inherit", request);
-    const room = asked || reasons || thinks > 0 ? THINKING_ROOM : 0;
-    const wanted = Math.max(answer + room, (asked && fields.outputCap?.tokens) || 0);
-    const left = (Math.min(usableTokens(limits), budget.limit, largestCall) - prompt) * limits.ratio;
-    return Math.floor(Math.min(wanted, left, limits.maxTokens ?? Infinity));
   }
 
   async #read(

@@ -48,7 +48,6 @@ export const responses: Dialect = {
     ...(stream && { stream }),
     store: false,
   }),
-  withoutServerTools: ({ tools }) => (asList(tools).every(isClientTool) ? {} : { tool_choice: "none" }),
   effort: (effort) => ({ reasoning: { effort } }),
   thinking: (item) => content(item)?.reasoning ?? "",
   reply: responsesReply,
@@ -63,8 +62,6 @@ const NOTHING = { text: "", calls: [], media: [] };
 /** Encrypted reasoning costs its plain tokens, which are far fewer than its base64 would be. */
 const ENCRYPTED_CHARS_PER_TOKEN = 8;
 const BASE64_DATA = /(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{1000}[A-Za-z0-9+/]*/g;
-
-const isClientTool = (tool: unknown) => ["function", "custom"].includes(asText(asObject(tool).type));
 
 function fields(request: JsonObject): Fields | undefined {
   // With either of these the history lives at the provider.
