@@ -44,8 +44,9 @@ export interface Budget extends Pick<BudgetInput, "window" | "ratio" | "fixed" |
   noRoom: boolean;
 }
 
-/** Of the room, the most for what is carried. Of the rest, the most for the request in a checkpoint. */
-const CARRIED_SHARE = 0.5;
+/** On what stretches a working window, so that it still fits once it has been counted another way. */
+const MARGIN = 1.1;
+/** Of the room beside what is carried, the most for the request in a checkpoint. */
 export const REQUEST_SHARE = 0.6;
 const LARGEST_CHECKPOINT = 12_000;
 const SMALLEST_ROOM = 100;
@@ -100,11 +101,6 @@ function spaceIn(window: EstimatedTokens, { ratio, fixed, reserveTokens, outputC
   return { limit, room, grace };
 }
 
-/** The room whose shares hold these whole, with a margin since what is carried is chosen by its bytes. */
-function roomFor({ carried, request }: BudgetInput["governing"] = { carried: 0, request: 0 }): EstimatedTokens {
-  return Math.max(carried / CARRIED_SHARE, carried + request / REQUEST_SHARE) * 1.1;
-}
-
 export function budgetFor(input: BudgetInput): Budget {
   const { ratio, fixed, silent } = input;
   const workingWindow = Math.min(input.window, input.workingWindow ?? Number.POSITIVE_INFINITY);
@@ -112,8 +108,10 @@ export function budgetFor(input: BudgetInput): Budget {
   const window = Math.min(real, toEstimated(workingWindow, ratio));
   const most = spaceIn(real, input, silent);
   const working = window < real ? spaceIn(window, input, false) : most;
+  const { carried = 0, request = 0 } = input.governing ?? {};
   // A budget that the system prompt uses up would otherwise fold on every turn.
-  const room = Math.min(most.room, Math.max(working.room, window * LEAST_WORKING_ROOM, roomFor(input.governing)));
+  const least = carried * MARGIN + Math.max(window * LEAST_WORKING_ROOM, (request * MARGIN) / REQUEST_SHARE);
+  const room = Math.min(most.room, Math.max(working.room, least));
   const trigger = fixed + room;
   return {
     window: input.window,
@@ -126,7 +124,7 @@ export function budgetFor(input: BudgetInput): Budget {
     limit: most.limit,
     ...sharesOf(fixed, room),
     tail: Math.min(toEstimated(input.keepRecentTokens, ratio), window * (input.maxHistoryShare ?? 1)),
-    carry: room * CARRIED_SHARE,
+    carry: Math.min(most.room / 2, Math.max(room / 2, carried * MARGIN)),
     noRoom: (most.limit - fixed) * ratio < SMALLEST_ROOM,
   };
 }

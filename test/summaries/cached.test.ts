@@ -8,7 +8,7 @@ import { bodyIn, DIALECT_NAMES, DIALECTS, sendIn } from "../support/dialects.js"
 import { exchanges, filler, system, toolCall, toolRound, user } from "../support/histories.js";
 import { blocksOf } from "../support/messages-prompt.js";
 import { configWith, rig, startPleat } from "../support/pleat.js";
-import { summaryOf } from "../support/upstream.js";
+import { startUpstream, summaryOf } from "../support/upstream.js";
 import { ownCalls, refusing } from "./rig.js";
 
 const WINDOW = 8000;
@@ -146,7 +146,7 @@ describe("a transcript is read", () => {
     ["where replies must be JSON", {}, { fields: { response_format: { type: "json_object" } } }],
     ["where the system text changes on every turn", {}, { opening: (n) => [system(`It is minute ${n}.`)] }],
     ["for Claude through a gateway, without a cache mark", {}, { fields: { model: "anthropic/claude-sonnet-5" } }],
-    ["where no mark was ever set before the cut", {}, { name: "messages", from: 49 }],
+    ["where no mark was ever set before the cut", {}, { name: "messages", from: 47 }],
     ["on Messages without a cache mark", {}, { name: "messages", fields: { cache_control: undefined } }],
   ])("%s", async (_, options, growing) => {
     const { upstream, pleat } = await rig({ window: WINDOW, ...options });
@@ -283,7 +283,7 @@ describe("a summary that has read the system text", () => {
       (await pleat.get(`/pleat/conversations/${id}/transcript`)).text.includes("said swordfish_7");
     await ask("fork", RULE);
     expect([await lists("own"), await lists("fork")]).toEqual([true, true]);
-    await ask("other", OTHER);
+    for (let turn = 0; turn < 2; turn++) await ask("other", OTHER);
     expect(await lists("other")).toBe(false);
   });
 
@@ -309,10 +309,11 @@ describe("a summary that has read the system text", () => {
   });
 
   test("is erased with its conversation, though another holds the same messages", async () => {
-    const { pleat, ask } = await folded();
-    await ask("other", OTHER);
+    const { pleat, ask, length } = await folded();
+    const roomy = await startPleat({ upstream: await startUpstream(), window: 100_000, dataDir: pleat.dataDir });
+    await roomy.chat([OTHER, ...TALK.slice(0, length)], named("other"));
     expect((await pleat.request("DELETE", "/pleat/conversations/own")).status).toBeLessThan(300);
-    expect((await ask("fork", RULE))[0]).toBe(false);
+    expect(await ask("fork", RULE)).toEqual([false, true]);
   });
 
   test("is found among those of many conversations with the same messages", async () => {
