@@ -5,6 +5,7 @@ import type { Checkpoint } from "../history/checkpoint.js";
 import { within } from "../history/groups.js";
 import { type Content, type History, type Message, textContent } from "../history/message.js";
 import { pairResults } from "../history/pairs.js";
+import { mayHold } from "../history/tally.js";
 import { encode, joinBytes, withMembers } from "../json/bytes.js";
 import { bytesOf, type ParsedRequest, wholeItem } from "./request.js";
 
@@ -15,7 +16,8 @@ const isNote = ({ dialect }: ParsedRequest, { role }: Content) => role === "syst
 /** The request's body with `view` for its messages, or `undefined` where that changes nothing. */
 export function renderView(request: ParsedRequest, view: View, checkpoint?: Pick<Checkpoint, "text">) {
   const { dialect, history, envelope } = request;
-  if (isWhole(view, history) && request.whole && !history.some((message) => message.edited)) return undefined;
+  const hasEdits = mayHold(history, "edited") && history.some(({ edited }) => edited);
+  if (isWhole(view, history) && request.whole && !hasEdits) return undefined;
 
   const shown = withEdits(history, view.edits);
   const { opening, kept, written } = writerOf(request, view, shown, checkpoint);
@@ -71,7 +73,7 @@ function writerOf(request: ParsedRequest, view: View, shown: History, checkpoint
   const joined = first?.role === "user" && !first.reference ? first : undefined;
   const opener = joined ?? textContent("user", "");
   const attached = (carried?.attachments ?? []).flatMap((at) => (history[at] ? wholeItem(request, history[at]) : []));
-  const unbound = new Set(shown.filter(({ bound }, at) => bound && at < view.thinkingFrom));
+  const unbound = new Set(shown.slice(0, view.thinkingFrom).filter(({ bound }) => bound));
   const orphans = orphansIn(view, shown);
 
   const prefixed = (message: Content, item: Buffer) => {
@@ -109,6 +111,7 @@ function writerOf(request: ParsedRequest, view: View, shown: History, checkpoint
 
 /** The last cache mark before the tail moves to the checkpoint, unless its own message stays in front of that. */
 function foldedMark(request: ParsedRequest, { tail, pinned }: View) {
+  if (!mayHold(request.history, "cacheMark")) return undefined;
   const folded = request.history.slice(0, tail.find((part) => part.kind === "kept")?.from);
   const at = folded.findLastIndex(({ cacheMark }) => cacheMark);
   const marked = folded[at];
@@ -119,7 +122,7 @@ function foldedMark(request: ParsedRequest, { tail, pinned }: View) {
 
 /** The late results of calls that are folded away, each as text, since a provider takes no result without its call. */
 function orphansIn(view: View, shown: History): Map<Content | undefined, string> {
-  if (!shown.some(({ running }) => running)) return new Map();
+  if (!mayHold(shown, "running") || !shown.some(({ running }) => running)) return new Map();
   const lost = [...pairResults(shown)].filter(([, { late, index }]) => late && !keeps(view, index));
   return new Map(lost.map(([at, { call }]) => [shown[at], shown[at] ? lateResultText(call, shown[at]) : ""]));
 }

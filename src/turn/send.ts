@@ -1,9 +1,11 @@
 import type { Scheduler } from "../compaction/summary/scheduler.js";
 import type { Features } from "../config/settings.js";
-import { tailOf } from "../context/view.js";
+import { tailOf, type View } from "../context/view.js";
 import type { Dialect, Reply } from "../dialects/dialect.js";
 import type { Prepared } from "../engine/engine.js";
 import { within } from "../history/groups.js";
+import type { History } from "../history/message.js";
+import { mayHold } from "../history/tally.js";
 import type { ModelTokens } from "../history/tokens.js";
 import { withMembers } from "../json/bytes.js";
 import type { JsonObject } from "../json/values.js";
@@ -62,9 +64,7 @@ export class TurnSender {
       return { prepared, answer: { ...answer, failure } };
     }
     const calibrate = (reported: ModelTokens | undefined) => {
-      const sent = [...within(shown, view.pinned), ...tailOf(view, shown)];
-      const countable = sent.every(({ media, opaque }) => media.length === 0 && !opaque);
-      if (countable && !view.carried?.attachments.length && !turn.request.fields.searches)
+      if (isCountable(view, shown) && !turn.request.fields.searches)
         this.deps.models.observe(turn.target, limits, size, reported);
     };
     return { calibrate, ...attempt };
@@ -140,6 +140,15 @@ export class TurnSender {
       fields,
     );
   }
+}
+
+/** Whether all that the view holds is text, so that the upstream's count of it can be set against Pleat's. */
+function isCountable(view: View, shown: History): boolean {
+  if (view.carried?.attachments.length) return false;
+  const allKept = view.tail.every(({ kind }) => kind === "kept");
+  if (allKept && !mayHold(shown, "media") && !mayHold(shown, "opaque")) return true;
+  const sent = [...within(shown, view.pinned), ...tailOf(view, shown)];
+  return sent.every(({ media, opaque }) => media.length === 0 && !opaque);
 }
 
 function blankFailure({ request, call }: Turn, { size, limits }: Prepared, reply: Reply) {

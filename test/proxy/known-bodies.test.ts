@@ -2,10 +2,11 @@
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { dialectNamed } from "../../src/dialects/index.js";
 import { NOTICES, noticeBlock } from "../../src/history/notices.js";
+import { Claim } from "../../src/request/memory.js";
 import { bodyIn, DIALECT_NAMES, DIALECTS, sendIn } from "../support/dialects.js";
 import { IMAGE } from "../support/generated.js";
 import { assistant, exchanges, filler, system, user } from "../support/histories.js";
-import { rig } from "../support/pleat.js";
+import { configWith, rig } from "../support/pleat.js";
 
 /** While `slow`, no history is taken to lack anything, so every message is looked at. */
 const tallies = vi.hoisted(() => ({ slow: false }));
@@ -81,6 +82,18 @@ describe.each(DIALECT_NAMES)("%s", (name) => {
   });
 });
 
+test("known tools and messages are still claimed", async () => {
+  const { pleat } = await rig();
+  const grow = vi.spyOn(Claim.prototype, "grow");
+  onTestFinished(() => grow.mockRestore());
+  const body = { messages: [user(filler(10_000)), assistant("OK."), user("And?")], tools: [tool("read", 20_000)] };
+  await pleat.chat(body);
+  grow.mockClear();
+  await pleat.chat(body);
+  const held = grow.mock.calls.reduce((sum, [more]) => sum + (more.held ?? 0), 0);
+  expect(held).toBeGreaterThan(JSON.stringify(body).length * 2);
+});
+
 const MARKED = { type: "text", text: "Keep this.", cache_control: { type: "ephemeral" } };
 const COMPACTION = { type: "compaction", id: "cmp_1", encrypted_content: "QUJD".repeat(100) };
 
@@ -89,10 +102,13 @@ test.each([
   ["a system message", "chat", [user("Hi."), system("Answer in French."), assistant("Oui.")]],
   ["a notice of Pleat's", "chat", [user("Hi."), assistant(`${noticeBlock([NOTICES.started])}Hello.`)]],
   ["a cache mark", "messages", [user([MARKED]), assistant("Kept.")]],
+  ["an item that Pleat cannot read", "responses", [{ type: "web_search_call", id: "ws_1", status: "completed" }]],
   ["a setting", "responses", [{ type: "configuration_update", reasoning: { effort: "high" } }]],
   ["the provider's compaction", "responses", [COMPACTION]],
 ])("%s far back in a known history still counts, until an edit takes it out", async (_, name, rare) => {
-  const send = await twins(name, { window: 8000 });
+  // A memory flush would race the summary to correct the ratio.
+  const config = configWith({ memoryFlush: { enabled: false } });
+  const send = await twins(name, { window: 8000, script: { ratio: 1.2 }, config });
   const body = (items, turns: number) => {
     const list = [...exchanges(3), ...items, ...exchanges(turns, 200, 1), user("And?")];
     return { ...bodyIn(name, [], { model: "claude-sonnet-4-5" }), [DIALECTS[name].list]: list };
