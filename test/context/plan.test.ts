@@ -83,6 +83,16 @@ describe("which checkpoint the view uses", () => {
     expect(planFor(chatOf(exchanges), { checkpoints, ...changes }).checkpoint?.cut).toBe(cut),
   );
 
+  test.each([
+    ["the ready one, when the turn that the old one splits ends", "a10 u10", 7, 5],
+    ["the old one while that turn goes on", "c10 t10", 7, 3],
+    ["the old one where that turn had ended before", "a10 u10 a10 u10", 9, 3],
+  ])("%s", (_, more, lastLength, cut) => {
+    const checkpoints = [checkpointAt(5, { trigger: "ahead", generation: 2 }), checkpointAt(3)];
+    const history = historyOf(`u10 c10 t9000 c10 t10 c10 t10 ${more}`);
+    expect(planFor(history, { checkpoints, generation: 1, lastLength }).checkpoint.cut).toBe(cut);
+  });
+
   test("none that would part a result from its call", () => {
     const checkpoints = [checkpointAt(2), checkpointAt(1)];
     expect(planFor(historyOf("u9000 c10 t10 a10 u10"), { checkpoints }).checkpoint.cut).toBe(1);

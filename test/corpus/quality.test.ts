@@ -12,11 +12,15 @@ async function scoreOf(name: string, window: number) {
   return JSON.parse(stdout).pleat;
 }
 
-test("coding-pi-refactor at 32k keeps 99% of its identifiers and 85% of its prefix", async () => {
-  const { identifiers, cacheableShare, failedTurns } = await scoreOf("coding-pi-refactor", 32_000);
+test("coding-pi-refactor at 32k keeps 99% of its identifiers and 85% of its prefix, and its summaries come from the cache", async () => {
+  const { identifiers, cacheableShare, failedTurns, summaryTokens, summaryTokensCached } = await scoreOf(
+    "coding-pi-refactor",
+    32_000,
+  );
   expect(failedTurns).toBe(0);
   expect(identifiers.share).toBeGreaterThanOrEqual(0.99);
   expect(cacheableShare).toBeGreaterThanOrEqual(0.85);
+  expect(summaryTokensCached / summaryTokens).toBeGreaterThanOrEqual(0.8);
 });
 
 test("coding-pi-refactor at 8k keeps 85% of its identifiers", async () => {

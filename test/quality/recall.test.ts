@@ -358,6 +358,24 @@ test.each([
   expect(tokens).toBeLessThanOrEqual(3000 * share);
 });
 
+test("in an agent's work, a question's quotes are short, and join those before it", async () => {
+  const { upstream, pleat } = await rig({ window: 16_000 });
+  const work = (from, steps, tokens) =>
+    Array.from({ length: steps }, (_, n) => toolRound(`c${from + n}`, "run", {}, filler(tokens, from + n))).flat();
+  const history = [...OPENING, ...lore(), user("Run it."), ...work(0, 70, 200), assistant("Done.")];
+  for (const [n, question] of ["What does the quokka eat?", "投影仪怎么启动？", QUESTION].entries()) {
+    history.push(user(question));
+    await pleat.chat(history);
+    history.push(...work(100 + n * 3, 3, 20), assistant("Done."));
+  }
+  const blocks = blocksIn(upstream);
+  expect([blocks.length, ["quokka", CHINESE, ENGLISH].filter((text) => !blocks.join().includes(text))]).toEqual([
+    3,
+    [],
+  ]);
+  expect(Math.max(...blocks.map(tokensIn))).toBeLessThanOrEqual(400);
+});
+
 test("quotes are left out where they would overflow the window", async () => {
   const { upstream, pleat } = await rig({ window: 4000 });
   const ask = (tokens) => pleat.chat([...OPENING, ...exchanges(30), user(`${filler(tokens)}. ${QUESTION}`)]);

@@ -139,6 +139,7 @@ export function storeContract(newPlace: () => Promise<object>) {
       ["a", "b", "secret"],
     ])
       await store.checkpoints.save(gone, checkpointAt(texts));
+    await store.checkpoints.save(gone, checkpointAt(["a"], { readFor: gone.key }));
     await store.transcripts.saveImported(gone, [{ body: "{}", hash: null, mark: null }]);
     expect((await store.transcripts.items("t", ["msg_1"])).get("msg_1")).toBe('"secret"');
 
@@ -152,7 +153,8 @@ export function storeContract(newPlace: () => Promise<object>) {
       store.transcripts.items("t", ["msg_1"]),
     ];
     expect(await Promise.all(left)).toEqual([[], undefined, [], new Map()]);
-    expect(await store.erasures.since(0)).toMatchObject([{ key: gone.key, checkpoints: ["a,b,secretundefined"] }]);
+    const [{ key, checkpoints }, ...others] = await store.erasures.since(0);
+    expect([key, checkpoints.sort(), others]).toEqual([gone.key, ["a,b,secretundefined", "aundefined"], []]);
   });
 
   test("a turn that ends after its conversation was erased is not stored, even under the same id again", async () => {
