@@ -196,6 +196,13 @@ test("a template that takes no user's message after a tool's gets a reply betwee
   expect(upstream.summaries().slice(-2)).toEqual(answered);
 });
 
+test("a small model's summary under the first heading alone is taken", async () => {
+  const summary = () => "## Decisions\n- They spoke of the river, the garden and the harbour.";
+  const { upstream, pleat } = await rig({ window: WINDOW, script: { summary } });
+  await grow(pleat);
+  expect([waysOf(upstream), upstream.seen().includes("They spoke of the river")]).toEqual([["cache"], true]);
+});
+
 test("a provider that takes no made-up reply gets none", async () => {
   const script = refusing(
     ({ messages }) => messages.at(-2).content === "I will pause here." && "reasoning_content is missing",

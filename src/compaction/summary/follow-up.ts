@@ -5,7 +5,7 @@ import { type Count, countOne, toEstimated } from "../../history/tokens.js";
 import type { Models } from "../../models/models.js";
 import type { FollowUpQuirks } from "../../models/quirks.js";
 import type { CachedPrefix, JobContext, MaskedRequest, Progress } from "../request.js";
-import { draftIn, type Flaw, flawOf, isSummary, mend, updated, withoutMusing } from "./audit.js";
+import { draftIn, type Flaw, flawOf, isSummary, mend, opensSummary, updated, withoutMusing } from "./audit.js";
 import { answerTokens, summaryWords, THINKING_ROOM, usableTokens } from "./chunk-sizer.js";
 import { TranscriptChunker } from "./chunks.js";
 import { type MemoryFlush, notesIn } from "./memory-flush.js";
@@ -111,10 +111,10 @@ export class FollowUp {
     const [prose = "", listed] = mask(withoutMusing(text)).split(NOTES_LINE, 2);
     const summary = isSummary(prose, source) ? prose.trim() : mask(draftIn(thinking)) || prose;
     const [tokens = 0, previousTokens = 0] = await this.deps.count([summary, previous]);
-    // Prose without the headings may be the app's own assistant going on, so it is not taken here.
     const size = { cutOff: cutOff && listed === undefined, tokens, sourceTokens: said.tokens + previousTokens, cap };
     const flaw = flawOf(summary, source, size);
-    if (flaw) return flaw;
+    // Bare prose may be the app's own assistant going on. The first heading, where small models stop, shows that it is not.
+    if (flaw && !(flaw === "unstructured" && opensSummary(summary))) return flaw;
 
     const checked = await withRulesCarried(previous, updated(previous, summary, source), history.slice(0, cut));
     const notes = flush && notesIn(listed?.trim() ?? "", cutOff, stretch(true).text);
