@@ -15,8 +15,8 @@ const sized = (bytes: number) => ({ opening: () => newHistory(bytes) });
 
 /** A small conversation soon outgrows its size, so there are many of those. They also warm the servers up. */
 export const SHAPES = Object.entries({
-  "2 KB": { ...sized(1700), conversations: 800, unmeasured: 1, turns: 3, newBytes: 80 },
-  "A chat of 200-600 messages": { opening: () => newChat(200), conversations: 5, turns: 200, newBytes: 100 },
+  "2 KB": { ...sized(1700), conversations: 600, unmeasured: 1, turns: 3, newBytes: 80 },
+  "A chat of 200-600 messages": { opening: () => newChat(200), conversations: 4, turns: 200, newBytes: 100 },
   "An agent": agent(CHAT),
   "An agent, tools first": agent(CHAT, ({ tools, messages }) => ({ tools, messages })),
   "An agent, Messages": agent(MESSAGES),
