@@ -22,6 +22,8 @@ test.each(cases)("$dialect: $name replays in a window of $window (known: $known)
   const { messages, tools } = conversation(name);
   const { options, fields } = setUp(given);
   const { upstream, pleat } = await rig(options);
+  // A call that goes on from the view has these too, from the cache.
+  const fixed = chatProtocol.tokens({ messages: messages.slice(0, 1).filter(({ role }) => role === "system"), tools });
   let read = 0;
   for (const { history, reply } of turnsOf(dialect === "messages" ? asClaudeWrites(messages) : messages)) {
     Object.assign(upstream.script, { reply: () => reply, alternation: !alternationFault(history) });
@@ -35,7 +37,8 @@ test.each(cases)("$dialect: $name replays in a window of $window (known: $known)
       reloads: upstream.reloads(),
     };
     expect({ at, ...found }).toEqual({ at, faults: [], cuts: 0, reloads: 0 });
-    for (const { purpose, tokens } of upstream.requests.splice(0)) if (purpose === "summary") read += tokens ?? 0;
+    for (const { purpose, tokens, raw } of upstream.requests.splice(0))
+      if (purpose === "summary" && tokens) read += tokens - (raw.includes("<transcript>") ? 0 : fixed);
   }
   expect(read).toBeLessThanOrEqual(2 * chatProtocol.tokens({ messages, tools }));
   expect((await pleat.get("/pleat/conversations")).json.data).toHaveLength(1);
