@@ -22,7 +22,7 @@ import type { Meaning } from "../recall/meaning/meaning.js";
 import type { QuoteFinder } from "../recall/quotes.js";
 import { isFindable, lookupFor } from "../request/lookups.js";
 import { onCompactRoute, providerCompacts } from "../request/provider-compaction.js";
-import { type ParsedRequest, preambleOf, presentedBy } from "../request/request.js";
+import { type ParsedRequest, preambleHash, presentedBy } from "../request/request.js";
 import type { Turn } from "../request/turn.js";
 import type { Metrics } from "../telemetry/metrics.js";
 import { compactionTargets } from "../upstream/target.js";
@@ -195,7 +195,7 @@ export class BuiltInEngine implements Engine {
     const budget = budgetAt(history, cut, planned.budget);
     const { dialect, fields } = request;
     const targets = { target, dialect, fields, ...compactionTargets(this.deps.settings, call.caller, target) };
-    const [preamble, { claim }] = [preambleOf(request), call];
+    const [preamble, { claim }] = [preambleHash(request), call];
     return { conversation, history, preamble, base, known, cut, trigger, focus, budget, claim, ...targets };
   }
 

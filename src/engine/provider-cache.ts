@@ -1,6 +1,7 @@
 // What the provider's prompt cache may be taken to hold. No provider tells, so it follows from the last turn.
 import type { Settings } from "../config/settings.js";
 import { lifetimeOf } from "../dialects/parts.js";
+import { mayHold } from "../history/tally.js";
 import type { ModelLimits } from "../models/models.js";
 import type { ParsedRequest } from "../request/request.js";
 import type { Turn } from "../request/turn.js";
@@ -9,7 +10,8 @@ const MINUTE_MS = 60_000;
 const USUAL_MINUTES = 5;
 
 export const lastMarkOf = ({ fields, history }: ParsedRequest) =>
-  fields.cacheMark ?? history.findLast(({ cacheMark }) => cacheMark)?.cacheMark;
+  fields.cacheMark ??
+  (mayHold(history, "cacheMark") ? history.findLast(({ cacheMark }) => cacheMark)?.cacheMark : undefined);
 
 export const hasMarks = (request: ParsedRequest) => lastMarkOf(request) !== undefined;
 

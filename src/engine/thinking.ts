@@ -4,14 +4,20 @@ import { createHash } from "node:crypto";
 import type { View } from "../context/view.js";
 import type { Conversation, ViewMark } from "../history/conversation.js";
 import { hasPrefix, shortHash } from "../history/identity.js";
+import type { History } from "../history/message.js";
+import { mayHold } from "../history/tally.js";
 import type { ParsedRequest } from "../request/request.js";
 import type { Turn } from "../request/turn.js";
 import type { TurnState } from "./engine.js";
 
+/** Just past the newest message with a signed block, or 0. */
+const endOfBound = (history: History) =>
+  mayHold(history, "bound") ? history.findLastIndex(({ bound }) => bound) + 1 : 0;
+
 /** The view without the thinking that it has made invalid. */
 export function withValidThinking({ request, conversation }: Turn, view: View, state: TurnState): View {
   const { history } = request;
-  const end = history.findLastIndex(({ bound }) => bound) + 1;
+  const end = endOfBound(history);
   if (end === 0) return view;
   const from = state.thinkingRefused ? undefined : validFrom(request, conversation, view, end);
   return { ...view, thinkingFrom: from ?? end };
@@ -38,7 +44,7 @@ export function markOf(request: ParsedRequest, view: View): ViewMark {
 
 /** Names the prompt up to the newest signed block. */
 function upToThinking(request: ParsedRequest, view: View): string {
-  const end = request.history.findLastIndex(({ bound }) => bound) + 1;
+  const end = endOfBound(request.history);
   return end === 0 ? "" : shortHash(`${request.history[end - 1]?.hash}${changesBefore(request, view, end)}`);
 }
 

@@ -1,7 +1,7 @@
 // Each message carries what the history up to it adds up to, so that a turn need not go through all messages again.
 
 /** What most histories have none of. Each is a field of a message. */
-const TRAITS = ["pin", "sets", "media", "opaque", "spans", "cacheMark", "running", "edited"] as const;
+const TRAITS = ["pin", "sets", "media", "opaque", "spans", "cacheMark", "running", "bound", "edited"] as const;
 export type Trait = (typeof TRAITS)[number];
 
 export interface Tally {

@@ -58,7 +58,7 @@ export function systemItemsOf(request: Pick<ParsedRequest, "dialect" | "envelope
 }
 
 /** Names what the model reads beside the history: the system text, the tools and all else in the prompt, but for cache marks. */
-export function preambleOf({ dialect, fields, envelope, systemMessages }: ParsedRequest): string {
+export function preambleHash({ dialect, fields, envelope, systemMessages }: ParsedRequest): string {
   const texts = systemMessages.map((item) => dialect.content(parseBytes(item))?.text);
   const { [dialect.listKey]: _list, system, ...members } = readByModel(asObject(parseBytes(Buffer.concat(envelope))));
   // A format with system text of its own may have more there than the model reads.
@@ -72,7 +72,7 @@ export function presentedBy(request: ParsedRequest, history = request.history): 
   return {
     history,
     get preamble() {
-      preamble ??= preambleOf(request);
+      preamble ??= preambleHash(request);
       return preamble;
     },
   };
