@@ -9,7 +9,7 @@ import { filler, seeded, user } from "../support/histories.js";
 import { programNamed } from "../support/machine.js";
 import { rig, spawnPleat, startPleat, tempFolder } from "../support/pleat.js";
 import { KILLS, SEED } from "../support/runs.js";
-import { startUpstream } from "../support/upstream.js";
+import { startUpstream, stretchIn } from "../support/upstream.js";
 
 const textsIn = async (pleat, id) => {
   const { status, text } = await pleat.get(`/pleat/conversations/${id}/transcript`);
@@ -43,7 +43,7 @@ async function rideOut(upstream, pleat, breakStore, mendStore) {
   await (pleat.close ? pleat.close(10_000) : pleat.stop("SIGTERM"));
   const again = await startPleat({ upstream, window: 4000, dataDir: pleat.dataDir });
   await again.chat(chat.messages.slice(0, -1), { "x-conversation-id": "one" });
-  const read = upstream.summaries().flatMap(({ raw }) => raw.toString().match(/User: Turn \d+\./g) ?? []);
+  const read = upstream.summaries().flatMap((call) => stretchIn(call).match(/Turn \d+\./g) ?? []);
   expect(read).toEqual([...new Set(read)]);
 }
 

@@ -5,7 +5,7 @@ import { bodyIn, DIALECT_NAMES, sendIn } from "../support/dialects.js";
 import { assistant, filler, system, toolRound, user } from "../support/histories.js";
 import { rig } from "../support/pleat.js";
 import { runsIn, SEED } from "../support/runs.js";
-import { summaryOf } from "../support/upstream.js";
+import { stretchIn, summaryOf } from "../support/upstream.js";
 import { IMAGE, parts } from "./history.js";
 
 /** Each gives messages that alternate and end in a reply. `own` stays the same between requests, and `passing` does not. */
@@ -61,7 +61,7 @@ test.each(DIALECT_NAMES)(
         expect([answer.error, upstream.faults()]).toEqual([undefined, []]);
         expect((upstream.seen().match(/passing_\d+/g) ?? []).filter((mark) => mark !== `passing_${n}`)).toEqual([]);
       }
-      const replies = upstream.summaries().flatMap(({ raw }) => raw.toString().match(/Assistant: own_\d+x/g) ?? []);
+      const replies = upstream.summaries().flatMap((call) => stretchIn(call).match(/Assistant: own_\d+x/g) ?? []);
       expect(replies.filter((one, at) => replies.indexOf(one) < at)).toEqual([]);
       upstream.requests.length = 0;
     });

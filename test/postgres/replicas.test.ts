@@ -6,7 +6,7 @@ import { oversized } from "../support/folding.js";
 import { assistant, exchanges, filler, gate, user } from "../support/histories.js";
 import { contentsOf } from "../support/machine.js";
 import { runCli, spawnPleat } from "../support/pleat.js";
-import { startUpstream, summaryOf } from "../support/upstream.js";
+import { startUpstream, stretchIn, summaryOf } from "../support/upstream.js";
 import { useCluster } from "./cluster.js";
 
 const cluster = useCluster();
@@ -89,7 +89,7 @@ test("while PostgreSQL is down no request fails and no summary is made twice, an
   await eventually(async () => expect((await pleat.get("/readyz")).json.store).toBe("ok"));
   expect((await talk(40, 45)).action).not.toBe("degraded");
 
-  const read = upstream.summaries().flatMap(({ raw }) => raw.toString().match(/User: Turn \d+\./g) ?? []);
+  const read = upstream.summaries().flatMap((call) => stretchIn(call).match(/Turn \d+\./g) ?? []);
   expect(read).toEqual([...new Set(read)]);
   expect((await pleat.get("/pleat/conversations", headers)).json.data).toMatchObject([{ messages: 90 }]);
   expect(cluster.dump(databaseUrl)).not.toContain(key);
