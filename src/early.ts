@@ -4,7 +4,7 @@ import { setImmediate } from "node:timers/promises";
 import type { Settings } from "./config/settings.js";
 import { isLoopback } from "./config/urls.js";
 import { type Listener, listenWith, type Service } from "./listener.js";
-import { looksSound } from "./store/glance.js";
+import { ensureSound } from "./store/glance.js";
 
 export interface EarlyListener<Loaded> extends Listener {
   /** Loads the service, once. Where that fails, the listener is still to be closed. */
@@ -50,7 +50,7 @@ async function mayBeRefused(settings: Settings): Promise<boolean> {
   const { host, plugins, databaseUrl, dataDir } = settings;
   if (plugins.paths.length > 0 || plugins.contextEngine !== "legacy" || databaseUrl) return true;
   if (!isLoopback(host) && (await import("./open-keys.js")).exposedUpstream(settings)) return true;
-  return !looksSound(dataDir);
+  return !ensureSound(dataDir);
 }
 
 /** Until the service is there, it answers `/healthz` and holds every other request. */

@@ -3,13 +3,11 @@
 
 import { sql } from "kysely";
 import { StoreFailure, troubleIn } from "./failure.js";
-import { MIGRATIONS } from "./migrations.js";
+import { MIGRATIONS, MIGRATIONS_TABLE } from "./migrations.js";
 import type { Database } from "./schema.js";
 
 /** Not the number that Kysely uses: an earlier release may have left that lock behind in a pooler. */
 const LOCK = sql`select set_config('lock_timeout', '1s', true), pg_advisory_xact_lock(hashtext('pleat'), 0)`;
-const TABLE = sql`create table if not exists kysely_migration (
-  name varchar(255) not null primary key, "timestamp" varchar(255) not null)`;
 
 /** Applies all that is missing or nothing. It fails as `locked` while another process is at it. */
 export async function migrate(database: Database, shared: boolean): Promise<void> {
@@ -20,7 +18,7 @@ export async function migrate(database: Database, shared: boolean): Promise<void
   if (missing?.length === 0) return;
   await database.transaction().execute(async (db) => {
     if (shared) await LOCK.execute(db);
-    await TABLE.execute(db);
+    await sql.raw(MIGRATIONS_TABLE).execute(db);
     for (const [name, statements] of await missingIn(db)) {
       for (const statement of statements) await sql.raw(statement).execute(db);
       await sql`insert into kysely_migration values (${name}, ${new Date().toISOString()})`.execute(db);

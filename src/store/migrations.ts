@@ -80,3 +80,7 @@ export const MIGRATIONS: Record<string, string[]> = {
     `create index vectors_by_conversation on vectors (conversation)`,
   ],
 };
+
+/** Lists those that have been applied. */
+export const MIGRATIONS_TABLE = `create table if not exists kysely_migration (
+  name varchar(255) not null primary key, "timestamp" varchar(255) not null)`;

@@ -1,4 +1,3 @@
-import { randomBytes } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Kysely, sql } from "kysely";
 import { InputError } from "../errors.js";
@@ -7,6 +6,7 @@ import { type Connection, postgres, sqlite } from "./connect.js";
 import { Conversations } from "./conversations.js";
 import { Erasures } from "./erasures.js";
 import { StoreFailure, troubleIn } from "./failure.js";
+import { newSecret } from "./glance.js";
 import { Keys } from "./keys.js";
 import { Leases } from "./leases.js";
 import { migrate } from "./migrate.js";
@@ -121,7 +121,7 @@ async function secretOf(db: Database): Promise<string> {
   const read = () => db.selectFrom("meta").select("value").where("name", "=", "secret");
   const known = await read().executeTakeFirst();
   if (known) return known.value;
-  const secret = { name: "secret", value: randomBytes(32).toString("base64url") };
+  const secret = { name: "secret", value: newSecret() };
   await db
     .insertInto("meta")
     .values(secret)

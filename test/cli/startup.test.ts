@@ -1,7 +1,7 @@
 // What a start loads, and what it does before the proxy is there. No test here goes by time.
 import { spawn } from "node:child_process";
 import { EventEmitter, once } from "node:events";
-import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { connect, createServer } from "node:net";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
@@ -76,13 +76,27 @@ test("serve is healthy before the proxy has loaded, and then answers the turn th
   expect(loaded()).not.toContain("/src/dashboard/");
 });
 
-test("up to the opening of its port, serve loads only what reads the settings", async () => {
+test("up to the opening of its port, serve loads only what reads the settings and the store", async () => {
   const taken = createServer().listen(0, "127.0.0.1");
   onTestFinished(() => taken.close());
   await once(taken, "listening");
   const { ended, packages } = start(["serve", "--port", `${taken.address().port}`]);
   expect(await ended).toEqual({ code: 1, stderr: expect.stringContaining("the port is in use") });
-  expect(packages()).toEqual(["commander", "zod"]);
+  expect(packages()).toEqual(["better-sqlite3", "bindings", "commander", "file-uri-to-path", "zod"]);
+});
+
+test("a healthy Pleat has its store, just as the proxy would have made it", async () => {
+  const [{ home }, usual] = [await serving({ held: true }), tempFolder()];
+  await stored(usual);
+  const Sqlite = (await import("better-sqlite3")).default;
+  const shapeOf = (dataDir) => {
+    const file = new Sqlite(join(dataDir, "pleat.db"), { fileMustExist: true });
+    onTestFinished(() => file.close());
+    const queries = ["select sql from sqlite_master", "select name from kysely_migration", "select name from meta"];
+    const rows = [...queries, "pragma journal_mode"].map((query) => file.prepare(query).all());
+    return [rows, statSync(join(dataDir, "pleat.db")).mode];
+  };
+  expect(shapeOf(join(home, ".pleat"))).toEqual(shapeOf(usual));
 });
 
 test("a signal while the proxy loads is an orderly stop", async () => {
