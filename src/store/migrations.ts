@@ -79,6 +79,28 @@ export const MIGRATIONS: Record<string, string[]> = {
       conversation text not null references conversations (key) on delete cascade, primary key (key, tenant))`,
     `create index vectors_by_conversation on vectors (conversation)`,
   ],
+  "0005": [
+    `alter table conversations add column title text`,
+    ...["model", "upstream", "degraded", "checkpoint", "parts"].map(
+      (name) => `alter table turns add column ${name} text`,
+    ),
+    ...["retries", "observed", "input", "cached", "cacheWritten", "output"].map(
+      (name) => `alter table turns add column "${name}" integer`,
+    ),
+    `alter table turns add column record bytea`,
+    `drop index turns_by_conversation`,
+    `create index turns_by_conversation on turns (conversation, at)`,
+    `create table calls (
+      conversation text not null references conversations (key) on delete cascade, at double precision not null,
+      purpose text not null, model text not null, upstream text not null, cut integer, failure text,
+      input integer not null, cached integer, "cacheWritten" integer, output integer not null)`,
+    `create index calls_by_conversation on calls (conversation, at)`,
+    `create table preambles (key text not null, tenant text not null, body bytea not null, primary key (tenant, key))`,
+    `create table preamble_uses (
+      conversation text not null references conversations (key) on delete cascade, key text not null,
+      tenant text not null, primary key (conversation, key))`,
+    `create index preamble_uses_by_key on preamble_uses (tenant, key)`,
+  ],
 };
 
 /** Lists those that have been applied. */

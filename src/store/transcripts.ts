@@ -14,7 +14,7 @@ export class Transcripts {
   async messages({ key }: Conversation, hashes?: readonly string[]): Promise<StoredMessage[]> {
     return this.#entriesOf(key)
       .$if(hashes !== undefined, (query) => query.where("hash", "in", hashes ?? []))
-      .selectAll("entries")
+      .select(["conversation", "entries.tenant", "hash", "parent", "position", "content", "createdAt"])
       .select(["contents.dialect", "contents.body"])
       .orderBy("position")
       .orderBy("createdAt")
