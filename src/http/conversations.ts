@@ -7,6 +7,7 @@ import { asObject, asText, parseJson } from "../json/values.js";
 import { tenantWritten } from "../tenants.js";
 import type { Access, Identity } from "./access.js";
 import type { Deps, Env } from "./context.js";
+import { flag, wholeNumber } from "./query.js";
 import { showing } from "./showing.js";
 
 const PAGE = 100;
@@ -92,16 +93,4 @@ function theOne<T>([found, other]: T[], hint = ""): T {
   if (!other) return found;
   const message = "Several tenants have a conversation with this id. Name one with ?tenant=.";
   throw new ApiError(409, "ambiguous_conversation", message);
-}
-
-function flag(c: Context<Env>, name: string): boolean {
-  const value = c.req.query(name) ?? "false";
-  if (value === "true" || value === "false") return value === "true";
-  throw new ApiError(400, "invalid_query", `\`${name}\` is true or false.`);
-}
-
-function wholeNumber(c: Context<Env>, name: string, usual: number, most: number): number {
-  const value = Number(c.req.query(name) ?? usual);
-  if (Number.isInteger(value) && value >= 0 && value <= most) return value;
-  throw new ApiError(400, "invalid_query", `\`${name}\` is a whole number from 0 to ${most}.`);
 }
