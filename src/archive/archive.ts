@@ -15,6 +15,7 @@ import type { Tables } from "../store/schema.js";
 import { Store } from "../store/store.js";
 import { Eraser } from "./eraser.js";
 import { checkpointNamed, exportOf, type Selection } from "./exports.js";
+import { Finder } from "./finder.js";
 import { storeBranchAt, storeImported } from "./import.js";
 import type { ImportedConversation } from "./import-file.js";
 import { onActiveBranch } from "./traced.js";
@@ -38,6 +39,7 @@ function describeCheckpoint(checkpoint: Checkpoint) {
 /** What is stored, for people. The API, the dashboard and the CLI reach the store only through it. */
 export class Archive {
   readonly eraser: Eraser;
+  readonly finder: Finder;
 
   constructor(
     private readonly store: Store,
@@ -48,6 +50,7 @@ export class Archive {
     private readonly frames = new FrameReader(),
   ) {
     this.eraser = new Eraser((operation) => this.#run(operation), files, caches);
+    this.finder = new Finder((operation) => this.#run(operation));
   }
 
   /** The key with which credentials are hashed. Every replica has the same one, once its store has opened. */

@@ -4,7 +4,7 @@ import type { StoredErasure } from "../store/erasures.js";
 import type { MemoryFiles } from "../store/memory-files.js";
 import type { Store } from "../store/store.js";
 
-type WithStore = <T>(operation: (store: Store) => Promise<T>) => Promise<T>;
+export type WithStore = <T>(operation: (store: Store) => Promise<T>) => Promise<T>;
 
 /** What an id stands for in one tenant: its conversation, and those that `/new` went on to, oldest first. */
 export interface Lineage {

@@ -2,14 +2,20 @@ import type { Conversation } from "../history/conversation.js";
 import type { StoreGuard } from "../store/guard.js";
 import type { Store } from "../store/store.js";
 import type { Archive } from "./archive.js";
+import { Indexer } from "./indexer.js";
 
 const ROUND_MS = 1000;
+/** How much of a round may go to the search index. */
+const INDEXING_MS = 250;
 const RETENTION_ROUNDS = 60;
 const MOST_PER_ROUND = 200;
 /** Allows for a replica's clock, and for a deletion that took a while to commit. */
 const OVERLAP_MS = 60_000;
 
-/** Carries out retention, follows the erasures of other processes, and finishes those that a reader held up. Gives its stop. */
+/**
+ * Carries out retention, follows the erasures of other processes, finishes those that a reader held up, and keeps the
+ * search index up to date. Gives its stop.
+ */
 export function startJanitor(
   archive: Archive,
   guard: StoreGuard,
@@ -20,6 +26,13 @@ export function startJanitor(
   let since = 0;
   let rounds = 0;
   let running: Promise<unknown> | undefined;
+  let stopped = false;
+  const indexer = new Indexer();
+
+  const index = () => {
+    const until = performance.now() + INDEXING_MS;
+    return guard.require((store) => indexer.work(store, () => !stopped && performance.now() < until));
+  };
 
   const round = () =>
     guard.require(async (store) => {
@@ -39,12 +52,14 @@ export function startJanitor(
   const timer = setInterval(() => {
     // The guard has reported a failure, and the next round tries again.
     running ??= round()
+      .then(index)
       .catch(() => {})
       .finally(() => {
         running = undefined;
       });
   }, ROUND_MS).unref();
   return async () => {
+    stopped = true;
     clearInterval(timer);
     await running;
   };

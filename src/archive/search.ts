@@ -1,29 +1,53 @@
-import { countedText } from "../history/message.js";
 import { sliceText } from "../history/text.js";
 import type { TranscriptMessage } from "../history/transcript.js";
+import { Query, type Range } from "./search-query.js";
+import { insideWord, normalised, searchedText } from "./search-text.js";
 
 const CONTEXT_CHARS = 80;
+/** How much of that is given up for an excerpt to end at white space. */
+const SLACK_CHARS = 30;
 
 export interface Match {
   message: TranscriptMessage;
-  /** The words around the first hit. */
+  /** The words around the best hit. */
   before: string;
   hit: string;
   after: string;
+  /** What to highlight in `before + hit + after`. */
+  marks: Range[];
 }
 
-/** The messages that hold every word of the query, in any case. */
+/** The messages that hold every word and quoted phrase of the query, in any case. */
 export function searchMessages(messages: readonly TranscriptMessage[], query: string): Match[] {
-  const words = query.normalize().split(/\s+/).filter(Boolean);
-  const patterns = words.map((word) => new RegExp(word.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&"), "iu"));
-  return messages.flatMap((message) => {
-    const text = countedText(message).normalize();
-    const first = patterns.every((pattern) => pattern.test(text)) ? patterns[0]?.exec(text) : undefined;
-    if (!first) return [];
-    const [from, to] = [first.index, first.index + first[0].length];
-    const around = (start: number, end: number) => sliceText(text, start, end).replace(/\s+/g, " ");
-    const before = (from > CONTEXT_CHARS ? "…" : "") + around(from - CONTEXT_CHARS, from);
-    const after = around(to, to + CONTEXT_CHARS) + (to + CONTEXT_CHARS < text.length ? "…" : "");
-    return [{ message, before, hit: first[0], after }];
-  });
+  const parsed = new Query(query);
+  return messages.flatMap((message) => matchIn(message, searchedText(message), parsed) ?? []);
+}
+
+/** What to highlight in a text: the whole query wherever it stands, or else its words and phrases. In order. */
+export function hitsIn(text: string, query: string): Range[] {
+  const { text: normal, offsetOf } = normalised(text);
+  return new Query(query).hitsIn(normal).map(({ from, to }) => ({ from: offsetOf(from), to: offsetOf(to) }));
+}
+
+/** `text` is the message's `searchedText`. */
+export function matchIn(message: TranscriptMessage, text: string, query: Query): Match | undefined {
+  const best = query.bestIn(text);
+  if (!best) return undefined;
+  const [start, end] = [edgeOf(text, best.from, -1), edgeOf(text, best.to, 1)];
+  const line = (from: number, to: number) => sliceText(text, from, to).replace(/\s+/g, " ");
+  const before = (start > 0 ? "…" : "") + line(start, best.from).trimStart();
+  const after = line(best.to, end).trimEnd() + (end < text.length ? "…" : "");
+  const hit = line(best.from, best.to);
+  return { message, before, hit, after, marks: query.hitsIn(before + hit + after) };
+}
+
+/** Where an excerpt ends on one side of its hit: at white space, or else between words, unless one word fills it. */
+function edgeOf(text: string, hit: number, side: 1 | -1): number {
+  const furthest = hit + side * CONTEXT_CHARS;
+  if (furthest <= 0 || furthest >= text.length) return side < 0 ? 0 : text.length;
+  for (let back = 0; back <= SLACK_CHARS; back++)
+    if (/\s/.test(text.charAt(furthest - side * back))) return furthest - side * back;
+  for (let back = 0; back <= CONTEXT_CHARS; back++)
+    if (!insideWord(text, furthest - side * back)) return furthest - side * back;
+  return furthest;
 }

@@ -9,6 +9,7 @@ import { locator, proxyRoots } from "./locate.js";
 import { mcpRoute } from "./mcp.js";
 import { guardOrigins } from "./origins.js";
 import { proxy } from "./proxy.js";
+import { searchRoute } from "./search.js";
 import { refuseWebSockets } from "./websockets.js";
 
 const NO_ROUTE = new ApiError(
@@ -42,6 +43,7 @@ export function createApp(deps: Deps): Hono<Env> {
   for (const root of proxyRoots()) app.all(`/${root}/*`, origins, noWebSockets, relay);
   app.use("/pleat/*", origins);
   app.route("/pleat/conversations", conversationRoutes(deps));
+  app.get("/pleat/search", searchRoute(deps));
   app.all("/pleat/mcp", mcpRoute(deps));
   app.all(`${DASHBOARD}/*`, lateDashboard(deps));
 

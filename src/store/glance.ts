@@ -4,7 +4,7 @@ import { accessSync, closeSync, constants, existsSync, mkdirSync, openSync } fro
 import { createRequire } from "node:module";
 import { join } from "node:path";
 import type { Database } from "better-sqlite3";
-import { MIGRATIONS, MIGRATIONS_TABLE } from "./migrations.js";
+import { MIGRATIONS, MIGRATIONS_TABLE, sqlFor } from "./migrations.js";
 
 export function sqliteFile(dataDir: string): string {
   return join(dataDir, "pleat.db");
@@ -43,7 +43,7 @@ function create(file: Database): void {
   file.transaction(() => {
     file.exec(MIGRATIONS_TABLE);
     for (const [name, statements] of Object.entries(MIGRATIONS)) {
-      for (const statement of statements) file.exec(statement);
+      for (const statement of sqlFor("sqlite", statements)) file.exec(statement);
       file.prepare("insert into kysely_migration values (?, ?)").run(name, new Date().toISOString());
     }
     file.prepare("insert into meta values ('secret', ?)").run(newSecret());

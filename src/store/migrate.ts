@@ -3,7 +3,7 @@
 
 import { sql } from "kysely";
 import { StoreFailure, troubleIn } from "./failure.js";
-import { MIGRATIONS, MIGRATIONS_TABLE } from "./migrations.js";
+import { MIGRATIONS, MIGRATIONS_TABLE, type Statement, sqlFor } from "./migrations.js";
 import type { Database } from "./schema.js";
 
 /** Not the number that Kysely uses: an earlier release may have left that lock behind in a pooler. */
@@ -20,13 +20,13 @@ export async function migrate(database: Database, shared: boolean): Promise<void
     if (shared) await LOCK.execute(db);
     await sql.raw(MIGRATIONS_TABLE).execute(db);
     for (const [name, statements] of await missingIn(db)) {
-      for (const statement of statements) await sql.raw(statement).execute(db);
+      for (const statement of sqlFor(shared ? "postgres" : "sqlite", statements)) await sql.raw(statement).execute(db);
       await sql`insert into kysely_migration values (${name}, ${new Date().toISOString()})`.execute(db);
     }
   });
 }
 
-async function missingIn(db: Database): Promise<[string, string[]][]> {
+async function missingIn(db: Database): Promise<[string, Statement[]][]> {
   const applied = (await sql<{ name: string }>`select name from kysely_migration`.execute(db)).rows.map(
     ({ name }) => name,
   );

@@ -1,5 +1,12 @@
-// In the SQL that SQLite and PostgreSQL share. Times are epoch milliseconds. A released migration never changes.
-export const MIGRATIONS: Record<string, string[]> = {
+type Kind = "sqlite" | "postgres";
+/** In the SQL that SQLite and PostgreSQL share, or else what each needs. */
+export type Statement = string | Record<Kind, string[]>;
+
+export const sqlFor = (kind: Kind, statements: Statement[]) =>
+  statements.flatMap((statement) => (typeof statement === "string" ? statement : statement[kind]));
+
+// Times are epoch milliseconds. A released migration never changes.
+export const MIGRATIONS: Record<string, Statement[]> = {
   "0001": [
     `create table meta (name text primary key, value text not null)`,
     `create table conversations (
@@ -100,6 +107,24 @@ export const MIGRATIONS: Record<string, string[]> = {
       conversation text not null references conversations (key) on delete cascade, key text not null,
       tenant text not null, primary key (conversation, key))`,
     `create index preamble_uses_by_key on preamble_uses (tenant, key)`,
+    // The id of its row in `words`. The index also lists those that have none yet, in order.
+    `alter table entries add column indexed bigint`,
+    `create index entries_by_indexed on entries (indexed, "createdAt", position) where content is not null`,
+    {
+      sqlite: [
+        `create virtual table words using fts5 (terms, content='', contentless_delete=1, detail=none, tokenize=ascii)`,
+        `create trigger words_erased after delete on entries when old.indexed is not null
+          begin delete from words where rowid = old.indexed; end`,
+      ],
+      postgres: [
+        `create table words (
+          id bigint primary key, conversation text not null references conversations (key) on delete cascade,
+          terms integer[] not null)`,
+        `create sequence word_ids owned by words.id`,
+        `create index words_by_conversation on words (conversation)`,
+        `create index words_by_term on words using gin (terms)`,
+      ],
+    },
   ],
 };
 

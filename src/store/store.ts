@@ -18,6 +18,7 @@ import { Signouts } from "./signouts.js";
 import { type Transact, transactOn } from "./transactions.js";
 import { Transcripts } from "./transcripts.js";
 import { Vectors } from "./vectors.js";
+import { Words } from "./words.js";
 
 /** How long a start waits for a lock, such as that of a replica which is migrating. */
 const OPEN_MS = 5000;
@@ -34,6 +35,7 @@ export class Store {
   readonly leases: Leases;
   readonly keys: Keys;
   readonly signouts: Signouts;
+  readonly words: Words;
   readonly probe: WriteProbe;
   /** Whether other machines may be using it. */
   readonly shared: boolean;
@@ -60,6 +62,7 @@ export class Store {
     this.leases = new Leases(db);
     this.keys = new Keys(db);
     this.signouts = new Signouts(db);
+    this.words = new Words(db, transact, shared);
   }
 
   /** A `serving` store is refused only where it is broken. After other trouble it stays `unopened`, for `prepare`. */

@@ -10,7 +10,8 @@ export function copiesOf(columns: string[], count: number, strangers: boolean): 
   const numbers = `with recursive copy(n) as (select 1 union all select n + 1 from copy where n < ${count})`;
   const names = columns.map((column) => `"${column}"`);
   return [
-    `${numbers} insert into entries select 'k' || n, ${tenant}, hash, parent, position, content, "createdAt" from copy, entries`,
+    `${numbers} insert into entries (conversation, tenant, hash, parent, position, content, "createdAt")
+      select 'k' || n, ${tenant}, hash, parent, position, content, "createdAt" from copy, entries`,
     `${numbers} insert into conversations (${names})
       select ${columns.map((column, at) => changed[column] ?? names[at])} from copy, conversations`,
   ];
