@@ -10,7 +10,7 @@ const LARGEST_PAGE = 100;
 export const LONGEST_QUERY = 200;
 
 const TRANSCRIPTS_OFF =
-  "This server stores no transcripts, so it has no text to search. Set `pleat.storage.transcripts` to true to store them.";
+  "This server stores no transcripts, so it has no text to search. Set `pleat.transcripts` to true to store them.";
 
 /** `/pleat/search`: in a caller's own conversations, or in everyone's for the admin. */
 export function searchRoute({ access, archive, settings }: Deps): Handler<Env> {

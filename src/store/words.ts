@@ -1,7 +1,7 @@
 import { sql } from "kysely";
 import type { Database, Entry } from "./schema.js";
-import type { StoredMessage } from "./transcripts.js";
 import type { Transact } from "./transactions.js";
+import type { StoredMessage } from "./transcripts.js";
 
 /** An entry that has text, and the size of its JSON. */
 export type SizedEntry = Entry & { bytes: number };
