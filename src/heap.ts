@@ -5,7 +5,7 @@ import { getHeapStatistics } from "node:v8";
 export const MB = 1024 ** 2;
 /** From this heap on, the caches have their full size, which is this much together. */
 const ROOMY_HEAP = 2660 * MB;
-const FULL_CACHES = 520 * MB;
+const FULL_CACHES = 584 * MB;
 /** Pleat at rest: on the heap, and in all, which is mostly the token counter's thread. */
 const IDLE_HEAP = 28 * MB;
 const IDLE_RESIDENT = 230 * MB;

@@ -84,7 +84,7 @@ export async function assemble(settings: Settings, log: Logger, owner?: string, 
   const compactor = new Compactor(jobDeps, settings);
   attachHooks(compactor.events, plugins.hooks, log);
 
-  const recorder = new TurnRecorder(guard, storage.transcripts);
+  const recorder = new TurnRecorder(guard, caches, storage.transcripts);
   const sender = new TurnSender({ client, models, scheduler, metrics }, features);
   const meaning = meaningFor({ client, caches, models, scheduler, guard, leaser, metrics, log }, settings);
   const retriever = new Retriever(caches, meaning);

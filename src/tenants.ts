@@ -1,5 +1,6 @@
 // A tenant is `name:…`, `key:…`, `admin` or `anonymous`, followed by `/…` where the app gave a scope.
 import { hash } from "node:crypto";
+import { unescape as unescapeQuery } from "node:querystring";
 
 export const ANONYMOUS = "anonymous";
 export const ADMIN = "admin";
@@ -17,6 +18,15 @@ export const isProvisional = (tenant: string) => tenant.startsWith(provisionalTe
 /** A tenant as an operator writes it: as listed, or by its bare name. */
 export function tenantWritten(text: string): string {
   return /^(?:name:|key:|(?:anonymous|admin)(?:\/|$))/.test(text) ? text : namedTenant(text);
+}
+
+/** A tenant as a person reads it. A scope is stored only as a hash. */
+export function tenantShown(tenant: string): string {
+  const [account = "", scope] = tenant.split("/");
+  const name = account.startsWith("name:")
+    ? unescapeQuery(account.slice(5))
+    : account.replace(/^key:(.{8}).*/, "provider key $1");
+  return scope ? `${name}, scope ${scope.slice(0, 8)}` : name;
 }
 
 /** The tenant without its scope. */

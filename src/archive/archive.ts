@@ -2,11 +2,11 @@ import type { Caches } from "../caches.js";
 import type { Settings } from "../config/settings.js";
 import { storedContent } from "../dialects/index.js";
 import type { Checkpoint } from "../history/checkpoint.js";
-import type { Conversation, Prefix, TurnRecord } from "../history/conversation.js";
+import type { Conversation, Prefix } from "../history/conversation.js";
 import { FrameReader } from "../history/frames.js";
 import { activeBranch, type SizedLink, type Transcript, type TranscriptMessage } from "../history/transcript.js";
-import { paced } from "../pace.js";
-import type { ConversationFilter, Totals } from "../store/conversations.js";
+import { paced, pacer } from "../pace.js";
+import type { ConversationFilter } from "../store/conversations.js";
 import type { Trouble } from "../store/failure.js";
 import type { StoreGuard } from "../store/guard.js";
 import type { KeyInfo } from "../store/keys.js";
@@ -15,10 +15,12 @@ import type { Tables } from "../store/schema.js";
 import { Store } from "../store/store.js";
 import { Eraser } from "./eraser.js";
 import { checkpointNamed, exportOf, type Selection } from "./exports.js";
-import { Finder } from "./finder.js";
+import { Finder, type SearchRequest, type SearchResult } from "./finder.js";
 import { storeBranchAt, storeImported } from "./import.js";
 import type { ImportedConversation } from "./import-file.js";
+import { titled } from "./titles.js";
 import { onActiveBranch } from "./traced.js";
+import { TurnArchive } from "./turns.js";
 
 const iso = (time: number) => new Date(time).toISOString();
 
@@ -27,17 +29,35 @@ export function describeConversation(conversation: Conversation) {
   const { id, tenant, model, head, generation, received, sent, window, branchedFrom, restartedAs } = conversation;
   const sizes = { messages: head.length, compactions: generation, tokensReceived: received, tokensSent: sent, window };
   const times = { createdAt: iso(conversation.createdAt), updatedAt: iso(conversation.updatedAt) };
-  return { id, tenant, model, ...sizes, branchedFrom, restartedAs, ...times };
+  return { id, title: conversation.title || null, tenant, model, ...sizes, branchedFrom, restartedAs, ...times };
 }
 
 function describeCheckpoint(checkpoint: Checkpoint) {
   const { id, kind, trigger, cut, tokens, summary, notes, text, successor } = checkpoint;
-  const sizes = { messages: cut, tokens, tokensBefore: Math.round(checkpoint.tokensBefore) };
-  return { id, kind, trigger, ...sizes, summary, notes, text, successor, createdAt: iso(checkpoint.createdAt) };
+  const { tokensBefore, tokensAfter, failure } = checkpoint;
+  const sizes = {
+    messages: cut,
+    tokens,
+    tokensBefore: Math.round(tokensBefore),
+    tokensAfter: tokensAfter && Math.round(tokensAfter),
+  };
+  return {
+    id,
+    kind,
+    trigger,
+    failure,
+    ...sizes,
+    summary,
+    notes,
+    text,
+    successor,
+    createdAt: iso(checkpoint.createdAt),
+  };
 }
 
 /** What is stored, for people. The API, the dashboard and the CLI reach the store only through it. */
 export class Archive {
+  readonly turns = new TurnArchive((operation) => this.#run(operation));
   readonly eraser: Eraser;
   readonly finder: Finder;
 
@@ -67,25 +87,36 @@ export class Archive {
     );
   }
 
-  list(filter: ConversationFilter): Promise<Conversation[]> {
-    return this.#run(({ conversations }) => conversations.list(filter));
+  async list(filter: ConversationFilter): Promise<Conversation[]> {
+    const [all, pause] = [await this.#run(({ conversations }) => conversations.list(filter)), pacer()];
+    for (const [at, conversation] of all.entries()) [all[at]] = await Promise.all([this.titled(conversation), pause()]);
+    return all;
   }
 
-  byKey(key: string): Promise<Conversation | undefined> {
-    return this.#run(({ conversations }) => conversations.byKey(key));
+  async byKey(key: string): Promise<Conversation | undefined> {
+    const found = await this.#run(({ conversations }) => conversations.byKey(key));
+    return found && this.titled(found);
+  }
+
+  async search(request: SearchRequest): Promise<SearchResult> {
+    const result = await this.finder.search(request);
+    for (const row of result.found) row.conversation = await this.titled(row.conversation);
+    return result;
+  }
+
+  titled(conversation: Conversation): Promise<Conversation> {
+    return this.#run((store) => titled(store, this.frames, conversation));
+  }
+
+  /** Whose conversation with this key was erased in the last few days, if one was. */
+  tenantOfErased(key: string): Promise<string | undefined> {
+    return this.#run(({ erasures }) => erasures.tenantOf(key));
   }
 
   async describe(conversation: Conversation) {
     const made = await this.#run(({ checkpoints }) => checkpoints.of(conversation));
-    return { ...describeConversation(conversation), checkpoints: made.map(describeCheckpoint) };
-  }
-
-  turns(conversation: Conversation): Promise<TurnRecord[]> {
-    return this.#run(({ conversations }) => conversations.turns(conversation));
-  }
-
-  totals(of: readonly Conversation[]): Promise<Map<string, Totals>> {
-    return this.#run(({ conversations }) => conversations.totals(of));
+    const { length: turns } = await this.turns.list(conversation);
+    return { ...describeConversation(conversation), turns, checkpoints: made.map(describeCheckpoint) };
   }
 
   /** How much `messages` would read. */
@@ -141,13 +172,15 @@ export class Archive {
     return exportOf(transcript, imported, selection, this.frames);
   }
 
-  import(imported: ImportedConversation, tenant: string, id: string): Promise<Conversation> {
-    return this.#run((store) => storeImported(store, imported, tenant, id));
+  async import(imported: ImportedConversation, tenant: string, id: string): Promise<Conversation> {
+    return this.titled(await this.#run((store) => storeImported(store, imported, tenant, id)));
   }
 
   async branch(source: Conversation, at: string, id: string): Promise<Conversation> {
     const transcript = await this.transcript(source);
-    return this.#run((store) => storeBranchAt(store, transcript, checkpointNamed(transcript, at), id));
+    return this.titled(
+      await this.#run((store) => storeBranchAt(store, transcript, checkpointNamed(transcript, at), id)),
+    );
   }
 
   createKey(tenant: string) {

@@ -6,16 +6,18 @@ import { readImportFile } from "../archive/import-file.js";
 import { searchMessages } from "../archive/search.js";
 import { InputError, whyUnreadable } from "../errors.js";
 import type { Conversation } from "../history/conversation.js";
+import { oneLine } from "../history/text.js";
 import { ANONYMOUS, tenantWritten } from "../tenants.js";
 import type { Options } from "./options.js";
-import { figure, show, table } from "./table.js";
+import { figure, printable, show, table } from "./table.js";
 import { withArchive } from "./with-archive.js";
 
-type Given = Options & { tenant?: string; id?: string; at?: string; output?: string; limit?: number };
+type Given = Options & { tenant?: string; id?: string; at?: string; output?: string; limit?: number; turn?: string };
 
 const LIST_HINT = "`pleat conversations list` shows those that there are.";
 const READER_WAIT_MS = 10_000;
 const POLL_MS = 100;
+const TITLE_CHARS = 40;
 
 const tenantOf = ({ tenant }: Given) => (tenant === undefined ? undefined : tenantWritten(tenant));
 const freshId = (kind: string) => `${kind}-${randomBytes(4).toString("hex")}`;
@@ -39,20 +41,23 @@ export function list(options: Given): Promise<void> {
     const found = (await archive.list({ tenant: tenantOf(options), limit: options.limit })).map(describeConversation);
     const rows = found.map((c) => [
       c.id,
+      oneLine(c.title ?? "-", TITLE_CHARS),
       c.tenant,
       c.model,
       minute(c.updatedAt),
       figure(c.messages),
       figure(c.compactions),
     ]);
-    const head = ["ID", "TENANT", "MODEL", "UPDATED (UTC)", "MESSAGES", "COMPACTIONS"];
-    show(options, found, rows.length > 0 ? table([head, ...rows], 4) : "No conversations are stored here.");
+    const head = ["ID", "TITLE", "TENANT", "MODEL", "UPDATED (UTC)", "MESSAGES", "COMPACTIONS"];
+    show(options, found, rows.length > 0 ? table([head, ...rows], 5) : "No conversations are stored here.");
   });
 }
 
 export function showOne(id: string, options: Given): Promise<void> {
   return withArchive(options, async (archive) => {
-    const described = await archive.describe(await named(archive, id, options));
+    const conversation = await named(archive, id, options);
+    if (options.turn !== undefined) return printRequest(archive, conversation, options.turn);
+    const described = await archive.describe(conversation);
     const { checkpoints, ...facts } = described;
     const rows = checkpoints.map((c) => [
       c.id,
@@ -74,22 +79,45 @@ export function showOne(id: string, options: Given): Promise<void> {
   });
 }
 
+/** A pipe gets the very bytes. A terminal would obey some of them. */
+async function printRequest({ turns }: Archive, conversation: Conversation, number: string): Promise<void> {
+  const body = await turns.request(conversation, await turns.numbered(conversation, number));
+  process.stdout.write(process.stdout.isTTY ? `${printable(body.toString().replaceAll("\r", ""))}\n` : body);
+}
+
 export function search(words: string[], options: Given): Promise<void> {
   return withArchive(options, async (archive) => {
     const limit = options.limit ?? 50;
-    const hits: { id: string; tenant: string; position: number; role: string; excerpt: string }[] = [];
-    for (const conversation of await archive.list({ tenant: tenantOf(options), id: options.id })) {
-      const { id, tenant } = conversation;
+    const hits: {
+      id: string;
+      title: string | null;
+      tenant: string;
+      position: number;
+      role: string;
+      excerpt: string;
+    }[] = [];
+    const conversations = await archive.list({ tenant: tenantOf(options), id: options.id });
+    const textless = conversations.some(({ lacksText }) => lacksText);
+    for (const conversation of conversations) {
+      const { id, title, tenant } = describeConversation(conversation);
       for (const { message, before, hit, after } of searchMessages(
         await archive.messages(conversation),
         words.join(" "),
       ).slice(0, limit - hits.length))
-        hits.push({ id, tenant, position: message.position + 1, role: message.role, excerpt: before + hit + after });
+        hits.push({
+          id,
+          title,
+          tenant,
+          position: message.position + 1,
+          role: message.role,
+          excerpt: before + hit + after,
+        });
       if (hits.length === limit) break;
     }
     const rows = hits.map(({ id, position, role, excerpt }) => [id, `#${position}`, role, excerpt]);
     const more = hits.length === limit ? `\nThese are the first ${limit}. --limit shows more.` : "";
-    show(options, hits, rows.length > 0 ? table(rows) + more : "No message holds all of these words.");
+    const none = textless ? " Those sent while pleat.transcripts was off were not stored." : "";
+    show(options, hits, rows.length > 0 ? table(rows) + more : `No message holds all of these words.${none}`);
   });
 }
 

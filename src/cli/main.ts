@@ -88,7 +88,9 @@ const onStored = (usage: string, description: string, json: string = JSON_FLAG[1
 onStored("list", "list them, newest first")
   .option("--limit <count>", "at most this many", positive)
   .action(from(conversations, "list"));
-onStored("show <id>", "show one, with its checkpoints").action(from(conversations, "showOne"));
+onStored("show <id>", "show one, with its checkpoints")
+  .option("--turn <number>", "print only the request that this turn sent upstream, counting from 1")
+  .action(from(conversations, "showOne"));
 onStored("search <words...>", "find the messages that hold all of these words")
   .option("--id <id>", "in this conversation only")
   .option("--limit <count>", "at most this many (default: 50)", positive)

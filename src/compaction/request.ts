@@ -5,6 +5,7 @@ import type { Checkpoint, Trigger } from "../history/checkpoint.js";
 import type { Conversation } from "../history/conversation.js";
 import type { Content, CountedHistory } from "../history/message.js";
 import type { EstimatedTokens, ModelTokens } from "../history/tokens.js";
+import type { OwnCall } from "../history/turn-record.js";
 import type { Target } from "../upstream/target.js";
 
 /** One compaction to carry out. It is plain data, so a job that outlives its turn holds on to nothing else of it. */
@@ -59,8 +60,14 @@ export interface JobContext {
   /** Whose limit on calls at once they count against. */
   account: string;
   signal: AbortSignal;
-  /** The tokens that they have read and written so far. */
-  spent: { input: ModelTokens; output: ModelTokens };
+  /** Those that have been made so far. */
+  calls: OwnCall[];
+}
+
+/** Notes that the answer to the latest summary call was not taken. */
+export function rejectSummary({ calls }: JobContext, flaw: string): void {
+  const call = calls.findLast(({ purpose }) => purpose === "summary");
+  if (call) call.failure ??= flaw;
 }
 
 /** A summary, and how many messages it covers. */

@@ -78,8 +78,8 @@ export interface Upstream {
   models: ReadonlyMap<string, ModelSettings>;
 }
 
-/** Dollars per million tokens. */
-export type Price = Record<"input" | "cacheRead" | "output", number>;
+/** Dollars per million tokens. Without a `cacheWrite`, writing to the cache costs as much as input. */
+export type Price = Record<"input" | "cacheRead" | "output", number> & { cacheWrite?: number | undefined };
 
 export interface ModelSettings {
   window?: ModelTokens;

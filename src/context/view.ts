@@ -14,7 +14,10 @@ import { type Prune, pruned } from "./prune.js";
 export type Segment = ({ kind: "kept" } & Range) | { kind: "written"; content: Content };
 export type Edit = Prune | Clip;
 
-/** What the model gets, as plain data that survives JSON. With the request and the checkpoint, it gives the bytes. */
+/**
+ * What the model gets, as plain data. With the request and the checkpoint, it gives the bytes.
+ * Each turn stores its JSON, so a released field keeps its name and meaning.
+ */
 export interface View {
   /** Text to put in front of the system text. */
   systemAddition?: string | undefined;
@@ -92,6 +95,18 @@ export function openingOf(
 }
 
 export const holds = ({ from, to }: Range, index: number) => from <= index && index < to;
+
+/** The places of the messages that it keeps, in order. */
+export function keptIn({ pinned, tail }: View): number[] {
+  const ranges = [...pinned, ...tail.filter((segment) => segment.kind === "kept")];
+  return ranges.flatMap(({ from, to }) => Array.from({ length: to - from }, (_, offset) => from + offset));
+}
+
+/** The same with those that it carries something of. */
+export function placesIn(view: View): number[] {
+  const { excerpts = [], attachments = [] } = view.carried ?? {};
+  return [...new Set([...excerpts.map(({ at }) => at), ...attachments, ...keptIn(view)])];
+}
 
 /** Whether the view is the history, and nothing else. */
 export function isWhole(view: View, history: History): boolean {

@@ -1,228 +1,171 @@
-import type { Child } from "hono/jsx";
 import type { Savings } from "../archive/savings.js";
-import { searchMessages } from "../archive/search.js";
-import { type Checkpoint, PART_KINDS } from "../history/checkpoint.js";
-import type { Conversation, TurnRecord } from "../history/conversation.js";
+import type { Seen } from "../archive/seen.js";
+import type { Checkpoint } from "../history/checkpoint.js";
 import { hasPrefix } from "../history/identity.js";
-import { branchOf, branchThrough, type Transcript } from "../history/transcript.js";
+import { branchOf, type Transcript } from "../history/transcript.js";
+import type { OwnCall, TurnRecord } from "../history/turn-record.js";
 import { Chart } from "./chart.js";
-import { counted, Moment, money, percent, short, Tile } from "./figures.js";
-import { Notice, Page, type Visit } from "./layout.js";
-import { Matches, Messages } from "./messages.js";
+import { Checkpoints, usesOf } from "./checkpoints.js";
+import { counted, listed, money, percent, short, Tile } from "./figures.js";
+import { Frame } from "./frame.js";
+import type { Visit } from "./layout.js";
+import { Messages } from "./messages.js";
+import { pathOf } from "./paths.js";
+import { Prompt } from "./prompt.js";
+import { TRANSCRIPTS_OFF } from "./reasons.js";
+import { TurnForm, type TurnRows, TurnTable } from "./turn-table.js";
+
+/** The checkpoint that the page is about, and the turn whose tail it shows. Either may be missing. */
+export interface Focus {
+  checkpoint: Checkpoint | undefined;
+  turn: TurnRecord | undefined;
+}
 
 interface Subject {
   visit: Visit;
-  transcript: Transcript;
+  /** The latest turns, and all of them, oldest first. */
+  rows: TurnRows;
+  turns: readonly TurnRecord[];
+  calls: readonly OwnCall[];
+  savings: Savings;
+  focus: Focus;
+  seen: Seen | undefined;
 }
 
-const REASONS: Record<Checkpoint["trigger"], string> = {
-  ahead: "in the background",
-  threshold: "at the limit",
-  overflow: "after an overflow",
-  bytes: "at the byte limit",
-  manual: "on request",
-  upgrade: "to replace a digest",
-};
-
-const pathOf = ({ home }: Visit, { key }: Conversation) => `${home}/c/${key}`;
-
-function Frame({
-  visit,
-  transcript: { conversation },
-  query,
-  children,
-}: Subject & { query?: string; children: Child }) {
-  const path = pathOf(visit, conversation);
-  return (
-    <Page visit={visit} title={conversation.id}>
-      <div class="row spread">
-        <div>
-          <h1>
-            <a href={path}>{conversation.id}</a>
-          </h1>
-          <div class="soft">
-            {[conversation.model, conversation.tenant].filter(Boolean).join(" · ")} ·{" "}
-            <Moment at={conversation.updatedAt} />
-          </div>
-        </div>
-        <div class="row">
-          <form class="row" action={`${path}/transcript`}>
-            <input
-              type="search"
-              name="q"
-              value={query}
-              aria-label="Search the transcript"
-              placeholder="Search the transcript"
-            />
-            <button type="submit">Search</button>
-          </form>
-          <a class="button" href={`${path}/export`}>
-            Export
-          </a>
-          <a class="button danger" href={`${path}/delete`}>
-            Delete
-          </a>
-        </div>
-      </div>
-      {children}
-    </Page>
+/** A `chosen` checkpoint with the first turn that used it, and else the conversation as it stands. */
+export function focusOf(
+  { conversation, checkpoints, branch }: Transcript,
+  turns: readonly TurnRecord[],
+  chosen?: string,
+): Focus {
+  const named = checkpoints.find(({ id }) => id === chosen);
+  if (named) return { checkpoint: named, turn: usesOf(named, turns)[0] };
+  const latest = turns.at(-1);
+  const standing = checkpoints.findLast(
+    (made) =>
+      made.generation <= conversation.generation && (branch.length === 0 || hasPrefix(branch, made.cut, made.hash)),
   );
+  // A command has compacted since.
+  if (conversation.generation > (latest?.generation ?? 0)) return { checkpoint: standing, turn: undefined };
+  const used = checkpoints.find(({ id }) => id === latest?.facts?.checkpoint);
+  return { checkpoint: used ?? standing ?? checkpoints.at(-1), turn: latest };
 }
 
-export function ConversationPage(
-  props: Subject & { turns: readonly TurnRecord[]; savings: Savings; chosen: string | undefined },
-) {
-  const { visit, transcript, turns, savings, chosen } = props;
-  const { conversation, checkpoints, branch } = transcript;
-  const { sent, received, window, generation, head } = conversation;
-  const path = pathOf(visit, conversation);
-  const inUse = checkpoints.findLast(
-    (made) => made.generation <= generation && (branch.length === 0 || hasPrefix(branch, made.cut, made.hash)),
-  );
-  const shown = checkpoints.find(({ id }) => id === chosen) ?? inUse ?? checkpoints.at(-1);
-  const tooLarge = turns.filter((turn) => turn.received > turn.window).length;
-  const tail = branch.slice(inUse?.cut ?? 0);
+export function ConversationPage({ visit, rows, turns, calls, savings, focus, seen }: Subject) {
+  const { transcript } = rows;
+  const path = pathOf(visit, transcript.conversation);
+  const { checkpoint, turn } = focus;
   return (
-    <Frame visit={visit} transcript={transcript}>
-      <dl class="tiles">
-        <Tile name="Window filled" value={window > 0 ? percent(sent / window) : "–"}>
-          {short(sent)} of {short(window)} tokens
-        </Tile>
-        <Tile name="Whole history" value={short(received)}>
-          tokens in {counted(head.length, "message")}
-        </Tile>
-        <Tile name="Compactions" value={String(generation)}>
-          {short(savings.summaryTokens)} tokens of summary calls
-        </Tile>
-        <Tile name="Tokens not sent" value={short(savings.tokensNotSent)}>
-          over {counted(savings.turns, "turn")}
-          {tooLarge > 0 && `, ${tooLarge} of them too large to send whole`}
-        </Tile>
-        <Tile name="Cost saved" value={percent(savings.share)}>
-          {money(savings)} net of summaries and lost caching
-        </Tile>
-      </dl>
-      {turns.length > 0 && <Chart turns={turns} />}
-
-      {shown && (
+    <Frame visit={visit} conversation={transcript.conversation} section="Overview">
+      <Figures transcript={transcript} turns={turns} savings={savings} />
+      {turns.length > 1 && <Chart turns={turns} path={path} />}
+      {turns.length > 0 && (
         <>
-          <h2 id="checkpoints">Checkpoints</h2>
-          <nav class="row steps" aria-label="Checkpoints">
-            {checkpoints.map(({ id }, at) => (
-              <a href={`${path}?checkpoint=${id}#checkpoints`} aria-current={id === shown.id ? "true" : undefined}>
-                {at + 1}
-              </a>
-            ))}
-            <span class="soft">
-              A {shown.kind} of {counted(shown.cut, "message")} in {short(shown.tokens)} tokens, made{" "}
-              {REASONS[shown.trigger]}.{shown === inUse && " The latest turn used it."}
-            </span>
-          </nav>
-          <Fold transcript={transcript} checkpoint={shown} path={path} />
+          <div class="row spread heading">
+            <h2>
+              {turns.length > rows.turns.length
+                ? `The latest ${rows.turns.length} of ${counted(turns.length, "turn")}`
+                : "Turns"}
+            </h2>
+            {turns.length > 1 && <TurnForm path={path} count={turns.length} />}
+          </div>
+          <section class="card scroll low" tabindex={0} aria-label="Turns">
+            <TurnTable {...rows} path={path} />
+          </section>
         </>
       )}
-
-      <h2>{inUse ? "Kept word for word after the checkpoint" : "Messages"}</h2>
-      <div class="card">
-        {branch.length < head.length ? (
-          "No messages are stored, as transcripts are off."
-        ) : (
-          <Messages messages={tail} path={path} />
-        )}
-      </div>
-    </Frame>
-  );
-}
-
-function Fold({ transcript, checkpoint, path }: { transcript: Transcript; checkpoint: Checkpoint; path: string }) {
-  const branch = branchOf(transcript, checkpoint);
-  const from =
-    transcript.checkpoints.findLast(({ cut, hash }) => cut < checkpoint.cut && hasPrefix(branch, cut, hash))?.cut ?? 0;
-  const { text: whole, parts } = checkpoint;
-  const textOf = (name: string) =>
-    parts?.flatMap(([kind, start, end]) => (kind === name ? whole.slice(start, end) : []));
-  const sections = parts ? PART_KINDS.map((name) => [name, textOf(name)?.join("\n\n")]) : [["text", whole]];
-  return (
-    <div class="pair">
-      <div class="card stack">
-        {sections.map(
-          ([name, text]) =>
-            text && (
-              <section>
-                <h3>{name}</h3>
-                <pre>{text}</pre>
-              </section>
-            ),
-        )}
-      </div>
-      <section class="card scroll" tabindex={0} aria-label="The messages that it replaced">
-        <h3>
-          It replaced {from > 0 && "the one before, and "}#{from + 1} to #{checkpoint.cut}
-        </h3>
-        <Messages messages={branch.slice(from, checkpoint.cut)} path={path} />
-      </section>
-    </div>
-  );
-}
-
-/** The matches of a search, or the messages from one onwards. */
-export function TranscriptPage({ visit, transcript, query, from }: Subject & { query: string; from: string }) {
-  const path = pathOf(visit, transcript.conversation);
-  const matches = query ? searchMessages(transcript.messages, query) : undefined;
-  const branch = from ? branchThrough(transcript, from) : transcript.branch;
-  const start = Math.max(
-    0,
-    branch.findIndex(({ hash }) => hash === from),
-  );
-  return (
-    <Frame visit={visit} transcript={transcript} query={query}>
-      <h2>{matches ? `${counted(matches.length, "message")} with “${query}”` : "Transcript"}</h2>
-      {!matches && start > 0 && (
-        <p>
-          <a href={`${path}/transcript`}>From the start</a>
-        </p>
+      {checkpoint && (
+        <Checkpoints transcript={transcript} checkpoint={checkpoint} path={path} turns={turns} calls={calls} />
       )}
-      {matches?.length !== 0 && (
-        <div class="card">
-          {matches ? (
-            <Matches matches={matches} path={path} />
-          ) : (
-            <Messages messages={branch.slice(start)} path={path} />
-          )}
-        </div>
+      {turn && seen ? (
+        <>
+          <div class="row spread heading">
+            <h2 id="tail-shown">
+              {turn.facts?.checkpoint ? "The tail" : "The messages"} as turn {turn.number} sent{" "}
+              {turn.facts?.checkpoint ? "it" : "them"}
+            </h2>
+            <a href={`${path}/turns/${turn.number}`}>All that the model got</a>
+          </div>
+          <div class="card">
+            <Prompt seen={seen} path={path} turnPath={`${path}/turns/${turn.number}`} onlyTail />
+          </div>
+        </>
+      ) : (
+        <StoredTail transcript={transcript} checkpoint={checkpoint} path={path} />
       )}
-    </Frame>
-  );
-}
-
-export function DeletePage(props: { visit: Visit; conversation: Conversation; successors: Conversation[] }) {
-  const { visit, conversation, successors } = props;
-  const path = pathOf(visit, conversation);
-  return (
-    <Notice visit={visit} title={`Delete ${conversation.id}?`}>
       <p>
-        This erases its {counted(conversation.head.length, "message")}, its checkpoints and its memory files, and cannot
-        be undone.
+        <a href={`${path}/transcript`}>The full transcript</a>
       </p>
-      {successors.length > 0 && (
-        <p>
-          After <code>/new</code> it went on as {successors.map(({ id }) => id).join(", ")}, which stays unless you
-          delete all.
-        </p>
-      )}
-      <form class="row" method="post" action={`${path}/delete`}>
-        <button type="submit" class="danger">
-          Delete it
-        </button>
-        {successors.length > 0 && (
-          <button type="submit" class="danger" formaction={`${path}/delete?successors=true`}>
-            Delete all {successors.length + 1}
-          </button>
+    </Frame>
+  );
+}
+
+/** With no record to go by, it says nothing of what a model got. */
+function StoredTail({
+  transcript,
+  checkpoint,
+  path,
+}: {
+  transcript: Transcript;
+  checkpoint: Checkpoint | undefined;
+  path: string;
+}) {
+  const branch = checkpoint ? branchOf(transcript, checkpoint) : transcript.branch;
+  const { cut = 0, historyLength: to = branch.length } = checkpoint ?? {};
+  const stored = branch.length >= (checkpoint ? to : transcript.conversation.head.length);
+  return (
+    <>
+      <h2 id="tail-shown">{checkpoint ? "The tail that it left, as stored" : "Messages, as stored"}</h2>
+      <div class="card">
+        {checkpoint && cut >= to ? (
+          "It left no tail: it folded every message that there was."
+        ) : stored ? (
+          <Messages branch={branch} from={cut} to={to} path={path} />
+        ) : (
+          `${TRANSCRIPTS_OFF}.`
         )}
-        <a class="button" href={path}>
-          Keep it
-        </a>
-      </form>
-    </Notice>
+      </div>
+    </>
+  );
+}
+
+function Figures({ transcript, turns, savings }: Pick<Subject, "turns" | "savings"> & { transcript: Transcript }) {
+  const { head, generation } = transcript.conversation;
+  const { ownTokens, tokensNotSent, share, dollars, unpriced } = savings;
+  const latest = turns.at(-1);
+  const tooLarge = turns.filter((turn) => turn.received > turn.window).length;
+  const compactions = (
+    <Tile name="Compactions" value={String(generation)}>
+      {ownTokens > 0 && `${short(ownTokens)} tokens in Pleat's own calls`}
+    </Tile>
+  );
+  if (!latest)
+    return (
+      <dl class="tiles">
+        <Tile name="Messages" value={String(head.length)} />
+        {compactions}
+        <Tile name="Turns" value="0">
+          no turn has gone through Pleat yet
+        </Tile>
+      </dl>
+    );
+  return (
+    <dl class="tiles">
+      <Tile name="Window filled" value={percent(latest.sent / latest.window)}>
+        {short(latest.sent)} of {short(latest.window)} tokens on turn {latest.number}
+      </Tile>
+      <Tile name="Whole history" value={short(latest.received)}>
+        tokens in that turn's {counted(latest.length, "message")}
+      </Tile>
+      {compactions}
+      <Tile name="Tokens not sent" value={short(tokensNotSent)}>
+        over {counted(turns.length, "turn")}
+        {tooLarge > 0 && `, ${tooLarge} too large to send whole`}
+      </Tile>
+      <Tile name="Cost saved" value={dollars === undefined ? percent(share) : money(dollars)}>
+        {dollars === undefined ? "at usual price ratios" : percent(share)}, net of own calls and lost caching
+        {unpriced.length > 0 && `. No price is known for ${listed(unpriced)}`}
+      </Tile>
+    </dl>
   );
 }

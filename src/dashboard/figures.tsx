@@ -1,25 +1,42 @@
 import type { Child } from "hono/jsx";
-import type { Savings } from "../archive/savings.js";
 
 const SHORT = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
+const AND = new Intl.ListFormat("en-GB");
 
-export const short = (count: number) => SHORT.format(count);
+export const short = (count: number) => SHORT.format(count).replace("-", "−");
+export const exact = (count: number) => Math.round(count).toLocaleString("en");
 export const percent = (share: number) => `${Math.round(share * 100)}%`.replace("-", "−");
-export const counted = (count: number, thing: string) =>
-  `${count.toLocaleString("en")} ${thing}${count === 1 ? "" : "s"}`;
+export const counted = (count: number, thing: string) => `${exact(count)} ${thing}${count === 1 ? "" : "s"}`;
+export const listed = (things: readonly string[]) => AND.format(things);
 
-export function money({ dollars }: Savings): string | undefined {
-  if (dollars === undefined) return undefined;
-  return `${dollars < 0 ? "−" : ""}$${Math.abs(dollars).toFixed(Math.abs(dollars) < 1 ? 3 : 2)}`;
+/** The messages at the places from `from` to before `to`, as people number them. */
+export const numbers = (from: number, to: number) => (to - from > 1 ? `#${from + 1} to #${to}` : `#${to}`);
+
+export function money(dollars: number): string {
+  const amount = Math.abs(dollars).toFixed(Math.abs(dollars) < 0.1 ? 3 : 2);
+  return `${dollars < 0 && Number(amount) > 0 ? "−" : ""}$${amount}`;
 }
 
-export function Moment({ at }: { at: number }) {
+export function Moment({ at, seconds }: { at: number; seconds?: boolean }) {
   const iso = new Date(at).toISOString();
-  return <time datetime={iso}>{iso.slice(0, 16).replace("T", " ")} UTC</time>;
+  return <time datetime={iso}>{iso.slice(0, seconds ? 19 : 16).replace("T", " ")} UTC</time>;
+}
+
+/** Short facts on one line. */
+export function Facts({ of }: { of: readonly Child[] }) {
+  return (
+    <div class="soft">
+      {of.filter(Boolean).map((fact, at) => (
+        <>
+          {at > 0 && " · "}
+          {fact}
+        </>
+      ))}
+    </div>
+  );
 }
 
 export function Fill({ sent, window }: { sent: number; window: number }) {
-  if (window === 0) return <>–</>;
   return (
     <>
       <svg class="fill" width="64" height="8" aria-hidden="true">

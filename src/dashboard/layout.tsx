@@ -1,5 +1,6 @@
 import { raw } from "hono/html";
 import type { Child } from "hono/jsx";
+import { withQuery } from "./paths.js";
 
 /** What every page knows of its visit. */
 export interface Visit {
@@ -7,6 +8,8 @@ export interface Visit {
   home: string;
   /** Who is signed in, where there is a login. */
   viewer: string | undefined;
+  /** Whether that is someone who sees every tenant. */
+  seesAll: boolean;
   observeOnly: boolean;
 }
 
@@ -67,10 +70,36 @@ export function Notice({ visit, title, children }: { visit: Visit; title: string
   );
 }
 
-export function LoginPage({ visit, problem }: { visit: Visit; problem?: string }) {
+export function SearchForm({ action, label, query }: { action: string; label: string; query?: string | undefined }) {
+  return (
+    <form class="row search" action={action}>
+      <input type="search" name="q" value={query} maxlength={200} aria-label={label} placeholder={label} />
+      <button type="submit">Search</button>
+    </form>
+  );
+}
+
+/** For a list that has the newest first. */
+export function Pager({ path, query, page, more }: { path: string; query?: string; page: number; more: boolean }) {
+  const link = (to: number, text: string) => (
+    <a class="button" href={withQuery(path, { q: query, page: to })}>
+      {text}
+    </a>
+  );
+  return (
+    <p class="row">
+      {page > 1 && link(page - 1, "Newer")}
+      {more && link(page + 1, "Older")}
+    </p>
+  );
+}
+
+/** `place` is the page to go on to. */
+export function LoginPage({ visit, place, problem }: { visit: Visit; place: string; problem?: string }) {
   return (
     <Notice visit={visit} title="Sign in">
       <form class="stack" method="post" action={`${visit.home}/login`}>
+        <input type="hidden" name="place" value={place} />
         <label for="key">Your Pleat key, or the admin token</label>
         <div class="row">
           <input id="key" name="key" type="password" autocomplete="current-password" required autofocus />

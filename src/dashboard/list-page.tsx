@@ -1,23 +1,66 @@
 import type { Savings } from "../archive/savings.js";
 import type { Conversation } from "../history/conversation.js";
-import { counted, Fill, Moment, money, percent, short } from "./figures.js";
-import { Notice, Page, type Visit } from "./layout.js";
+import type { TurnRecord } from "../history/turn-record.js";
+import { ANONYMOUS, tenantShown } from "../tenants.js";
+import { counted, Facts, Fill, Moment, money, percent, short } from "./figures.js";
+import { Notice, Page, Pager, SearchForm, type Visit } from "./layout.js";
+import { nameOf, pathOf } from "./paths.js";
 
-interface Rows {
-  visit: Visit;
-  rows: readonly { conversation: Conversation; savings: Savings }[];
-  page: number;
-  more: boolean;
+export interface Row {
+  conversation: Conversation;
+  latest: TurnRecord | undefined;
+  savings: Savings;
 }
 
-export function ListPage({ visit, rows, page, more }: Rows) {
-  const severalTenants = new Set(rows.map(({ conversation }) => conversation.tenant)).size > 1;
+/** `deleted` is set after a delete, to `all` where successors went too. */
+type Subject = { visit: Visit; deleted: string | undefined };
+
+function Deleted({ deleted }: Pick<Subject, "deleted">) {
+  return deleted ? (
+    <p class="card done" role="status">
+      {deleted === "all" ? "The conversation and its successors were deleted." : "The conversation was deleted."}
+    </p>
+  ) : null;
+}
+
+export function ListHeading({ visit, query }: { visit: Visit; query?: string }) {
+  return (
+    <div class="row spread">
+      <h1>Conversations</h1>
+      <SearchForm action={visit.home} label="Search conversations" query={query} />
+    </div>
+  );
+}
+
+/** The line under a conversation's title. Unless it is `dated`, it has the date only on a narrow screen. */
+export function About({ visit, conversation, dated }: { visit: Visit; conversation: Conversation; dated?: boolean }) {
+  const { id, title, model, tenant, head, updatedAt } = conversation;
+  const tenantTells = visit.seesAll ? tenant !== ANONYMOUS : tenant.includes("/");
+  const date = <Moment at={updatedAt} />;
+  return (
+    <>
+      <Facts
+        of={[title && id, model, counted(head.length, "message"), tenantTells && tenantShown(tenant), dated && date]}
+      />
+      {!dated && <div class="soft on-phone">{date}</div>}
+    </>
+  );
+}
+
+export function ListPage({
+  visit,
+  deleted,
+  rows,
+  page,
+  more,
+}: Subject & { rows: readonly Row[]; page: number; more: boolean }) {
   return (
     <Page visit={visit} title="Conversations">
-      <h1>Conversations</h1>
+      <Deleted deleted={deleted} />
+      <ListHeading visit={visit} />
       <p class="soft">
         Fill is how much of the window the latest turn took. Savings are against sending every history whole, net of
-        summary calls and lost prompt caching.
+        Pleat's own calls and lost prompt caching.
       </p>
       <div class="card">
         <table>
@@ -35,55 +78,38 @@ export function ListPage({ visit, rows, page, more }: Rows) {
                 Saved
               </th>
               <th scope="col" class="number wide">
-                Last turn
+                Last active
               </th>
             </tr>
           </thead>
           <tbody>
-            {rows.map(
-              ({ conversation: { key, id, model, tenant, head, sent, window, generation, updatedAt }, savings }) => (
-                <tr>
-                  <th scope="row">
-                    <a href={`${visit.home}/c/${key}`}>{id}</a>
-                    <div class="soft">
-                      {[model, counted(head.length, "message"), severalTenants && tenant].filter(Boolean).join(" · ")}
-                    </div>
-                  </th>
-                  <td>
-                    <Fill sent={sent} window={window} />
-                  </td>
-                  <td class="number wide">{generation}</td>
-                  <td class="number wide">{short(savings.tokensNotSent)}</td>
-                  <td class="number">
-                    {percent(savings.share)}
-                    <div class="soft">{money(savings)}</div>
-                  </td>
-                  <td class="number wide soft">
-                    <Moment at={updatedAt} />
-                  </td>
-                </tr>
-              ),
-            )}
+            {rows.map(({ conversation, latest, savings: { tokensNotSent, share, dollars } }) => (
+              <tr>
+                <th scope="row">
+                  <a href={pathOf(visit, conversation)}>{nameOf(conversation)}</a>
+                  <About visit={visit} conversation={conversation} />
+                </th>
+                <td class="unbroken">{latest ? <Fill sent={latest.sent} window={latest.window} /> : "–"}</td>
+                <td class="number wide">{conversation.generation}</td>
+                <td class="number wide">{latest ? short(tokensNotSent) : "–"}</td>
+                <td class="number">
+                  {latest ? percent(share) : "–"}
+                  {dollars !== undefined && <div class="soft">{money(dollars)}</div>}
+                </td>
+                <td class="number wide soft">
+                  <Moment at={conversation.updatedAt} />
+                </td>
+              </tr>
+            ))}
           </tbody>
         </table>
       </div>
-      <p class="row">
-        {page > 1 && (
-          <a class="button" href={`${visit.home}?page=${page - 1}`}>
-            Newer
-          </a>
-        )}
-        {more && (
-          <a class="button" href={`${visit.home}?page=${page + 1}`}>
-            Older
-          </a>
-        )}
-      </p>
+      <Pager path={visit.home} page={page} more={more} />
     </Page>
   );
 }
 
-export function EmptyPage({ visit, baseUrl }: { visit: Visit; baseUrl: string }) {
+export function EmptyPage({ visit, deleted, baseUrl }: Subject & { baseUrl: string }) {
   const body = `'{"model": "YOUR_MODEL", "messages": [{"role": "user", "content": "Hello"}]}'`;
   const curl = [
     `curl ${baseUrl}/chat/completions`,
@@ -93,6 +119,7 @@ export function EmptyPage({ visit, baseUrl }: { visit: Visit; baseUrl: string })
   ];
   return (
     <Notice visit={visit} title="No conversations yet">
+      <Deleted deleted={deleted} />
       <p>Give your app this base URL, and change nothing else:</p>
       <pre class="card">{baseUrl}</pre>
       <p>Or try it from a shell:</p>

@@ -3,6 +3,7 @@ import type { Load } from "../../providers/provider.js";
 import type { ApiError } from "../errors.js";
 import type { Content } from "../history/message.js";
 import type { ModelTokens } from "../history/tokens.js";
+import type { Usage } from "../history/turn-record.js";
 import type { JsonObject } from "../json/values.js";
 
 /** What a request says about how its server is to run the model. */
@@ -38,11 +39,6 @@ export interface Fields {
   loading?: Loading;
   /** The cache mark that it has the provider put on its last message. */
   cacheMark?: JsonObject | undefined;
-}
-
-export interface Usage {
-  input: ModelTokens | undefined;
-  output: ModelTokens | undefined;
 }
 
 export interface Reply {

@@ -1,8 +1,10 @@
 // What can be told of an attachment's size. Its base64 never counts as text.
+
 import { constants, inflateSync } from "node:zlib";
 import { imageMeta } from "image-meta";
 import { shortHash } from "../history/identity.js";
 import type { Media } from "../history/message.js";
+import { oneLine } from "../history/text.js";
 import { asList, asObject, asText, type JsonObject } from "../json/values.js";
 
 /** OpenAI's price for a screenshot in six tiles. */
@@ -20,6 +22,7 @@ const PDF = /^JVBER/;
 /** A photo's size comes after its thumbnail and colour profile. */
 const IMAGE_HEAD_CHARS = 400_000;
 const MOST_INFLATION = 20;
+const LONGEST_NAME = 200;
 
 export function mediaOf(part: JsonObject): Media {
   const type = asText(part.type);
@@ -41,7 +44,9 @@ export function mediaOf(part: JsonObject): Media {
   if (/audio|video/.test(type)) return media("recording", 200 + source.length / 4000);
   if (!/file|document/.test(type)) return media("attachment", Math.min(source.length / 4, IMAGE_TOKENS));
   const isText = /^text\/|[/+](?:json|xml|yaml)$/.test(mime);
-  return { pages, ...media("file", isText ? data.length / 5 : 500 + source.length / 400) };
+  const { filename, file_id, title, file_url } = { ...part, ...asObject(part.file) };
+  const name = oneLine(asText(filename ?? title ?? file_id ?? file_url), LONGEST_NAME);
+  return { name, pages, ...media("file", isText ? data.length / 5 : 500 + source.length / 400) };
 }
 
 function sizeOf(base64: string) {

@@ -153,12 +153,12 @@ export class BuiltInEngine implements Engine {
       // The request goes out first.
       await setImmediate();
       const history = withMediaCosts(await turn.request.counted(), turn.target.model, limits.ratio);
-      const quoted = prepared.size - size;
+      const added = prepared.size - size;
       return {
         ...prepared,
         history,
         shown: history,
-        size: viewSize(history, checkpoint, budget) + quoted,
+        size: viewSize(history, checkpoint, budget) + added,
       };
     };
     return { recount, ...prepared };
@@ -272,20 +272,10 @@ export class BuiltInEngine implements Engine {
     const view = withValidThinking(turn, { ...folded, lookup }, state);
     const generation = checkpoint?.generation ?? 0;
     size += tokensIn(quoted);
+    // biome-ignore format: a list of fields reads better in rows
     return {
-      view,
-      size,
-      history,
-      shown,
-      budget,
-      limits,
-      checkpoint,
-      carried,
-      generation,
-      pruning,
-      degradations,
-      cramped,
-      state,
+      view, size, history, shown, budget, limits, checkpoint, carried, generation, pruning, degradations, cramped, state,
+      quoted: tokensIn(quoted),
     };
   }
 }

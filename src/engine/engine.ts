@@ -49,6 +49,8 @@ export interface Prepared {
   degradations: readonly ("digest" | "clipped" | "instructions" | "engine")[];
   /** What the view holds of the folded messages beside the checkpoint. */
   carried: Carried | undefined;
+  /** What its quotes take. */
+  quoted: EstimatedTokens;
   /** The newest question's quotes lack room. */
   cramped?: boolean | undefined;
   changedByPlugin?: boolean;

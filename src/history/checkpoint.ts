@@ -50,6 +50,10 @@ export interface Checkpoint {
   /** The length and tokens of the history that it was made from. */
   historyLength: number;
   tokensBefore: EstimatedTokens;
+  /** The same history with this checkpoint. Older and foreign ones do not say. */
+  tokensAfter?: EstimatedTokens | undefined;
+  /** Why a digest has no summary: the cause that its last call gave, or why there was none. */
+  failure?: string | undefined;
   /** The memory flush gave up. */
   flushFailed: boolean;
   /** A digest for a client that keeps breaking its prefix. It lives in memory only. */

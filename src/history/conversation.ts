@@ -46,6 +46,8 @@ export interface Conversation {
   key: string;
   tenant: string;
   id: string;
+  /** The person's first words. Empty where there are none, and `null` where no turn has stored them. */
+  title: string | null;
   dialect: string;
   model: string;
   /** What its chain starts from: not empty after `/new`. */
@@ -71,7 +73,7 @@ export interface Conversation {
   received: ModelTokens;
   sent: ModelTokens;
   window: ModelTokens;
-  /** What its summary and memory calls have read and written. */
+  /** What its summary and memory calls read and wrote in formats 1 to 4, which kept no record of each. */
   spent: { input: ModelTokens; output: ModelTokens };
   pruning: Pruning;
   lastView: ViewMark;
@@ -92,16 +94,6 @@ export interface Conversation {
   updatedAt: number;
 }
 
-/** The figures of one turn. `length` counts the messages in its request. */
-export interface TurnRecord extends Pick<Conversation, "generation" | "received" | "sent" | "window"> {
-  at: number;
-  action: string;
-  length: number;
-  /** Tokens that repeat the previous turn's prefix: of those sent, and had nothing been changed. */
-  cacheable: ModelTokens;
-  cacheableUnchanged: ModelTokens;
-}
-
 export const conversationKey = (tenant: string, id: string) => shortHash(`${tenant}\n${id}`);
 
 /** The id that the client chose, without what `/new` adds to it. */
@@ -114,7 +106,7 @@ export const familyKeyOf = (tenant: string, id: string) => conversationKey(tenan
 export function blankConversation(tenant: string, id: string, now = Date.now()): Conversation {
   // biome-ignore format: a list of fields reads better in rows
   return {
-    key: conversationKey(tenant, id), tenant, id, dialect: "chat", model: "", seed: "",
+    key: conversationKey(tenant, id), tenant, id, title: null, dialect: "chat", model: "", seed: "",
     firstMessageHash: "", firstRequestLength: 0, head: prefixOf([]), lastRequest: prefixOf([]),
     slide: null, requestCore: null, replyMark: null,
     generation: 0, revision: 0, received: 0, sent: 0, window: 0, spent: { input: 0, output: 0 },

@@ -11,6 +11,8 @@ export interface ToolCall {
 /** An image, audio clip or file. The data stays in the request's bytes. */
 export interface Media {
   kind: string;
+  /** A file's name, for people. */
+  name?: string;
   fingerprint: string;
   /** Rough, until `withMediaCosts` has worked it out for one model from the `picture` or the `pages`. */
   tokens: number;

@@ -1,6 +1,7 @@
 import { type Context, Hono } from "hono";
 import { bodyLimit } from "hono/body-limit";
 import { describeConversation } from "../archive/archive.js";
+import { describeTurn } from "../archive/turns.js";
 import { ApiError } from "../errors.js";
 import type { Conversation } from "../history/conversation.js";
 import { asObject, asText, parseJson } from "../json/values.js";
@@ -8,7 +9,7 @@ import { tenantWritten } from "../tenants.js";
 import type { Access, Identity } from "./access.js";
 import type { Deps, Env } from "./context.js";
 import { flag, wholeNumber } from "./query.js";
-import { showing } from "./showing.js";
+import { recordedRequest, showing } from "./showing.js";
 
 const PAGE = 100;
 const LARGEST_PAGE = 1000;
@@ -56,6 +57,16 @@ export function conversationRoutes({ pipeline, access, archive, log }: Deps): Ho
         archive.export(conversation, { at: c.req.query("at") }),
       );
       return c.body(session, 200, { "content-type": "application/x-ndjson; charset=utf-8" });
+    })
+    .get("/:id/turns", async (c) => {
+      const { conversation } = await named(c);
+      const [limit, offset] = [wholeNumber(c, "limit", LARGEST_PAGE, LARGEST_PAGE), wholeNumber(c, "offset", 0, 1e9)];
+      const rows = await archive.turns.list(conversation, { limit: limit + 1, offset });
+      return c.json({ object: "list", data: rows.slice(0, limit).map(describeTurn), has_more: rows.length > limit });
+    })
+    .get("/:id/turns/:n/request", async (c) => {
+      const { conversation } = await named(c);
+      return recordedRequest(c, archive, conversation);
     })
     .post("/:id/compact", bodyLimit({ maxSize: 16_384, onError: refuseLarge }), async (c) => {
       const { caller, conversation } = await named(c);

@@ -3,20 +3,17 @@ import { bodyLimit } from "hono/body-limit";
 import { secureHeaders } from "hono/secure-headers";
 import type { ContentfulStatusCode } from "hono/utils/http-status";
 import { savingsOf } from "../archive/savings.js";
-import { ConversationPage, DeletePage, TranscriptPage } from "../dashboard/conversation-page.js";
-import { LoginPage, Notice, type Visit } from "../dashboard/layout.js";
-import { EmptyPage, ListPage } from "../dashboard/list-page.js";
+import { LoginPage, Notice } from "../dashboard/layout.js";
+import { EmptyPage, ListPage, type Row } from "../dashboard/list-page.js";
+import { SearchPage } from "../dashboard/search-page.js";
 import { STYLE } from "../dashboard/style.js";
-import { ApiError } from "../errors.js";
-import type { Conversation } from "../history/conversation.js";
 import { asText } from "../json/values.js";
-import { accountOf } from "../tenants.js";
-import { asApiError, DASHBOARD, type Deps, type Env } from "./context.js";
+import { pacer } from "../pace.js";
+import { asApiError, type Deps } from "./context.js";
+import { conversationPages } from "./dashboard-conversation.js";
+import { noSuchPage, pageIn, placeIn, type Signed, safePlace, visitOf, wordsIn } from "./dashboard-visit.js";
 import { mountPathOf } from "./mount.js";
-import { showing } from "./showing.js";
-import { type Viewer, Viewers } from "./viewers.js";
-
-type Signed = Env & { Variables: { viewer: Viewer | undefined } };
+import { Viewers } from "./viewers.js";
 
 const PAGE_ROWS = 50;
 
@@ -39,23 +36,32 @@ export function dashboardRoutes(deps: Deps): Hono<Signed> {
   const { archive, settings, log } = deps;
   const viewers = new Viewers(deps);
 
-  function visitOf(c: Context<Signed>): Visit {
-    const home = mountPathOf(c) + DASHBOARD;
-    return { home, viewer: c.var.viewer?.name, observeOnly: settings.features.observeOnly };
+  async function list(c: Context<Signed>) {
+    const [visit, page, deleted] = [visitOf(c, settings), pageIn(c), c.req.query("deleted")];
+    const filter = { account: c.var.viewer?.account, limit: PAGE_ROWS + 1, offset: (page - 1) * PAGE_ROWS };
+    const found = await archive.list(filter);
+    if (found.length === 0) {
+      if (page > 1) throw noSuchPage(page);
+      const scheme = c.req.header("x-forwarded-proto") === "https" ? "https" : "http";
+      const baseUrl = `${scheme}://${c.req.header("host")}${mountPathOf(c)}/v1`;
+      return c.html(<EmptyPage visit={visit} baseUrl={baseUrl} deleted={deleted} />);
+    }
+    const rows: Row[] = [];
+    const pause = pacer();
+    for (const conversation of found.slice(0, PAGE_ROWS)) {
+      const spending = await archive.turns.spending(conversation);
+      rows.push({ conversation, latest: spending.turns.at(-1), savings: savingsOf(spending, settings.routes) });
+      await pause();
+    }
+    return c.html(<ListPage visit={visit} rows={rows} page={page} more={found.length > PAGE_ROWS} deleted={deleted} />);
   }
 
-  async function conversationOf(c: Context<Signed>): Promise<Conversation> {
-    const found = await archive.byKey((c.req.param("key") ?? "").replaceAll("\0", ""));
-    const account = c.var.viewer?.account;
-    if (found && (account === undefined || account === accountOf(found.tenant))) return found;
-    throw new ApiError(404, "conversation_not_found", "There is no such conversation. It may have been deleted.");
-  }
-
-  const transcriptOf = async (c: Context<Signed>) => archive.transcript(await conversationOf(c));
-
-  async function lineageOf(conversation: Conversation) {
-    const { tenant, id } = conversation;
-    return (await archive.eraser.lineages(tenant, id))[0] ?? { tenant, id, conversation, successors: [] };
+  async function search(c: Context<Signed>, query: string) {
+    const [page, account, { transcripts }] = [pageIn(c), c.var.viewer?.account, settings.storage];
+    const result = await archive.search({ query, account, limit: PAGE_ROWS, offset: (page - 1) * PAGE_ROWS });
+    if (result.found.length === 0 && page > 1) throw noSuchPage(page);
+    const named = page === 1 ? await archive.list({ account, id: query, limit: PAGE_ROWS }) : [];
+    return c.html(<SearchPage visit={visitOf(c, settings)} {...{ query, page, named, transcripts }} {...result} />);
   }
 
   const app = new Hono<Signed>();
@@ -68,93 +74,35 @@ export function dashboardRoutes(deps: Deps): Hono<Signed> {
     "/login",
     bodyLimit({ maxSize: 8192, onError: (c) => c.text("That is too long for a key.", 413) }),
     async (c) => {
-      const visit = visitOf(c);
-      const credential = asText((await c.req.parseBody()).key).trim();
-      if (await viewers.signIn(c, credential, visit.home)) return c.redirect(visit.home, 303);
-      return c.html(<LoginPage visit={visit} problem="That is neither a key in force nor the admin token." />, 401);
+      const [visit, form] = [visitOf(c, settings), await c.req.parseBody()];
+      const place = safePlace(asText(form.place));
+      if (await viewers.signIn(c, asText(form.key).trim(), visit.home)) return c.redirect(visit.home + place, 303);
+      const problem = "That is neither a key in force nor the admin token.";
+      return c.html(<LoginPage visit={visit} place={place} problem={problem} />, 401);
     },
   );
   app.post("/logout", async (c) => {
-    await viewers.signOut(c, visitOf(c).home);
-    return c.redirect(visitOf(c).home, 303);
+    await viewers.signOut(c, visitOf(c, settings).home);
+    return c.redirect(visitOf(c, settings).home, 303);
   });
 
   app.use(async (c, next) => {
     c.set("viewer", await viewers.of(c));
-    return c.var.viewer ? next() : c.html(<LoginPage visit={visitOf(c)} />, 401);
+    return c.var.viewer ? next() : c.html(<LoginPage visit={visitOf(c, settings)} place={placeIn(c)} />, 401);
   });
 
-  app.get("/", async (c) => {
-    const [visit, page] = [visitOf(c), Number(/^[1-9]\d{0,5}$/.exec(c.req.query("page") ?? "") ?? 1)];
-    const filter = { account: c.var.viewer?.account, limit: PAGE_ROWS + 1, offset: (page - 1) * PAGE_ROWS };
-    const found = await archive.list(filter);
-    if (found.length === 0 && page === 1) {
-      const scheme = c.req.header("x-forwarded-proto") === "https" ? "https" : "http";
-      return c.html(<EmptyPage visit={visit} baseUrl={`${scheme}://${c.req.header("host")}${mountPathOf(c)}/v1`} />);
-    }
-    const totals = await archive.totals(found);
-    const rows = found.slice(0, PAGE_ROWS).map((conversation) => ({
-      conversation,
-      savings: savingsOf(conversation, totals.get(conversation.key), settings.routes),
-    }));
-    return c.html(<ListPage visit={visit} rows={rows} page={page} more={found.length > PAGE_ROWS} />);
-  });
-
-  for (const path of ["/c/:key", "/c/:key/transcript", "/c/:key/export"])
-    app.get(path, async (c, next) => showing(archive, await conversationOf(c), next));
-
-  app.get("/c/:key", async (c) => {
-    const transcript = await transcriptOf(c);
-    const { conversation } = transcript;
-    const [turns, totals] = await Promise.all([archive.turns(conversation), archive.totals([conversation])]);
-    const savings = savingsOf(conversation, totals.get(conversation.key), settings.routes);
-    return c.html(
-      <ConversationPage
-        visit={visitOf(c)}
-        transcript={transcript}
-        turns={turns}
-        savings={savings}
-        chosen={c.req.query("checkpoint")}
-      />,
-    );
-  });
-
-  app.get("/c/:key/transcript", async (c) => {
-    const { q = "", from = "" } = c.req.query();
-    return c.html(
-      <TranscriptPage
-        visit={visitOf(c)}
-        transcript={await transcriptOf(c)}
-        query={q.trim().slice(0, 200)}
-        from={from}
-      />,
-    );
-  });
-
-  app.get("/c/:key/export", async (c) => {
-    const conversation = await conversationOf(c);
-    return c.body(await archive.export(conversation, {}), 200, {
-      "content-type": "application/x-ndjson; charset=utf-8",
-      "content-disposition": `attachment; filename="${conversation.id.replace(/[^\w-]+/g, "_").slice(0, 100)}.jsonl"`,
-    });
-  });
-
-  app.get("/c/:key/delete", async (c) => {
-    const conversation = await conversationOf(c);
-    const { successors } = await lineageOf(conversation);
-    return c.html(<DeletePage visit={visitOf(c)} conversation={conversation} successors={successors} />);
-  });
-  app.post("/c/:key/delete", async (c) => {
-    await archive.eraser.eraseLineage(await lineageOf(await conversationOf(c)), c.req.query("successors") === "true");
-    return c.redirect(visitOf(c).home, 303);
-  });
-  app.get("*", (c) => c.redirect(visitOf(c).home));
+  app.get("/", (c) => (wordsIn(c, "q") ? search(c, wordsIn(c, "q")) : list(c)));
+  app.route("/c", conversationPages(deps));
+  app.get("*", (c) => c.redirect(visitOf(c, settings).home));
 
   return app.onError((error, c) => {
     const { status, message } = asApiError(error, deps, log);
     const notice = (
-      <Notice visit={visitOf(c)} title={status === 404 ? "Not found" : "That did not work"}>
+      <Notice visit={visitOf(c, settings)} title={status === 404 ? "Not found" : "That did not work"}>
         <p>{message}</p>
+        <p>
+          <a href={visitOf(c, settings).home}>All conversations</a>
+        </p>
       </Notice>
     );
     return c.html(notice, status as ContentfulStatusCode);

@@ -1,3 +1,4 @@
+import type { Context } from "hono";
 import type { Archive } from "../archive/archive.js";
 import type { Conversation } from "../history/conversation.js";
 import { footprintOfShown } from "../request/footprint.js";
@@ -11,4 +12,11 @@ export async function showing<T>(archive: Archive, conversation: Conversation, s
   const claim = new Claim();
   claim.grow(footprintOfShown(await archive.size(conversation)), TOO_LARGE);
   return show().finally(() => claim.release());
+}
+
+/** Answers with the body that the turn in the route's `n` sent upstream. */
+export async function recordedRequest(c: Context, archive: Archive, conversation: Conversation): Promise<Response> {
+  const turn = await archive.turns.numbered(conversation, c.req.param("n") ?? "");
+  const body = await showing(archive, conversation, () => archive.turns.request(conversation, turn));
+  return c.body(new Uint8Array(body), 200, { "content-type": "application/json", "x-content-type-options": "nosniff" });
 }

@@ -1,6 +1,7 @@
 import type { Context } from "hono";
 import { deleteCookie, getCookie, setCookie } from "hono/cookie";
 import { ApiError, storeUnavailable } from "../errors.js";
+import { tenantShown } from "../tenants.js";
 import type { Deps, Env } from "./context.js";
 import { Seal, type Session } from "./seal.js";
 
@@ -80,6 +81,6 @@ export class Viewers {
     const { account, bringsKey } = caller;
     // Any text passes for a provider's key, so one with no conversations here is taken for a typing error.
     if (bringsKey && (await archive.list({ account, limit: 1 })).length === 0) return undefined;
-    return { account, name: account };
+    return { account, name: tenantShown(account) };
   }
 }

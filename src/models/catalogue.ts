@@ -62,7 +62,12 @@ export function cataloguePrice(model: string, providerId: string | undefined): P
   const prices = lookUp(model, providerId)?.model_price;
   const input = basePrice(prices?.input_mtok);
   if (!prices || input === undefined) return undefined;
-  return { input, output: basePrice(prices.output_mtok) ?? 0, cacheRead: basePrice(prices.cache_read_mtok) ?? input };
+  const [output = 0, cacheRead = input, cacheWrite] = [
+    prices.output_mtok,
+    prices.cache_read_mtok,
+    prices.cache_write_mtok,
+  ].map(basePrice);
+  return { input, output, cacheRead, cacheWrite };
 }
 
 const basePrice = (price: number | TieredPrices | undefined) => (typeof price === "object" ? price.base : price);

@@ -1,16 +1,19 @@
 // What a request says around its history. Agents resend 100 KB of it on every turn, so it is read once while it stays the same.
+
 import type { Dialect, Fields } from "../dialects/dialect.js";
 import { shortHash } from "../history/identity.js";
 import { sizeOf } from "../history/message.js";
 import * as json from "../json/bytes.js";
-import { asObject } from "../json/values.js";
+import { asObject, type JsonObject } from "../json/values.js";
 import type { TokenCounts } from "./counts.js";
 import { footprintOf, toDecode, toParse } from "./footprint.js";
 import { type Claim, type Footprint, NOTHING, plus } from "./memory.js";
 import { type ParsedRequest, systemItemsOf, type Unread } from "./request.js";
+import { secretsIn } from "./secrets.js";
 
 /** What follows from the bytes before and after the history. It refers to none of them, so it outlives its body. */
-export interface Preamble extends Pick<ParsedRequest, "fields" | "systemTokens" | "toolTokens" | "systemHash"> {
+export interface Preamble
+  extends Pick<ParsedRequest, "fields" | "systemTokens" | "toolTokens" | "systemHash" | "secrets"> {
   /** What a request takes for it. */
   footprint: Footprint;
 }
@@ -40,7 +43,8 @@ export async function readPreamble(
   });
   const shell = Buffer.concat(envelope);
   take({ held: toParse(shell), passing: toDecode(shell) });
-  const fields = readFields(dialect, shell);
+  const members = asObject(json.parseBytes(shell));
+  const fields = readFields(dialect, shell, members);
   if (typeof fields === "string") return fields;
   if (!system.every((content) => content !== undefined)) return "not-a-message";
 
@@ -48,12 +52,12 @@ export async function readPreamble(
   const systemHash = stored.length > 0 ? shortHash(json.joinList(stored).toString()) : "";
   const systemText = [fields.instructions, ...system.map(({ text }) => text)].join("\n").trim();
   const systemTokens = system.reduce((sum, content) => sum + sizeOf(content, 0), await counts.ofText(systemText));
-  return { fields, systemTokens, toolTokens: await counts.ofText(fields.tools), systemHash, footprint };
+  const toolTokens = await counts.ofText(fields.tools);
+  return { fields, systemTokens, toolTokens, systemHash, secrets: secretsIn(members), footprint };
 }
 
 /** `shell` is the body with an empty list. Parsers disagree about a repeated key, so that is not read. */
-function readFields(dialect: Dialect, shell: Buffer): Fields | Unread {
-  const request = asObject(json.parseBytes(shell));
+function readFields(dialect: Dialect, shell: Buffer, request: JsonObject): Fields | Unread {
   let lists = 0;
   for (const { key } of json.members(shell)) if (key === dialect.listKey) lists++;
   if (lists !== 1) return "repeated-key";

@@ -11,7 +11,7 @@ const CHECKPOINT_KEYS = Object.entries({
   allowance: "allowance", historyLength: "historyLength", tokensBefore: "tokensBefore", flushFailed: "flushFailed",
   fleeting: "fleeting", successor: "successor", createdAt: "createdAt", parts: "parts", core: "core",
   summarisedCore: "summarisedCore", carryRoom: "carryRoom", framesRead: "framesRead", readFor: "readFor",
-  readPrompt: "readPrompt", readAt: "readAt",
+  readPrompt: "readPrompt", readAt: "readAt", tokensAfter: "tokensAfter", failure: "failure",
 } satisfies Record<Exclude<keyof Checkpoint, "storedHash">, string>);
 
 export function encodeCheckpoint(checkpoint: Checkpoint): string {
@@ -27,6 +27,9 @@ export function decodeCheckpoint({ body }: { body: string }): Checkpoint {
   return Object.fromEntries(CHECKPOINT_KEYS.map(([field, key]) => [field, stored[key]])) as unknown as Checkpoint;
 }
 
+/** A model's name as it is stored. PostgreSQL takes no NUL in a text. */
+export const storedName = (model: string) => model.slice(0, 200).replaceAll("\0", "");
+
 /** The columns of the fields that are given. */
 export function encodeConversation(whole: Conversation): ConversationRow;
 export function encodeConversation(changes: Partial<Conversation>): Partial<ConversationRow>;
@@ -34,8 +37,7 @@ export function encodeConversation(c: Partial<Conversation>): Partial<Conversati
   // biome-ignore format: a list of fields reads better in rows
   const row = {
     key: c.key, tenant: c.tenant, id: c.id, dialect: c.dialect, seed: c.seed,
-    // PostgreSQL takes no NUL in a text.
-    model: c.model?.slice(0, 200).replaceAll("\0", ""),
+    model: c.model && storedName(c.model), title: c.title,
     root: c.firstMessageHash, opening: c.firstRequestLength, head: c.head?.hash, length: c.head?.length,
     asked: c.lastRequest?.hash, askedLength: c.lastRequest?.length, generation: c.generation, revision: c.revision,
     received: c.received, sent: c.sent, window: c.window, spentInput: c.spent?.input, spentOutput: c.spent?.output,
@@ -61,7 +63,7 @@ export function decodeConversation(row: ConversationRow): Conversation {
     received: row.received, sent: row.sent, window: row.window, spent: { input: row.spentInput, output: row.spentOutput },
     pruning: { trimmed: row.trimmed, cleared: row.cleared, hash: row.prunedAt }, systemHash: row.lead,
     lastView: { changes: row.viewChanges, thinkingFrom: row.thinkingFrom },
-    restartedAs: row.restartedAs, requestCore: row.core,
+    restartedAs: row.restartedAs, requestCore: row.core, title: row.title,
     branchedFrom: row.branchedFrom, lacksText: row.textless > 0, routing: row.routing, epoch: row.epoch,
     slide: row.slide ? decodeSlide(row.slide) : null, replyMark: row.mark,
     createdAt: row.createdAt, updatedAt: row.updatedAt,

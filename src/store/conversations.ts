@@ -1,11 +1,10 @@
-import { type Expression, sql } from "kysely";
+import { sql } from "kysely";
 import {
   blankConversation,
   type Conversation,
   clientIdOf,
   conversationKey,
   familyKeyOf,
-  type TurnRecord,
 } from "../history/conversation.js";
 import { decodeConversation } from "./codec.js";
 import { compiled } from "./compiled.js";
@@ -15,11 +14,6 @@ import type { ConversationRow, Database } from "./schema.js";
 /** Of the conversations that are alike in some way, only this many of the newest are looked at. */
 const MOST_HOLDERS = 8;
 const MOST_MARKED = 2;
-
-const SUMMED = ["received", "sent", "cacheable", "cacheableUnchanged"] as const;
-
-/** Of all of a conversation's turns. */
-export type Totals = Record<"turns" | (typeof SUMMED)[number], number>;
 
 /** With no tenant or account, everyone's. An account is a tenant with all its scopes. */
 export type ConversationFilter = Partial<Record<"tenant" | "account" | "id", string>> &
@@ -126,48 +120,6 @@ export class Conversations {
     holders.sort((a, b) => b.updatedAt - a.updatedAt);
     const row = holders.find(({ asked }) => asked === chain[shared - 1]?.hash) ?? holders[0];
     return row && { conversation: decodeConversation(row), shared, alone: holders.length === 1 };
-  }
-
-  /** Oldest first. */
-  turns({ key }: Conversation): Promise<TurnRecord[]> {
-    return this.db
-      .selectFrom("turns")
-      .selectAll()
-      .where("conversation", "=", key)
-      .orderBy("at")
-      .orderBy("length")
-      .execute();
-  }
-
-  /** By key. */
-  async totals(conversations: readonly Conversation[]): Promise<Map<string, Totals>> {
-    if (conversations.length === 0) return new Map();
-    // PostgreSQL would give its 64-bit sums as text.
-    const total = (sum: Expression<unknown>) => sql<number>`cast(${sum} as double precision)`;
-    const rows = await this.db
-      .selectFrom("turns")
-      .select(({ fn }) => [
-        "conversation",
-        total(fn.countAll()).as("turns"),
-        ...SUMMED.map((name) => total(fn.sum(name)).as(name)),
-      ])
-      .where(
-        "conversation",
-        "in",
-        conversations.map(({ key }) => key),
-      )
-      .groupBy("conversation")
-      .execute();
-    return new Map(rows.map((row) => [row.conversation, row]));
-  }
-
-  /** Adds to what its summary and memory calls have cost, whether or not they led to a checkpoint. */
-  async charge({ key }: Conversation, { input, output }: { input: number; output: number }): Promise<void> {
-    await this.db
-      .updateTable("conversations")
-      .set((row) => ({ spentInput: row("spentInput", "+", input), spentOutput: row("spentOutput", "+", output) }))
-      .where("key", "=", key)
-      .execute();
   }
 
   #newest(tenant: string, most: number) {

@@ -36,7 +36,7 @@ export class Erasures {
   }
 
   /**
-   * Removes a conversation with its vectors, and every message and checkpoint that no other conversation holds.
+   * Removes a conversation with its vectors, and every message, checkpoint and preamble that no other conversation holds.
    * A summary that has read its system text goes in any case.
    * Its id goes on leading to `restartedAs`, with no moment at which it leads nowhere.
    */
@@ -69,6 +69,13 @@ export class Erasures {
       for (const table of ["entries", "leads", "items", "turns", "imports"] as const) {
         await db.deleteFrom(table).where("conversation", "=", key).execute();
       }
+      // The conversation's own uses have gone with its row.
+      const uses = db.selectFrom("preamble_uses").select("key").where("tenant", "=", tenant);
+      await db
+        .deleteFrom("preambles")
+        .where("tenant", "=", tenant)
+        .where(({ not, exists }) => not(exists(uses.where("key", "=", sql.ref<string>("preambles.key")))))
+        .execute();
       const checkpoints = removed.map((checkpoint) => checkpoint.id);
       const erasure = await this.#announce(db, tenant, { key, epoch: row?.epoch ?? 0 }, checkpoints);
       const forward =
@@ -87,6 +94,11 @@ export class Erasures {
   /** Whether a conversation has been erased since it was read. */
   async covers(conversation: Conversation): Promise<boolean> {
     return (await this.#lastErasure(this.db, conversation)) > conversation.epoch;
+  }
+
+  async tenantOf(key: string): Promise<string | undefined> {
+    return (await this.db.selectFrom("erasures").select("tenant").where("conversation", "=", key).executeTakeFirst())
+      ?.tenant;
   }
 
   async since(time: number): Promise<StoredErasure[]> {

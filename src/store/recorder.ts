@@ -1,14 +1,17 @@
 import { setImmediate } from "node:timers/promises";
-import type { Conversation, TurnRecord } from "../history/conversation.js";
+import type { Conversation } from "../history/conversation.js";
 import { chain as chainOn, shortHash } from "../history/identity.js";
 import type { Fingerprinted, Overlap } from "../history/slide.js";
 import type { StoredJson } from "../history/transcript.js";
+import type { TurnFigures } from "../history/turn-record.js";
 import { encodeConversation } from "./codec.js";
 import { compiled } from "./compiled.js";
 import { lastErasure } from "./erasures.js";
 import { Placement } from "./placement.js";
-import type { ConversationRow, Database, Entry, StoredContent, Tables } from "./schema.js";
+import type { Recorded, Records, Sent } from "./records/records.js";
+import type { ConversationRow, Database, Entry, StoredContent } from "./schema.js";
 import type { Transact } from "./transactions.js";
+import type { Turns } from "./turns.js";
 
 export interface Link {
   hash: string;
@@ -30,11 +33,16 @@ export interface Recording {
   /** The leading system messages, where they changed. */
   systemMessages?: string | undefined;
   items?: readonly { id: string; hash: string }[];
-  turn?: TurnRecord | undefined;
+  turn?: TurnFigures | undefined;
+  /** The turn's request. Absent where transcripts are off. */
+  sent?: Sent | undefined;
 }
 
-/** The transcript has this many messages in front of the new ones that the chain does not. */
-type Grafted = { dropped?: number };
+/** The transcript has `dropped` more messages than the chain, after its first `front`. */
+type Grafted = { dropped?: number; front?: number };
+
+/** Where the next step starts, or else the request that was recorded, if one was. */
+type Progress = number | Recorded | undefined;
 
 /** A long history is written in steps, so that other requests get the connection in between. */
 const STEP = 500;
@@ -64,36 +72,44 @@ export class Recorder {
       .values(contents)
       .onConflict((conflict) => conflict.doNothing()),
   );
-  readonly #addTurn = compiled((turn: Tables["turns"]) => this.db.insertInto("turns").values(turn));
   readonly #lastErasure: ReturnType<typeof lastErasure>;
 
   constructor(
     private readonly db: Database,
     private readonly transact: Transact,
+    private readonly turns: Turns,
+    private readonly records: Records,
   ) {
     this.placement = new Placement(db);
     this.#lastErasure = lastErasure(db);
   }
 
   /** Stores what is new in a chain, unless its conversation was erased since it was read. A usual turn is one transaction. */
-  async record(given: Recording): Promise<void> {
+  async record(asked: Recording): Promise<Recorded | undefined> {
+    const given = await this.#withBase(asked);
     const { conversation, chain, textOf, slidable } = given;
     const whole = textOf && conversation.lacksText;
     const stored = whole ? 0 : await this.placement.storedLength(conversation, chain);
     const diverges = !whole && (conversation.slide || stored < conversation.head.length);
     const overlap = slidable && diverges ? await this.placement.overlap(conversation, slidable, stored) : undefined;
     const recording = overlap ? grafted(given, stored, overlap) : given;
-    let from: number | undefined = overlap?.end ?? stored;
+    let progress: Progress = overlap?.end ?? stored;
     for (;;) {
-      const start: number = from;
-      from = await this.transact(conversation.tenant, "adding", (db) => this.#step(db, recording, start));
-      if (from === undefined) return;
+      const start: number = progress;
+      progress = await this.transact(conversation.tenant, "adding", (db) => this.#step(db, recording, start));
+      if (typeof progress !== "number") return progress;
       await setImmediate();
     }
   }
 
-  /** Gives where the next step starts, if there is one. */
-  async #step(db: Database, recording: Recording, start: number): Promise<number | undefined> {
+  /** After a restart, or on another replica, the request to go on from is read back. */
+  async #withBase(recording: Recording): Promise<Recording> {
+    const { conversation, sent } = recording;
+    if (!sent || sent.base || conversation.firstMessageHash === "") return recording;
+    return { ...recording, sent: { ...sent, base: await this.records.read(conversation) } };
+  }
+
+  async #step(db: Database, recording: Recording, start: number): Promise<Progress> {
     const { conversation, changes, chain, textOf } = recording;
     const { key, epoch } = conversation;
     const wasStored = conversation.firstMessageHash !== "";
@@ -119,12 +135,13 @@ export class Recorder {
       from = 0;
     }
     const to = Math.min(chain.length, from + STEP);
-    if (to > from) await this.#addMessages(db, recording, from, to);
+    const added = to > from ? await this.#addMessages(db, recording, from, to) : new Map();
     if (!last || to < chain.length) return to;
     await this.#addExtras(db, recording);
-    return undefined;
+    return this.#addTurn(db, recording, added);
   }
 
+  /** Gives the JSON that it has stored, by each message's hash. */
   async #addMessages(
     db: Database,
     { conversation: { key, tenant }, chain, textOf, dropped = 0 }: Recording & Grafted,
@@ -145,9 +162,10 @@ export class Recorder {
     const { rows } = await this.#addEntries(db, ...entries);
     const added = rows.flatMap(({ hash }) => contents.get(hash) ?? []);
     if (added.length > 0) await this.#addContents(db, ...added);
+    return new Map(rows.flatMap(({ hash }) => (contents.has(hash) ? [[hash, contents.get(hash)?.body ?? ""]] : [])));
   }
 
-  async #addExtras(db: Database, { conversation: { key, tenant }, dialect, systemMessages, items, turn }: Recording) {
+  async #addExtras(db: Database, { conversation: { key, tenant }, dialect, systemMessages, items }: Recording) {
     if (systemMessages !== undefined) {
       const row = { dialect, body: systemMessages };
       await db
@@ -167,7 +185,16 @@ export class Recorder {
         .onConflict((conflict) => conflict.doNothing())
         .execute();
     }
-    if (turn) await this.#addTurn(db, { conversation: key, ...turn });
+  }
+
+  async #addTurn(db: Database, recording: Recording & Grafted, added: ReadonlyMap<string, string>) {
+    const { conversation, chain, dialect, turn, sent, front } = recording;
+    if (!turn) return undefined;
+    const reply = chain.length > turn.length ? chain.at(-1)?.hash : undefined;
+    const anchor = { end: chain[turn.length - 1]?.hash ?? "", reply, front };
+    const record = sent && (await this.records.encode(db, conversation, sent, { anchor, dialect, chain, added }));
+    const at = await this.turns.add(db, conversation, turn, record);
+    return sent && { at, view: sent.view, body: sent.body };
   }
 }
 
@@ -185,5 +212,5 @@ function grafted(recording: Recording, stored: number, { end, onto }: Overlap): 
   const dropped = onto.length - end;
   const slide = { tip: { hash, length: links.length + dropped }, kept: links[stored - 1]?.hash ?? "" };
   const ownItems = items.map((item) => ({ ...item, hash: renamed.get(item.hash) ?? item.hash }));
-  return { ...recording, chain: links, items: ownItems, changes: { ...changes, slide }, dropped };
+  return { ...recording, chain: links, items: ownItems, changes: { ...changes, slide }, dropped, front: stored };
 }

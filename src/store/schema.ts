@@ -7,7 +7,7 @@ export type ConversationRow = Record<"key" | "tenant" | "id" | "dialect" | "mode
   Record<"opening" | "length" | "askedLength" | "generation" | "revision" | "received" | "sent" | "window", number> &
   Record<"spentInput" | "spentOutput" | "trimmed" | "cleared" | "textless" | "createdAt" | "updatedAt", number> &
   Record<"epoch", number> &
-  Record<"restartedAs" | "branchedFrom" | "slide" | "mark" | "core", string | null>;
+  Record<"restartedAs" | "branchedFrom" | "slide" | "mark" | "core" | "title", string | null>;
 
 /** A message's place in a conversation. */
 export interface Entry {
@@ -37,6 +37,8 @@ export interface KeyRow {
   revokedAt: number | null;
 }
 
+export type UsageColumns = Record<"input" | "cached" | "cacheWritten" | "output", number | null>;
+
 export interface Tables {
   meta: { name: string; value: string };
   conversations: ConversationRow;
@@ -52,9 +54,19 @@ export interface Tables {
   >;
   /** A text's embedding, a signed byte for each dimension. `key` is a hash of model and text. */
   vectors: { key: string; tenant: string; conversation: string; vector: Buffer };
+  /** `record` is the request as it went upstream: see `records/format.ts`. Formats 1 to 4 filled no column that may be null. */
   turns: Record<"conversation" | "action", string> &
     Record<"at" | "length" | "generation" | "received" | "sent" | "window", number> &
-    Record<"cacheable" | "cacheableUnchanged", number>;
+    Record<"cacheable" | "cacheableUnchanged", number> &
+    Record<"model" | "upstream" | "degraded" | "checkpoint" | "parts", string | null> &
+    Record<"retries" | "observed", number | null> &
+    UsageColumns & { record: Buffer | null };
+  /** Pleat's own calls to models. */
+  calls: Record<"conversation" | "purpose" | "model" | "upstream", string> &
+    UsageColumns & { at: number; cut: number | null; failure: string | null };
+  /** System text and tools that records copy from, once per tenant, and the conversations that hold each. */
+  preambles: { tenant: string; key: string; body: Buffer };
+  preamble_uses: { tenant: string; key: string; conversation: string };
   imports: { conversation: string; position: number; body: string; hash: string | null; mark: string | null };
   leases: { tenant: string; name: string; cut: number; holder: string; expiresAt: number };
   keys: KeyRow;

@@ -12,11 +12,13 @@ import { Leases } from "./leases.js";
 import { migrate } from "./migrate.js";
 import { WriteProbe } from "./probe.js";
 import { Recorder } from "./recorder.js";
+import { Records } from "./records/records.js";
 import { Retractions } from "./retractions.js";
 import type { Database, Tables } from "./schema.js";
 import { Signouts } from "./signouts.js";
 import { type Transact, transactOn } from "./transactions.js";
 import { Transcripts } from "./transcripts.js";
+import { Turns } from "./turns.js";
 import { Vectors } from "./vectors.js";
 import { Words } from "./words.js";
 
@@ -26,6 +28,8 @@ const OPEN_MS = 5000;
 /** Everything that Pleat keeps, on SQLite or PostgreSQL. */
 export class Store {
   readonly conversations: Conversations;
+  readonly turns: Turns;
+  readonly records: Records;
   readonly recorder: Recorder;
   readonly transcripts: Transcripts;
   readonly checkpoints: Checkpoints;
@@ -53,7 +57,9 @@ export class Store {
     const inTransaction = transactOn(db, shared);
     const transact: Transact = (tenant, kind, work) => this.probe.follow(inTransaction(tenant, kind, work));
     this.conversations = new Conversations(db);
-    this.recorder = new Recorder(db, transact);
+    this.turns = new Turns(db, transact);
+    this.records = new Records(db);
+    this.recorder = new Recorder(db, transact, this.turns, this.records);
     this.transcripts = new Transcripts(db);
     this.checkpoints = new Checkpoints(db, transact);
     this.vectors = new Vectors(db, transact);

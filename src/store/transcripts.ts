@@ -56,6 +56,17 @@ export class Transcripts {
     return rows;
   }
 
+  /** About the first `most` messages of its oldest branch, oldest first. */
+  opening({ key }: Conversation, most: number): Promise<SizedLink[]> {
+    return this.#entriesOf(key)
+      .select(["hash", "parent", "position", sql<number>`coalesce(octet_length(contents.body), 0)`.as("bytes")])
+      .where("position", "<", most)
+      .orderBy("createdAt")
+      .orderBy("position")
+      .limit(most)
+      .execute();
+  }
+
   /** How much `messages` would read. */
   async size({ key }: Conversation): Promise<{ messages: number; bytes: number }> {
     const { messages, bytes } = await this.#entriesOf(key)

@@ -1,5 +1,5 @@
 import { Counter, Gauge, Histogram, Registry } from "prom-client";
-import type { Conversation, TurnRecord } from "../history/conversation.js";
+import type { TurnFigures } from "../history/turn-record.js";
 import type { LogOutput } from "./output.js";
 
 /** Prometheus figures. Every label comes from a fixed set, so none names a tenant, a model or a conversation. */
@@ -47,13 +47,13 @@ export class Metrics {
     });
   }
 
-  turn({ action, received, sent }: Pick<TurnRecord, "action" | "received" | "sent">): void {
+  turn({ action, received, sent }: Pick<TurnFigures, "action" | "received" | "sent">): void {
     this.#turn(action);
     this.#received.inc(received);
     this.#sent.inc(sent);
   }
 
-  summaryTokens(purpose: string, tokens: Conversation["spent"]): void {
+  summaryTokens(purpose: string, tokens: Record<"input" | "output", number>): void {
     for (const direction of ["input", "output"] as const) this.#spent.inc({ purpose, direction }, tokens[direction]);
   }
 

@@ -41,7 +41,7 @@ export class Delivery {
         messages.map(({ content }) => content),
       );
       const remembered = withoutTrigger(turn);
-      const stored = await recorder.turn(remembered, prepared, report, messages);
+      const stored = await recorder.turn(remembered, attempt, report, messages, reply?.usage);
       if (reply) await mode.engine.afterTurn?.(remembered, messages);
       return stored ? headers : mode.headers(turn, reportOf(turn, prepared, { ...state, storeFailed: true }));
     };

@@ -14,7 +14,7 @@ export function observeOnly(deps: EngineDeps & { compactor: Compactor }, sender:
     compactor: {
       prepare: () => {},
       join: async () => {},
-      compact: (request) => compactor.digest(request, "fleeting", "observed compaction"),
+      compact: (request) => compactor.digest(request, "fleeting", "observed", "observed compaction"),
     },
   });
   return {
@@ -26,7 +26,7 @@ export function observeOnly(deps: EngineDeps & { compactor: Compactor }, sender:
       learnFromRefusal(models, turn, attempt);
       // These digests stand for the summaries that a model would have written.
       const degradations = attempt.prepared.degradations.filter((cause) => cause !== "digest");
-      return { ...attempt, prepared: { ...attempt.prepared, degradations } };
+      return { ...attempt, observed: true, prepared: { ...attempt.prepared, degradations } };
     },
     headers(turn, report) {
       const action = report.degradations.includes("store") ? report.action : "none";

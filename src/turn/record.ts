@@ -1,29 +1,38 @@
-import { isDeepStrictEqual } from "node:util";
+import type { Caches } from "../caches.js";
 import type { ReplyMessage } from "../dialects/index.js";
 import { storedRouting } from "../dialects/routing.js";
-import type { Prepared } from "../engine/engine.js";
 import { markOf } from "../engine/thinking.js";
 import { type Conversation, prefixOf } from "../history/conversation.js";
 import { chain, fingerprintOf, hasPrefix } from "../history/identity.js";
-import { type History, tokensBetween } from "../history/message.js";
+import type { History } from "../history/message.js";
+import { hasReply } from "../history/origins.js";
 import { replyMarks } from "../history/slide.js";
-import { toModelTokens } from "../history/tokens.js";
+import { titleOf } from "../history/title.js";
+import type { Usage } from "../history/turn-record.js";
 import { joinList } from "../json/bytes.js";
 import { systemItemsOf, wholeItem } from "../request/request.js";
 import type { Turn } from "../request/turn.js";
 import type { StoreGuard } from "../store/guard.js";
 import type { Link, Recording } from "../store/recorder.js";
+import { figuresOf } from "./figures.js";
 import { storeOnlyCopy } from "./only-copy.js";
 import type { Report } from "./report.js";
+import type { Attempt } from "./send.js";
+import { SentRequests } from "./sent-requests.js";
 
-type Entries = Pick<Recording, "chain" | "slidable" | "changes" | "items" | "turn">;
+type Entries = Pick<Recording, "chain" | "slidable" | "changes" | "items" | "turn" | "sent">;
 
 /** Writes turns to the store. Each method says whether that worked, but a turn of stored history fails instead. */
 export class TurnRecorder {
+  readonly #sent: SentRequests;
+
   constructor(
     private readonly guard: StoreGuard,
+    caches: Caches,
     private readonly transcripts: boolean,
-  ) {}
+  ) {
+    this.#sent = new SentRequests(caches);
+  }
 
   /** Stores the first `length` messages, as a checkpoint needs before it may be stored. It moves no branch. */
   originals(turn: Turn, length: number): Promise<boolean> {
@@ -38,8 +47,8 @@ export class TurnRecorder {
   }
 
   /** Stores a turn and its reply, which is empty where the stream broke. */
-  turn(turn: Turn, prepared: Prepared, report: Report, reply: readonly ReplyMessage[]): Promise<boolean> {
-    const { history, seed } = turn.request;
+  turn(turn: Turn, attempt: Attempt, report: Report, reply: readonly ReplyMessage[], usage?: Usage): Promise<boolean> {
+    const [{ history, seed }, { prepared }] = [turn.request, attempt];
     const links: Link[] = [...history];
     const items = reply.flatMap(({ content }) => {
       const fingerprint = fingerprintOf(content);
@@ -48,10 +57,8 @@ export class TurnRecorder {
       return content.itemId ? [{ id: content.itemId, hash }] : [];
     });
     if (turn.isSideCall) return this.#write(turn, { chain: links, items, changes: {} }, reply);
-    const { action, generation, received, sent, window } = report;
+    const { generation, received, sent, window } = report;
     const figures = { generation, received, sent, window };
-    const cached = cacheable(turn.conversation, prepared, report);
-    const row = { at: Date.now(), action, length: history.length, ...figures, ...cached };
     const changes = {
       pruning: prepared.pruning,
       lastView: markOf(turn.request, prepared.view),
@@ -60,7 +67,9 @@ export class TurnRecorder {
     };
     // A stored checkpoint is found, exported and erased through the hashes that the client's history has.
     const slidable = prepared.checkpoint && !prepared.checkpoint.fleeting ? undefined : history;
-    return this.#write(turn, { chain: links, slidable, items, changes, turn: row }, reply);
+    const row = figuresOf(turn, attempt, report, usage);
+    const request = this.transcripts ? this.#sent.describe(turn, attempt) : undefined;
+    return this.#write(turn, { chain: links, slidable, items, changes, turn: row, sent: request }, reply);
   }
 
   /** Stores the state after a command, which is no turn. */
@@ -71,7 +80,19 @@ export class TurnRecorder {
     return this.#write(turn, { chain: history, changes: { ...place, ...figures } });
   }
 
-  async #write({ call, conversation, request }: Turn, entries: Entries, reply: readonly ReplyMessage[] = []) {
+  async #write(turn: Turn, entries: Entries, reply: readonly ReplyMessage[] = []): Promise<boolean> {
+    const { call } = turn;
+    const [recording, startedAt] = [this.#recordingOf(turn, entries, reply), Date.now()];
+    // Originals change nothing in the conversation, and the turn's own write makes up for them.
+    const isOnlyCopy = call.stored && Object.keys(entries.changes).length > 0;
+    const written = await (isOnlyCopy
+      ? storeOnlyCopy(this.guard, recording, call.signal)
+      : this.guard.attempt((store) => store.recorder.record(recording)));
+    if (written?.value) this.#sent.remember(turn, written.value, startedAt);
+    return written !== undefined;
+  }
+
+  #recordingOf({ conversation, request }: Turn, entries: Entries, reply: readonly ReplyMessage[]): Recording {
     const { history, dialect, systemHash } = request;
     const textOf = (index: number) => {
       const message = history[index];
@@ -88,11 +109,11 @@ export class TurnRecorder {
       const { routing: privacy, loading } = request.fields;
       const routing = storedRouting({ ...privacy, ...loading?.members, ...loading?.stay });
       if (routing !== conversation.routing) recording.changes = { ...recording.changes, routing };
+      // A client that slides loses the first words, so only an opening replaces them.
+      if (!conversation.title || !hasReply(history))
+        recording.changes = { ...recording.changes, title: titleOf(history) };
     }
-    // Originals change nothing in the conversation, and the turn's own write makes up for them.
-    const isOnlyCopy = call.stored && Object.keys(entries.changes).length > 0;
-    if (isOnlyCopy) return storeOnlyCopy(this.guard, recording, call.signal);
-    return (await this.guard.attempt((store) => store.recorder.record(recording))) !== undefined;
+    return recording;
   }
 }
 
@@ -115,15 +136,3 @@ function placeOf({ call, conversation, request }: Turn, links: readonly Link[]):
 
 const firstReplyMark = (history: History, links: readonly Link[]) =>
   (history.length === 1 && links[1]?.fingerprint) || null;
-
-/** How much of this turn's prompt a provider's cache could serve: as sent, and had Pleat changed nothing. */
-function cacheable(before: Conversation, { history, budget, pruning }: Prepared, report: Report) {
-  const { length, hash } = before.lastRequest;
-  if (!hasPrefix(history, length, hash)) return { cacheable: 0, cacheableUnchanged: 0 };
-  const added = toModelTokens(tokensBetween(history, length), budget.ratio);
-  const samePrefix = report.generation === before.generation && isDeepStrictEqual(pruning, before.pruning);
-  return {
-    cacheable: samePrefix ? Math.max(0, report.sent - added) : toModelTokens(budget.fixed, budget.ratio),
-    cacheableUnchanged: Math.max(0, report.received - added),
-  };
-}

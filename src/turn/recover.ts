@@ -15,11 +15,12 @@ import { type Attempt, outputCapFor, type TurnSender } from "./send.js";
 export class Recovery {
   constructor(private readonly deps: { engine: Engine; sender: TurnSender; models: Models; metrics: Metrics }) {}
 
-  async sendUntilItFits(turn: Turn, prepared: Prepared): Promise<Attempt> {
+  async sendUntilItFits(turn: Turn, prepared: Prepared, refused = 0): Promise<Attempt> {
     const { size, limits } = prepared;
     if (limits.silent && size * limits.ratio > limits.window) throw cannotFit(turn, prepared, false);
 
-    const attempt = await this.deps.sender.send(turn, prepared);
+    const sent = await this.deps.sender.send(turn, prepared);
+    const attempt = { ...sent, retries: refused + (sent.retries ?? 0) };
     if (!attempt.answer.failure) {
       learnFromRecovery(this.deps.models, turn, prepared);
       return attempt;
@@ -28,7 +29,7 @@ export class Recovery {
     const smaller = (await this.#withoutThinking(turn, attempt)) ?? (await this.#prepareSmaller(turn, attempt));
     if (!smaller) return this.#giveUp(turn, attempt);
     attempt.answer.cancel();
-    return this.sendUntilItFits(turn, smaller);
+    return this.sendUntilItFits(turn, smaller, attempt.retries + 1);
   }
 
   /** Thinking may have been made under a view that was not recorded. In a chat that Pleat never changed, it is the client's affair. */
@@ -64,7 +65,7 @@ export class Recovery {
     if (answer.failure.inferred) {
       // Sending less did not help, so the reply may be empty for a reason of its own, and teaches no window.
       const state = { ...prepared.state, retry: undefined };
-      return { prepared: { ...prepared, state }, answer: { ...answer, failure: undefined } };
+      return { ...attempt, prepared: { ...prepared, state }, answer: { ...answer, failure: undefined } };
     }
     answer.cancel();
     this.deps.metrics.overflow("failed");

@@ -20,10 +20,19 @@ import { readableCodings } from "../upstream/encoding.js";
 import { overflowBehind } from "../upstream/failure/blank.js";
 import { single } from "../upstream/headers.js";
 
-/** One sending of a turn. */
-export interface Attempt {
-  prepared: Prepared;
+/** A request's body as it went upstream, less any compression, and the answer. */
+export interface Exchange {
+  body: Buffer;
   answer: Answer;
+  /** How often the upstream refused the turn before this. */
+  retries?: number;
+}
+
+/** One sending of a turn. */
+export interface Attempt extends Exchange {
+  prepared: Prepared;
+  /** The request went as it came, whatever was prepared. */
+  observed?: boolean;
   /** Tells the scheduler that the upstream is free again, where a failure has not done so. */
   release?(): void;
   /** Corrects the model's token ratio by the prompt size that the upstream reported. Unset where no view was sent. */
@@ -57,11 +66,12 @@ export class TurnSender {
   async send(turn: Turn, planned: Prepared): Promise<Attempt> {
     const attempt = await this.attempt(turn, planned, () => this.#postView(turn, planned));
     const { view, shown, limits, size } = attempt.prepared;
-    const { answer, prepared, release } = attempt;
+    const { release, ...sent } = attempt;
+    const { answer, prepared } = sent;
     const failure = answer.reply?.blank && blankFailure(turn, prepared, answer.reply);
     if (failure) {
       release?.();
-      return { prepared, answer: { ...answer, failure } };
+      return { ...sent, answer: { ...answer, failure } };
     }
     const calibrate = (reported: ModelTokens | undefined) => {
       if (isCountable(view, shown) && !turn.request.fields.searches)
@@ -71,14 +81,14 @@ export class TurnSender {
   }
 
   /** Runs `post` with background work out of its way, and meanwhile counts what is still uncounted. */
-  async attempt({ call, target }: Turn, planned: Prepared, post: () => Promise<Answer>): Promise<Attempt> {
+  async attempt({ call, target }: Turn, planned: Prepared, post: () => Promise<Exchange>): Promise<Attempt> {
     if (!planned.state.retry) this.deps.metrics.addedSeconds.observe((performance.now() - call.arrivedAt) / 1000);
     const release = planned.limits.provider.serial ? this.deps.scheduler.occupy(target.upstream.baseUrl) : () => {};
     try {
-      const [answer, prepared = planned] = await Promise.all([post(), planned.recount?.()]);
-      if (!answer.failure) return { prepared, answer, release };
+      const [exchange, prepared = planned] = await Promise.all([post(), planned.recount?.()]);
+      if (!exchange.answer.failure) return { prepared, release, ...exchange };
       release();
-      return { prepared, answer };
+      return { prepared, ...exchange };
     } catch (error) {
       release();
       throw error;
@@ -86,7 +96,7 @@ export class TurnSender {
   }
 
   /** With no `view` and no `members` to set, the client's own bytes go, compressed or not. */
-  async post({ request, target, call, onWait }: Turn, view?: Buffer, members?: JsonObject): Promise<Answer> {
+  async post({ request, target, call, onWait }: Turn, view?: Buffer, members?: JsonObject): Promise<Exchange> {
     const { dialect, fields } = request;
     const changes = { ...(target.model !== fields.model && { model: target.model }), ...members };
     const body = Object.keys(changes).length > 0 ? withMembers(view ?? call.body, changes) : view;
@@ -97,14 +107,15 @@ export class TurnSender {
       for (const name of ["content-encoding", "content-md5", "content-digest", "idempotency-key"]) delete headers[name];
     try {
       const outgoing = { method: "POST", headers, body: body ?? call.raw, signal: call.signal };
-      return await openAnswer(await this.deps.client.send(target, call.path, outgoing), dialect, fields.stream, onWait);
+      const response = await this.deps.client.send(target, call.path, outgoing);
+      return { body: body ?? call.body, answer: await openAnswer(response, dialect, fields.stream, onWait) };
     } catch (error) {
       throw upstreamError(target.upstream, error);
     }
   }
 
   /** A refusal that Pleat may have caused, by its hint or by taking thinking out of a tool loop, gets one more try. */
-  async #postView(turn: Turn, prepared: Prepared): Promise<Answer> {
+  async #postView(turn: Turn, prepared: Prepared): Promise<Exchange> {
     const { dialect, fields } = turn.request;
     const view = renderView(turn.request, prepared.view, prepared.checkpoint);
     const cap = outputCapFor(turn, prepared);
@@ -113,19 +124,20 @@ export class TurnSender {
     const changes = lowered ? (dialect.capped?.(shell(), cap) ?? { [lowered]: cap }) : {};
     // The compaction route takes no hint, and the sender of a trigger wants exactly one compaction back.
     const hint = providerCompacts(turn) ? undefined : this.#hintFor(turn, prepared.budget.window);
-    const answer = await this.post(turn, view, { ...changes, ...hint });
+    const first = await this.post(turn, view, { ...changes, ...hint });
+    const { answer } = first;
+    const again = async (members: JsonObject) => {
+      answer.cancel();
+      return { retries: 1, ...(await this.post(turn, view, members)) };
+    };
     const unthinking =
       answer.failure && prepared.view.thinkingFrom > 0 && dialect.withoutThinking?.(shell(), answer.text);
-    if (unthinking) {
-      answer.cancel();
-      return this.post(turn, view, { ...changes, ...unthinking });
-    }
-    if (!hint || !mayBlameHint(dialect, answer)) return answer;
-    answer.cancel();
-    const plain = await this.post(turn, view, changes);
+    if (unthinking) return again({ ...changes, ...unthinking });
+    if (!hint || !mayBlameHint(dialect, answer)) return first;
+    const plain = await again(changes);
+    const { failure } = plain.answer;
     const { refusedHints } = this.deps.models.profile(turn.target);
-    if (!plain.failure || plain.failure.kind === "overflow")
-      refusedHints.set([...new Set(refusedHints.get()).add(dialect)]);
+    if (!failure || failure.kind === "overflow") refusedHints.set([...new Set(refusedHints.get()).add(dialect)]);
     return plain;
   }
 

@@ -94,11 +94,16 @@ export class CheckpointMaker {
   }
 
   /** A checkpoint that needs no model. A `fleeting` one is not expected to be used again, and is not stored. */
-  async digest(request: CompactionRequest, known: readonly Checkpoint[], stored: boolean | "fleeting") {
+  async digest(
+    request: CompactionRequest,
+    known: readonly Checkpoint[],
+    stored: boolean | "fleeting",
+    failure: string,
+  ) {
     const earlier = furthest(request, known);
     const masking = await maskingOf(request.history, request.cut, earlier.framesRead);
     const rendered = await this.#render(request, withoutCredentials(earlier, masking), masking);
-    const checkpoint = { ...rendered, fleeting: stored === "fleeting" };
+    const checkpoint = { ...rendered, fleeting: stored === "fleeting", ...(rendered.kind === "digest" && { failure }) };
     if (stored === "fleeting") this.deps.checkpoints.hold(request.conversation, checkpoint, false);
     else await this.#keep(request, checkpoint, stored);
     return checkpoint;
@@ -153,6 +158,7 @@ export class CheckpointMaker {
       kind: earlier.summarised >= cut ? "summary" : "digest",
       text,
       tokens: tokens + 4,
+      tokensAfter: budget.fixed + tokens + 4 + tokensBetween(request.history, cut),
       parts,
       successor: compaction.truncateAfterCompaction ? randomUUID() : undefined,
     };

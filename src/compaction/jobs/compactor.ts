@@ -91,16 +91,16 @@ export class Compactor {
 
   /** Returns once there is a newer checkpoint: a digest, if the models have given none in time, or are too busy or slow to. */
   async compact(request: CompactionRequest, wait: Wait, turn: TurnAccess): Promise<{ storeFailed: boolean }> {
-    if (this.deps.caches.isErased(request.conversation)) return this.digest(request, true);
+    if (this.deps.caches.isErased(request.conversation)) return this.digest(request, true, "erased");
     this.events.emit("awaited", request);
     let job = this.#running(request.conversation, request);
     const assessment = job ? undefined : this.deps.runaway?.assess(request);
     this.deps.runaway?.remember(assessment?.fold, request.conversation);
-    if (assessment?.wasteful) return this.digest(request, "fleeting");
+    if (assessment?.wasteful) return this.digest(request, "fleeting", "unsteady");
     if (request.trigger !== "manual" && this.#tooSlow(request).get()) {
       // This job shows whether the summariser is back.
       this.prepare(request, turn);
-      return this.digest(request, await turn.storeOriginals());
+      return this.digest(request, await turn.storeOriginals(), "slow");
     }
     let stored: Promise<boolean> | undefined;
     if (!job && Date.now() < wait.deadline && !this.#full(request, WAITING_JOBS)) {
@@ -110,13 +110,13 @@ export class Compactor {
     if (job && (await this.#await(job, wait))) return { storeFailed: (await stored) === false };
     // The job that it joined may have gone with another conversation's erasure.
     if (job && this.deps.caches.isErased(job.request.conversation)) return this.compact(request, wait, turn);
-    return this.digest(request, await turn.storeOriginals());
+    return this.digest(request, await turn.storeOriginals(), this.#whyNone(job, wait));
   }
 
-  /** Makes a checkpoint at once, with no model. */
-  async digest(request: CompactionRequest, stored: boolean | "fleeting", title?: string) {
+  /** Makes a checkpoint at once, with no model. `why` says why there is none. */
+  async digest(request: CompactionRequest, stored: boolean | "fleeting", why: string, title?: string) {
     const known = await this.deps.checkpoints.find(request.conversation, request, stored !== "fleeting");
-    await this.#logged(request, () => this.deps.maker.digest(request, known, stored), title);
+    await this.#logged(request, () => this.deps.maker.digest(request, known, stored, why), title);
     return { storeFailed: !stored };
   }
 
@@ -154,6 +154,12 @@ export class Compactor {
     });
   }
 
+  #whyNone(job: Job | undefined, { deadline }: Wait): string {
+    if (!job) return Date.now() < deadline ? "busy" : "late";
+    const last = job.context.calls.findLast(({ purpose }) => purpose === "summary");
+    return this.#jobs.has(job) ? "late" : (last?.failure ?? "failed");
+  }
+
   #full({ target }: CompactionRequest, perCall: number): boolean {
     const { summaries, summariesPerTenant } = this.settings.limits;
     const own = [...this.#jobs].filter(({ context }) => context.account === target.account);
@@ -174,7 +180,7 @@ export class Compactor {
 
   #start(request: CompactionRequest, stored: Promise<boolean>, prefix?: Promise<CachedPrefix | undefined>): Job {
     const stop = new AbortController();
-    const context = { account: request.target.account, signal: stop.signal, spent: { input: 0, output: 0 } };
+    const context = { account: request.target.account, signal: stop.signal, calls: [] };
     const done = Promise.all([stored, prefix])
       .then((given) => this.#run(request, context, ...given))
       .catch((error: unknown) => {
@@ -211,15 +217,14 @@ export class Compactor {
       if (inTime || !made) this.#tooSlow(request).set(!inTime);
       const { backoff } = this.deps.models.profile(request.target);
       const failures = made ? 0 : (backoff.get()?.failures ?? 0) + 1;
-      const turnsToSkip =
-        context.spent.input > 0
-          ? Math.min(3 ** (failures - 1) - 1, MOST_TURNS_SKIPPED.billed)
-          : Math.min(failures - 1, MOST_TURNS_SKIPPED.free);
+      const turnsToSkip = context.calls.some(({ usage }) => usage.input)
+        ? Math.min(3 ** (failures - 1) - 1, MOST_TURNS_SKIPPED.billed)
+        : Math.min(failures - 1, MOST_TURNS_SKIPPED.free);
       backoff.set({ failures, turnsToSkip });
       return made !== undefined;
     } finally {
-      if (context.spent.input > 0 && !this.deps.caches.isErased(conversation))
-        await guard.attempt((store) => store.conversations.charge(conversation, context.spent));
+      const calls = context.calls.map((call) => ({ ...call, cut: request.cut }));
+      if (calls.length > 0) await guard.attempt(({ turns }) => turns.addCalls(conversation, calls));
       await release();
     }
   }

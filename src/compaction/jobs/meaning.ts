@@ -10,7 +10,13 @@ import type { StoreGuard } from "../../store/guard.js";
 import type { Leaser } from "../../store/leases.js";
 import type { Scheduler } from "../summary/scheduler.js";
 
-type Deps = EndpointDeps & { caches: Caches; models: Models; scheduler: Scheduler; guard: StoreGuard; leaser: Leaser };
+type Deps = Omit<EndpointDeps, "record"> & {
+  caches: Caches;
+  models: Models;
+  scheduler: Scheduler;
+  guard: StoreGuard;
+  leaser: Leaser;
+};
 
 /** There is none without an embedding model, or where Pleat only observes. */
 export function meaningFor(deps: Deps, { embeddingModel, features, storage }: Settings): Meaning | undefined {
@@ -26,12 +32,14 @@ export function meaningFor(deps: Deps, { embeddingModel, features, storage }: Se
   const manners: Manners = {
     isSerial: async (target) => (await models.provider(target)).serial === true,
     async schedule(target, signal, call) {
-      const context = { account: target.account, signal, spent: { input: 0, output: 0 } };
+      const context = { account: target.account, signal, calls: [] };
       const server = (await manners.isSerial(target)) ? target.upstream.baseUrl : undefined;
       return scheduler.run({ purpose: "embedding", context, signal }, server, call);
     },
     lease: async ({ tenant, key }, signal) =>
       store ? leaser.leaseIfPossible(tenant, `vectors ${key}`, signal) : async () => {},
   };
-  return new Meaning({ ...deps, store, manners });
+  const record: EndpointDeps["record"] = (conversation, calls) =>
+    void guard.attempt(({ turns }) => turns.addCalls(conversation, calls));
+  return new Meaning({ ...deps, store, manners, record });
 }

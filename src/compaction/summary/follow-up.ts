@@ -5,6 +5,7 @@ import { type Count, countOne, toEstimated } from "../../history/tokens.js";
 import type { Models } from "../../models/models.js";
 import type { FollowUpQuirks } from "../../models/quirks.js";
 import type { CachedPrefix, JobContext, MaskedRequest, Progress } from "../request.js";
+import { rejectSummary } from "../request.js";
 import { draftIn, type Flaw, flawOf, isSummary, mend, opensSummary, updated, withoutMusing } from "./audit.js";
 import { answerTokens, summaryWords, THINKING_ROOM, usableTokens } from "./chunk-sizer.js";
 import { TranscriptChunker } from "./chunks.js";
@@ -93,8 +94,11 @@ export class FollowUp {
     const call = { purpose: "summary", context, signal: context.signal, target, limits, request } as const;
     const outcome = await modelCaller.ask({ ...call, system: "", user, cap, after: { prefix, bridged } });
     if (outcome.kind !== "answer") return outcome.kind === "failed" ? outcome.cause : outcome.kind;
-    if (outcome.overthought) return "overthought";
-    return this.#read(request, outcome, previous, toEstimated(answer, limits.ratio), flush);
+    const read = outcome.overthought
+      ? "overthought"
+      : await this.#read(request, outcome, previous, toEstimated(answer, limits.ratio), flush);
+    if (typeof read === "string") rejectSummary(context, read);
+    return read;
   }
 
   async #read(

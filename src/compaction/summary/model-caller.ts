@@ -3,6 +3,7 @@ import type { Dialect, Reply } from "../../dialects/dialect.js";
 import { chiefDialect } from "../../dialects/index.js";
 import { causeOf } from "../../errors.js";
 import { type Count, countOne, type EstimatedTokens, type ModelTokens, toModelTokens } from "../../history/tokens.js";
+import { calledModel, type Usage } from "../../history/turn-record.js";
 import { encode } from "../../json/bytes.js";
 import type { JsonObject } from "../../json/values.js";
 import { isGuessed, type ModelLimits, type Models } from "../../models/models.js";
@@ -66,6 +67,13 @@ export class ModelCaller {
   }
 
   async ask(call: ModelCall): Promise<CallOutcome> {
+    const outcome = await this.#ask(call);
+    if (outcome.kind !== "answer" && !call.signal.aborted)
+      note(call, { input: 0, output: 0 }, outcome.kind === "failed" ? outcome.cause : outcome.kind);
+    return outcome;
+  }
+
+  async #ask(call: ModelCall): Promise<CallOutcome> {
     const { target, limits, request, cap, after } = call;
     const estimate =
       (await countOne(this.deps.count, `${call.system}\n${call.user}`)) + 8 + (after?.prefix.tokens ?? 0);
@@ -157,7 +165,7 @@ export class ModelCaller {
 
   async #read(call: ModelCall, quirks: ModelQuirks, reply: Reply, estimate: EstimatedTokens): Promise<CallOutcome> {
     const { models, metrics, count } = this.deps;
-    const { target, limits, context } = call;
+    const { target, limits } = call;
     const { text, thinking, callsTool } = wordsIn(reply, quirks.dialect);
     const input = toModelTokens(estimate, limits.ratio);
     // Pleat's prose may be cheaper than the user's text, and a silent server never corrects too low a ratio.
@@ -166,8 +174,7 @@ export class ModelCaller {
     if (!call.after && (!limits.silent || (counted ?? 0) > input)) models.observe(target, limits, estimate, counted);
     const [written = 0, thought = 0] = await count([text, thinking]);
     const output = reply.usage.output ?? written + thought;
-    context.spent.input += input;
-    context.spent.output += output;
+    note(call, { ...reply.usage, input: counted ?? input, output });
     metrics.summaryTokens(call.purpose, { input, output });
     const half = Math.min(call.cap, quirks.mostOutput) / 2;
     // Some providers show no reasoning, and only count it.
@@ -192,6 +199,10 @@ export class ModelCaller {
     const now = await models.limits(target);
     return { kind: "overflow", explained: now.window / now.ratio < (limits.window / limits.ratio) * 0.9 } as const;
   }
+}
+
+function note({ context, purpose, target }: ModelCall, usage: Usage, failure?: string): void {
+  context.calls.push({ at: Date.now(), purpose, usage, failure, ...calledModel(target) });
 }
 
 const isBusy = ({ status, failure }: WholeReply) => status === 429 || status >= 500 || failure?.kind === "rate-limit";

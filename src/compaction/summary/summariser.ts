@@ -4,7 +4,13 @@ import { clipText } from "../../history/text.js";
 import { type Count, countOne } from "../../history/tokens.js";
 import type { Models } from "../../models/models.js";
 import type { Target } from "../../upstream/target.js";
-import type { CompactionRequest, JobContext, MaskedRequest, Progress } from "../request.js";
+import {
+  type CompactionRequest,
+  type JobContext,
+  type MaskedRequest,
+  type Progress,
+  rejectSummary,
+} from "../request.js";
 import { draftIn, type Flaw, flawOf, isSummary, mend, saysSomething, updated, withoutMusing } from "./audit.js";
 import { type ChunkPrompt, ChunkSizer, summaryWords } from "./chunk-sizer.js";
 import { TranscriptChunker } from "./chunks.js";
@@ -66,7 +72,9 @@ export class Summariser {
       let summary: string | undefined = progress.summary;
       while (!chunker.done && summary !== undefined) {
         const previous: string = summary;
-        summary = await this.#extend(target, previous, (flaw) => this.#draft(request, sizer, chunker, previous, flaw));
+        summary = await this.#extend(target, previous, context, (flaw) =>
+          this.#draft(request, sizer, chunker, previous, flaw),
+        );
         summary &&= await checked(request, previous, summary, chunker.position);
         if (summary && this.settings.mode === "safeguard") summary = mend(summary);
         if (summary === undefined || chunker.position === undefined) continue;
@@ -79,7 +87,12 @@ export class Summariser {
   }
 
   /** The summary with one more chunk in it, or `undefined` where this model will not give one. */
-  async #extend(target: Target, summary: string, write: (lastFlaw?: Flaw) => Promise<Draft | undefined>) {
+  async #extend(
+    target: Target,
+    summary: string,
+    context: JobContext,
+    write: (lastFlaw?: Flaw) => Promise<Draft | undefined>,
+  ) {
     const { ignoresHeadings } = this.deps.models.profile(target);
     let lastFlaw: Flaw | undefined;
     let usable: Draft | undefined;
@@ -91,6 +104,7 @@ export class Summariser {
       if (flaw && lastFlaw === "unstructured") ignoresHeadings.set(true);
       if (flaw === undefined || (flaw === "unstructured" && ignoresHeadings.get())) break;
       this.deps.log.info({ upstream: target.upstream.id, flaw }, "summary failed the audit");
+      rejectSummary(context, flaw);
       lastFlaw = flaw;
     }
     if (!usable) return undefined;

@@ -26,6 +26,9 @@ const model = z
         input: price.default(0).describe("Dollars per million input tokens."),
         output: price.default(0).describe("Dollars per million output tokens."),
         cacheRead: price.optional().describe("Dollars per million cached input tokens. Unset, the input price."),
+        cacheWrite: price
+          .optional()
+          .describe("Dollars per million tokens written to the cache. Unset or 0, the input price."),
       })
       .optional(),
     params,

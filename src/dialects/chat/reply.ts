@@ -4,6 +4,7 @@ import { blankCause, generatedTokens, holdsNothing } from "../blank.js";
 import type { Fields, Reply, StreamReader } from "../dialect.js";
 import { noticeWriter } from "../parts.js";
 import { sse } from "../sse.js";
+import { cacheUsage } from "../usage.js";
 import { StreamedMessage } from "./deltas.js";
 
 const CUT_OFF = new Set<unknown>("length model_length model_context_window_exceeded content_filter".split(" "));
@@ -21,7 +22,7 @@ function replyOf(items: unknown[], finish: string, reported: unknown, spoke: boo
   const usage = asObject(reported);
   const [input, output] = [asCount(usage.prompt_tokens), asCount(usage.completion_tokens)];
   const blank = spoke ? undefined : blankCause(finish, generatedTokens(usage, input, "completion_tokens"));
-  return { items, usage: { input, output }, cutOff: CUT_OFF.has(finish), blank };
+  return { items, usage: { input, output, ...cacheUsage(usage) }, cutOff: CUT_OFF.has(finish), blank };
 }
 
 /** A gateway may put its own word in `finish_reason`, and the provider's beside it. */

@@ -7,6 +7,7 @@ import { blankCause, holdsNothing } from "../blank.js";
 import type { Fields, Reply, StreamReader } from "../dialect.js";
 import { noticeWriter } from "../parts.js";
 import { sse } from "../sse.js";
+import { cacheUsage } from "../usage.js";
 
 const CUT_OFF = new Set(["max_tokens", "model_context_window_exceeded", "refusal"]);
 const INPUT_FIGURES = ["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"];
@@ -22,7 +23,7 @@ function replyOf(blocks: readonly unknown[], stop: string, usage: JsonObject): R
   const output = asCount(usage.output_tokens);
   return {
     items: [{ role: "assistant", content: blocks }],
-    usage: { input: input || undefined, output },
+    usage: { input: input || undefined, output, ...cacheUsage(asObject(last)) },
     cutOff: CUT_OFF.has(stop),
     blank: blocks.some(speaks) ? undefined : blankCause(stop === "end_turn" ? "stop" : stop, output ?? 0),
   };

@@ -6,6 +6,7 @@ import type { Fields, Reply, StreamReader } from "../dialect.js";
 import { errorIn } from "../openai.js";
 import { takesNotice } from "../parts.js";
 import { sse } from "../sse.js";
+import { cacheUsage } from "../usage.js";
 
 const PREAMBLES = new Set(["response.created", "response.queued", "response.in_progress"]);
 const ENDINGS = new Set(["response.completed", "response.incomplete"]);
@@ -43,7 +44,7 @@ export function responsesReply(value: unknown): Reply | undefined {
   const blank = body.output.every((item) => isEmptyItem(item) || isEmptyThought(item))
     ? blankCause(reason === "completed" ? "" : reason, generatedTokens(usage, input, "output_tokens"))
     : undefined;
-  return { items: body.output, usage: { input, output }, cutOff, blank };
+  return { items: body.output, usage: { input, output, ...(plain && cacheUsage(usage)) }, cutOff, blank };
 }
 
 export function responsesStream(): StreamReader {

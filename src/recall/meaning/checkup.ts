@@ -13,7 +13,7 @@ export async function examineEmbeddings({ routes, embeddingModel }: Settings) {
   const target = targetFor(routes, ref, { account: "", headers: {}, bringsKey: false });
   const client = new UpstreamClient();
   const verdict = await embedOnce(client, { target, privacy: {} }, [PROBE], new AbortController().signal).then(
-    ([vector]): Verdict => ({ answers: true, verdict: `answers, with ${vector?.length} dimensions` }),
+    ({ vectors: [vector] }): Verdict => ({ answers: true, verdict: `answers, with ${vector?.length} dimensions` }),
     (error: unknown) => verdictOn(error, ref.upstream, Object.values(routes.homes).includes(ref.upstream)),
   );
   await client.close();

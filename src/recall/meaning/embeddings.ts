@@ -34,13 +34,13 @@ const LARGEST_ANSWER = 16 * 1024 * 1024;
 const MAY_BE_SIZE = [400, 413, 422, 500];
 const SHORTEST_CUT = 80;
 
-/** One call, which gives a vector for each text. */
+/** One call, which gives a vector for each text, and the tokens that it read where it says. */
 export async function embedOnce(
   client: UpstreamClient,
   { target, privacy }: EmbeddingModel,
   texts: readonly string[],
   stop: AbortSignal,
-): Promise<Vector[]> {
+): Promise<{ vectors: Vector[]; tokens: number | undefined }> {
   // With no `encoding_format`, on whose values servers differ.
   const input = texts.map((text) => text.toWellFormed());
   const sent = Buffer.from(JSON.stringify({ ...privacy, model: target.model, input }));
@@ -49,8 +49,9 @@ export async function embedOnce(
     const signal = AbortSignal.any([stop, timeout]);
     const { statusCode: status, headers, body } = await client.ask(target, ROUTE, "embedding", sent, signal);
     const bytes = await readAll(body, (size) => size > LARGEST_ANSWER && body.destroy(new NoVectors(status)));
-    const vectors = status < 300 && vectorsIn(parseJson(await decodedText(bytes, headers)), texts.length);
-    if (vectors) return vectors;
+    const answer = asObject(status < 300 && parseJson(await decodedText(bytes, headers)));
+    const [vectors, usage] = [vectorsIn(answer, texts.length), asObject(answer.usage)];
+    if (vectors) return { vectors, tokens: asCount(usage.prompt_tokens ?? usage.total_tokens) };
     throw new NoVectors(status, Number(headers["retry-after"]) * 1000 || 0);
   } catch (error) {
     // Naming `timeout` here also keeps it alive: Node 20 collects one that only `AbortSignal.any` refers to.

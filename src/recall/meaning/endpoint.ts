@@ -1,5 +1,7 @@
 import type { Logger } from "pino";
 import { causeOf } from "../../errors.js";
+import type { Conversation } from "../../history/conversation.js";
+import { calledModel, type OwnCall } from "../../history/turn-record.js";
 import type { Metrics } from "../../telemetry/metrics.js";
 import type { UpstreamClient } from "../../upstream/client.js";
 import { type EmbeddingModel, embedOnce, embedWithin, NoVectors } from "./embeddings.js";
@@ -10,7 +12,16 @@ const BATCH = 32;
 const FIRST_REST_MS = 5000;
 const LONGEST_REST_MS = 300_000;
 
-export type EndpointDeps = { client: UpstreamClient; metrics: Metrics; log: Logger };
+export interface EndpointDeps {
+  client: UpstreamClient;
+  metrics: Metrics;
+  log: Logger;
+  /** Stores what calls have cost a conversation. Nothing waits for that. */
+  record(conversation: Conversation, calls: readonly OwnCall[]): void;
+}
+
+/** Whose texts are embedded, and by what. */
+type Job = { conversation: Conversation; model: EmbeddingModel };
 
 /** How one embedding model has been answering one account. */
 export class Endpoint {
@@ -28,11 +39,22 @@ export class Endpoint {
   }
 
   /** A vector for each text, or `undefined` where the endpoint fails or rests. It throws only once it is stopped. */
-  async embed(model: EmbeddingModel, texts: readonly string[], signal: AbortSignal): Promise<Vector[] | undefined> {
+  async embed(
+    { conversation, model }: Job,
+    texts: readonly string[],
+    signal: AbortSignal,
+  ): Promise<Vector[] | undefined> {
     const { client, metrics } = this.deps;
     if (this.resting) return undefined;
+    const calls: OwnCall[] = [];
+    const call = async (own: readonly string[]) => {
+      const { vectors, tokens } = await embedOnce(client, model, own, signal);
+      const usage = { input: tokens, output: undefined };
+      calls.push({ at: Date.now(), purpose: "embedding", usage, ...calledModel(model.target) });
+      return vectors;
+    };
     try {
-      const vectors = await embedWithin(this.limits, texts, (own) => embedOnce(client, model, own, signal));
+      const vectors = await embedWithin(this.limits, texts, call);
       metrics.embedding("ok");
       this.#failures = 0;
       return vectors;
@@ -43,6 +65,8 @@ export class Endpoint {
       if (causeOf(error) === "TimeoutError" && texts.length > 1) this.limits.batch = texts.length >> 1;
       if (!this.resting) this.#rest(error, model);
       return undefined;
+    } finally {
+      if (calls.length > 0) this.deps.record(conversation, calls);
     }
   }
 

@@ -51,7 +51,7 @@ export async function fill(job: Filling, passages: readonly Passage[], manners: 
       const own = await vectors.load(batch);
       if (own.length === 0) continue;
       const sent = own.map((text) => mask(hidden.get(text) ?? text));
-      const made = await manners.schedule(model.target, signal, (turn) => endpoint.embed(model, sent, turn));
+      const made = await manners.schedule(model.target, signal, (turn) => endpoint.embed(job, sent, turn));
       if (!made) return;
       vectors.add(own, made);
       await vectors.save();

@@ -151,7 +151,7 @@ export class Meaning {
       };
       const asking = this.#tasks.run(conversation, TASK_MS, async (signal) => {
         const lacking = await vectors.load([text]);
-        const made = lacking.length > 0 && !past && (await endpoint.embed(model, lacking, signal));
+        const made = lacking.length > 0 && !past && (await endpoint.embed({ conversation, model }, lacking, signal));
         if (made) vectors.add(lacking, made);
         if (made && !late) endpoint.answered(true, model);
         settle();

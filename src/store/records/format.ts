@@ -1,0 +1,62 @@
+// A turn's record as it is stored. Released records are read for good, so nothing here may change its meaning.
+import { deflateRawSync, inflateRawSync } from "node:zlib";
+import { encode } from "../../json/bytes.js";
+import type { Copy, Piece } from "./delta.js";
+
+/** Where the transcript has a request's messages. */
+export interface Anchor {
+  /** The hash under which the last of them is stored. */
+  end: string;
+  /** The same for its reply, where it got one. */
+  reply?: string | undefined;
+  /** Where its client has dropped messages: how many it kept in front of those. */
+  front?: number | undefined;
+}
+
+export interface StoredRecord extends Anchor {
+  dialect: string;
+  /** The time of the turn that its copies from `BASE` are of. */
+  base?: number | undefined;
+  /** The view's JSON, and the request's body. */
+  view: readonly Piece[];
+  body: readonly Piece[];
+}
+
+/** A source's name is one of these letters, and then the key of a stored text. */
+export const SOURCES = { message: "m", respelt: "r", checkpoint: "c", preamble: "p" } as const;
+
+/** A message as a client sends it back that writes the characters past ASCII the other way: as escapes, or without. */
+export function respelt(json: string): string {
+  const hex = (character: string) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  const escaped = json.replace(/[\u0080-\uffff]/g, hex);
+  if (escaped !== json) return escaped;
+  return json.replace(/\\u(?!00[0-7])([0-9a-f]{4})/gi, (_, code) => String.fromCharCode(Number.parseInt(code, 16)));
+}
+
+export const checkpointBytes = (text: string) => encode(text);
+
+/** A shorter record is not worth the time that compressing takes. */
+const SHORT = 700;
+const DEFLATED = Buffer.from("z");
+
+/** A line of JSON, in which a number stands for that many of the bytes that follow the line. */
+export function encodeRecord(record: StoredRecord): Buffer {
+  const listed = (pieces: readonly Piece[]) => pieces.map((piece) => (Buffer.isBuffer(piece) ? piece.length : piece));
+  const line = JSON.stringify({ ...record, view: listed(record.view), body: listed(record.body) });
+  const plain = Buffer.concat([Buffer.from(`${line}\n`), ...[...record.view, ...record.body].filter(Buffer.isBuffer)]);
+  return plain.length <= SHORT ? plain : Buffer.concat([DEFLATED, deflateRawSync(plain)]);
+}
+
+export function decodeRecord(stored: Buffer): StoredRecord {
+  const plain = stored[0] === DEFLATED[0] ? inflateRawSync(stored.subarray(1)) : stored;
+  let at = plain.indexOf("\n") + 1;
+  const line: Omit<StoredRecord, "view" | "body"> & Record<"view" | "body", (number | Copy)[]> = JSON.parse(
+    plain.toString("utf8", 0, at),
+  );
+  const pieceOf = (listed: number | Copy): Piece => {
+    if (typeof listed !== "number") return listed;
+    at += listed;
+    return plain.subarray(at - listed, at);
+  };
+  return { ...line, view: line.view.map(pieceOf), body: line.body.map(pieceOf) };
+}
