@@ -103,7 +103,7 @@ export function storeContract(newPlace: () => Promise<object>) {
     expect([await cuts(own), await cuts(sibling), await cuts(stranger)]).toEqual([[2, 1], [1], []]);
   });
 
-  test("turns and summary costs add up past 32 bits", async () => {
+  test("turns of one moment keep their order, and a call is stored whatever its upstream reported", async () => {
     const store = await open();
     const turn = {
       at: Date.now(),
@@ -118,13 +118,20 @@ export function storeContract(newPlace: () => Promise<object>) {
     };
     await record(store, "t", "c", ["a"], { turn });
     const conversation = await record(store, "t", "c", ["a", "b"], { turn });
-    await Promise.all([1, 2].map(() => store.conversations.charge(conversation, { input: 2e9, output: 1 })));
-    expect((await store.conversations.totals([conversation])).get(conversation.key)).toMatchObject({
-      turns: 2,
-      received: 4e9,
-      sent: 10,
-    });
-    expect(await store.conversations.byKey(conversation.key)).toMatchObject({ spent: { input: 4e9, output: 2 } });
+    const call = {
+      at: 1,
+      purpose: "summary",
+      model: "m\0",
+      upstream: "u",
+      usage: { input: 4e9, cached: 0, output: 1.4 },
+    };
+    await Promise.all([1, 2].map(() => store.turns.addCalls(conversation, [call])));
+    expect(await store.turns.of(conversation)).toMatchObject([
+      { ...turn, number: 1 },
+      { ...turn, number: 2, at: turn.at + 1 },
+    ]);
+    const stored = { ...call, model: "m", usage: { input: 2 ** 31 - 1, cached: 0, output: 1 } };
+    expect(await store.turns.calls(conversation)).toEqual([stored, stored]);
   });
 
   test("erasing takes all that is a conversation's alone, and leaves one that shares its prefix whole", async () => {

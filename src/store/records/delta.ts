@@ -10,7 +10,9 @@ export type Piece = Buffer | Copy;
 const BLOCK = 32;
 /** A longer source is sampled more thinly. */
 const MOST_BLOCKS = 1 << 15;
-/** How far a match may reach back over those before it, which keeps the work linear on text that repeats itself. */
+/** Text that repeats itself is held to these: places tried for a block, matches, and how far one reaches back over others. */
+const MOST_TRIES = 24;
+const MOST_MATCHES = 50_000;
 const MOST_REPLACED = 2048;
 /** Up to here a loop is quicker than a call to `compare`. */
 const SHORT_RUN = 64;
@@ -44,48 +46,59 @@ export function delta(target: Buffer, base: Buffer | undefined, others: Readonly
 }
 
 function matchesIn(target: Buffer, first: number, last: number, sources: readonly Source[]): Match[] {
-  const find = blockFinder(sources);
+  const longestAt = matchFinder(sources);
   const matches: Match[] = [];
-  for (let at = first; at + BLOCK <= last; at++) {
-    const found = find(target, at);
-    if (!found) continue;
-    const [{ name, bytes }, offset] = found;
-    const end = at + equalRun(target, at, bytes, offset, Math.min(last - at, bytes.length - offset), 1);
-    if (end - at < BLOCK) continue;
+  for (let at = first, found = 0; at + BLOCK <= last && found < MOST_MATCHES; at++) {
+    const longest = longestAt(target, at, last);
+    if (!longest) continue;
+    const { source, offset, length } = longest;
     const reach = Math.max(first, (matches.at(-1)?.end ?? first) - MOST_REPLACED);
-    const back = at - equalRun(target, at, bytes, offset, Math.min(at - reach, offset), -1);
+    const back = at - equalRun(target, at, source.bytes, offset, Math.min(at - reach, offset), -1);
     while ((matches.at(-1)?.start ?? -1) >= back) matches.pop();
     const start = Math.max(back, matches.at(-1)?.end ?? first);
-    matches.push({ start, end, source: name, from: offset + start - at });
+    matches.push({ start, end: at + length, source: source.name, from: offset + start - at });
     // Where much is alike, only the blocks that span a difference tell the right place from the others.
-    at = end - BLOCK;
+    [at, found] = [at + length - BLOCK, found + 1];
   }
   return matches;
 }
 
-/** Gives a function that says where the block at some place may stand in a source. */
-function blockFinder(sources: readonly Source[]) {
+/** Gives a function that finds the longest run in a source of the bytes from some place up to `last`, if it has a block. */
+function matchFinder(sources: readonly Source[]) {
   const strideOf = ({ from, to }: Source) => Math.max(BLOCK, Math.ceil((to - from) / MOST_BLOCKS));
-  const blocks = sources.reduce((sum, source) => sum + (source.to - source.from) / strideOf(source), 1);
-  const bits = Math.ceil(Math.log2(blocks * 4));
+  const most = sources.reduce((sum, source) => sum + Math.ceil((source.to - source.from) / strideOf(source)), 1);
+  const bits = Math.ceil(Math.log2(most * 2));
   const slotOf = (bytes: Buffer, at: number) => {
     let hash = 0;
     for (let word = 0; word < BLOCK; word += 4)
       hash = Math.imul(hash ^ (hash >>> 15) ^ bytes.readInt32LE(at + word), 0x9e3779b1);
-    return (hash >>> (32 - bits)) * 2;
+    return hash >>> (32 - bits);
   };
-  // Each slot holds a source's number from 1, and an offset.
-  const slots = new Uint32Array(2 << bits);
-  for (const [number, source] of sources.entries()) {
-    for (let at = source.from, stride = strideOf(source); at + BLOCK <= source.to; at += stride) {
-      const slot = slotOf(source.bytes, at);
-      if (slots[slot] === 0) [slots[slot], slots[slot + 1]] = [number + 1, at];
+  // Blocks are numbered from 1. Each slot has the first of a list, and each block its source, its offset and the next.
+  const [slots, owners, offsets, nexts] = [
+    new Uint32Array(2 ** bits),
+    new Uint32Array(most),
+    new Uint32Array(most),
+    new Uint32Array(most),
+  ];
+  let blocks = 0;
+  for (const [owner, source] of sources.entries()) {
+    const [{ bytes, from, to }, stride] = [source, strideOf(source)];
+    // From the end, so that a list starts with the earliest, from which a text that repeats itself runs longest.
+    for (let at = from + Math.floor((to - from - BLOCK) / stride) * stride; at >= from; at -= stride) {
+      const [slot, block] = [slotOf(bytes, at), ++blocks];
+      [owners[block], offsets[block], nexts[block], slots[slot]] = [owner, at, slots[slot] ?? 0, block];
     }
   }
-  return (bytes: Buffer, at: number) => {
-    const slot = slotOf(bytes, at);
-    const source = slots[slot] ? sources[(slots[slot] ?? 0) - 1] : undefined;
-    return source && ([source, slots[slot + 1] ?? 0] as const);
+  return (target: Buffer, at: number, last: number) => {
+    let best: { source: Source; offset: number; length: number } | undefined;
+    for (let block = slots[slotOf(target, at)], tries = 0; block && tries < MOST_TRIES; block = nexts[block], tries++) {
+      const [source, offset = 0] = [sources[owners[block] ?? 0], offsets[block]];
+      if (!source) break;
+      const length = equalRun(target, at, source.bytes, offset, Math.min(last - at, source.bytes.length - offset), 1);
+      if (length >= BLOCK && length > (best?.length ?? 0)) best = { source, offset, length };
+    }
+    return best;
   };
 }
 
