@@ -4,7 +4,9 @@ import type { Block, Seen } from "./seen.js";
 
 /** How a prompt differs from the one before it. */
 export interface Changes {
-  /** How many of its first blocks are those of the earlier one, which is as far as a provider's cache can reach. */
+  /** Whether the model and the tools are the same. Without that, a provider's cache has nothing of it. */
+  sameStart: boolean;
+  /** How many of its first blocks are those of the earlier one. The cache reaches into the next at the most. */
   samePrefix: number;
   /** Whether the earlier one is all there, so that the prompt has only grown. */
   grew: boolean;
@@ -58,8 +60,9 @@ export function changesFrom(before: Seen, now: Seen): Changes {
     }
   }
   return {
+    sameStart,
     samePrefix,
-    grew: samePrefix >= before.blocks.length,
+    grew: sameStart && samePrefix >= before.blocks.length,
     parts,
     settings,
     added: fresh,

@@ -41,15 +41,15 @@ export function list(options: Given): Promise<void> {
     const found = (await archive.list({ tenant: tenantOf(options), limit: options.limit })).map(describeConversation);
     const rows = found.map((c) => [
       c.id,
-      oneLine(c.title ?? "-", TITLE_CHARS),
       c.tenant,
       c.model,
       minute(c.updatedAt),
       figure(c.messages),
       figure(c.compactions),
+      oneLine(c.title ?? "", TITLE_CHARS),
     ]);
-    const head = ["ID", "TITLE", "TENANT", "MODEL", "UPDATED (UTC)", "MESSAGES", "COMPACTIONS"];
-    show(options, found, rows.length > 0 ? table([head, ...rows], 5) : "No conversations are stored here.");
+    const head = ["ID", "TENANT", "MODEL", "UPDATED (UTC)", "MESSAGES", "COMPACTIONS", "TITLE"];
+    show(options, found, rows.length > 0 ? table([head, ...rows], 4, 6) : "No conversations are stored here.");
   });
 }
 

@@ -3,12 +3,12 @@ export function printable(text: string): string {
   return text.replace(/(?![\n\t])\p{Cc}/gu, "\uFFFD");
 }
 
-/** Columns padded to their widest cell. Those from `numbersFrom` on are set to the right. */
-export function table(rows: readonly (readonly string[])[], numbersFrom = Number.POSITIVE_INFINITY): string {
+/** Columns padded to their widest cell. Those from `numbersFrom` on, and before `numbersTo`, are set to the right. */
+export function table(rows: readonly (readonly string[])[], numbersFrom = Infinity, numbersTo = Infinity): string {
   const widths =
     rows[0]?.map((_, column) => rows.reduce((most, row) => Math.max(most, row[column]?.length ?? 0), 0)) ?? [];
   const pad = (cell: string, column: number) =>
-    cell[column >= numbersFrom ? "padStart" : "padEnd"](widths[column] ?? 0);
+    cell[column >= numbersFrom && column < numbersTo ? "padStart" : "padEnd"](widths[column] ?? 0);
   return printable(rows.map((row) => row.map(pad).join("  ").trimEnd()).join("\n"));
 }
 

@@ -70,19 +70,23 @@ const PLACES: Record<WindowPart, string> = {
   tail: "a message of the tail",
 };
 
-/** Where a provider's cache had to end, and what the upstream said that it served. */
-export function CacheNote({ seen, changes, turn }: { seen: Seen; changes: Changes | undefined; turn: TurnRecord }) {
+/** Where a provider's cache had to end, and what the upstream said that it served. `end` leads to that place. */
+export function CacheNote(props: { seen: Seen; changes: Changes | undefined; turn: TurnRecord; end: string }) {
+  const { seen, changes, turn, end } = props;
   const { input, cached, cacheWritten } = turn.facts?.usage ?? {};
-  const last = changes && seen.blocks[changes.samePrefix - 1];
-  const place = last && (last.original ? `message #${last.original.position + 1}` : PLACES[last.part]);
-  const end = <a href="#prefix-end">{place ? `after ${place}` : "at the very start"}</a>;
+  const placeOf = (block: Block | undefined) =>
+    block?.original ? `message #${block.original.position + 1}` : block && PLACES[block.part];
+  const [last, next] = [-1, 0].map((step) => placeOf(seen.blocks[(changes?.samePrefix ?? 0) + step]));
+  const [why, where] = !changes?.sameStart
+    ? ["The model or its tools are new", "at the very start"]
+    : changes.grew || !next
+      ? [next ? "The prompt only grew" : "The prompt has nothing new", `after ${last}`]
+      : ["The prompt parts from the one before", `at ${next}`];
   return (
     <ul>
       {changes && (
         <li>
-          {changes.grew ? "The prompt only grew" : "The prompt parts from the one before"}
-          {changes.grew ? ", so the cached prefix ends " : ", which ends the cached prefix "}
-          {end}.
+          {why}, so the cached prefix ends <a href={end}>{where}</a>.
         </li>
       )}
       <li>

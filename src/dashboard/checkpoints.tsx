@@ -16,7 +16,7 @@ interface Subject {
 
 export function Checkpoints(props: Subject & { turns: readonly TurnRecord[]; calls: readonly OwnCall[] }) {
   const { transcript, checkpoint, path, turns, calls } = props;
-  const { id, kind, cut, tokens, trigger, tokensBefore, tokensAfter, failure, flushFailed, createdAt } = checkpoint;
+  const { id, kind, cut, tokens, trigger, ratio = 1, failure, flushFailed, createdAt } = checkpoint;
   const { checkpoints, branch } = transcript;
   const own = calls.filter((call) => call.cut === cut);
   return (
@@ -32,22 +32,17 @@ export function Checkpoints(props: Subject & { turns: readonly TurnRecord[]; cal
       <dl class="card facts">
         <dt>What</dt>
         <dd>
-          A {kind} of {counted(cut, "message")}, in {counted(tokens, "token")}.{" "}
+          A {kind} of {counted(cut, "message")}, in {counted(tokens * ratio, "token")}.{" "}
           {branch.length > 0 && !hasPrefix(branch, cut, checkpoint.hash) && <Abandoned />}
         </dd>
         <dt>When and why</dt>
         <dd>
           <Moment at={createdAt} seconds />. It was made {TRIGGERS[trigger]}.
         </dd>
-        {tokensBefore > 0 && (
-          <>
-            <dt>Size of the view</dt>
-            <dd>
-              About {exact(tokensBefore)} tokens before
-              {tokensAfter !== undefined && `, and ${exact(tokensAfter)} after`}.
-            </dd>
-          </>
-        )}
+        <dt>Size of the view</dt>
+        <dd>
+          <Sizes checkpoint={checkpoint} turns={turns} />
+        </dd>
         {kind === "digest" && (
           <>
             <dt>Why no summary</dt>
@@ -75,6 +70,20 @@ export function Checkpoints(props: Subject & { turns: readonly TurnRecord[]; cal
 
 export const usesOf = ({ id }: Checkpoint, turns: readonly TurnRecord[]) =>
   turns.filter(({ facts }) => facts?.checkpoint === id);
+
+/** One that was made ahead comes into use some turns later, when the view has grown. */
+function Sizes({ checkpoint, turns }: { checkpoint: Checkpoint; turns: readonly TurnRecord[] }) {
+  const { tokensBefore, tokensAfter, ratio = 1 } = checkpoint;
+  const [first] = usesOf(checkpoint, turns);
+  const before = first && turns[first.number - 2];
+  const after = tokensAfter === undefined ? "" : `, and ${exact(tokensAfter * ratio)} after`;
+  const sizes = [
+    tokensBefore > 0 && `About ${exact(tokensBefore * ratio)} tokens before${after}, when it was made.`,
+    before &&
+      `Turn ${before.number} sent ${exact(before.sent)}, and turn ${first.number} with it ${exact(first.sent)}.`,
+  ];
+  return <>{sizes.filter(Boolean).join(" ") || "Not known."}</>;
+}
 
 function Uses({ checkpoint, turns, path }: Subject & { turns: readonly TurnRecord[] }) {
   const uses = usesOf(checkpoint, turns);

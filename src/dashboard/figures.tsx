@@ -6,7 +6,8 @@ const AND = new Intl.ListFormat("en-GB");
 export const short = (count: number) => SHORT.format(count).replace("-", "−");
 export const exact = (count: number) => Math.round(count).toLocaleString("en");
 export const percent = (share: number) => `${Math.round(share * 100)}%`.replace("-", "−");
-export const counted = (count: number, thing: string) => `${exact(count)} ${thing}${count === 1 ? "" : "s"}`;
+export const counted = (count: number, thing: string) =>
+  `${exact(count)} ${thing}${Math.round(count) === 1 ? "" : "s"}`;
 export const listed = (things: readonly string[]) => AND.format(things);
 
 /** The messages at the places from `from` to before `to`, as people number them. */

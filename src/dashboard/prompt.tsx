@@ -44,7 +44,7 @@ export function Prompt(props: Subject & { page?: number; onlyTail?: boolean }) {
       named.add(block.part);
       return (
         <>
-          {start + offset === changes?.samePrefix && start + offset > 0 && <PrefixEnd />}
+          {changes?.sameStart && start + offset === changes.samePrefix && <PrefixEnd />}
           <Entry {...props} block={block} id={id} call={pairs.get(start + offset)?.call} />
         </>
       );
@@ -59,7 +59,7 @@ export function Prompt(props: Subject & { page?: number; onlyTail?: boolean }) {
     );
   return (
     <ol class="messages prompt">
-      {changes?.samePrefix === 0 && <PrefixEnd />}
+      {changes && !changes.sameStart && <PrefixEnd />}
       {!onlyTail && stretch(0, system)}
       {!onlyTail && tools.length > 0 && (
         <li id="tools" class="part-tools">
@@ -73,14 +73,23 @@ export function Prompt(props: Subject & { page?: number; onlyTail?: boolean }) {
       {more(from - tailFrom, "earlier", page + 1)}
       {stretch(from, to)}
       {more(blocks.length - to, "later", page - 1)}
-      {changes?.samePrefix === blocks.length && <PrefixEnd />}
+      {changes?.sameStart && changes.samePrefix === blocks.length && <PrefixEnd />}
     </ol>
   );
 }
 
+/** The link to that mark from a `page`, which may not be the one that has it. */
+export function prefixEndPath({ blocks }: Seen, changes: Changes | undefined, turnPath: string, page: number): string {
+  const at = changes?.samePrefix ?? 0;
+  const own = blocks.slice(0, at + 1).some(isInTail)
+    ? Math.max(1, Math.ceil((blocks.length - at) / PAGE_BLOCKS))
+    : page;
+  return `${own === page ? "" : withQuery(turnPath, { page: own })}#prefix-end`;
+}
+
 const PrefixEnd = () => (
   <li id="prefix-end" class="prefix-end soft">
-    The cached prefix can reach no further than here
+    End of the prefix that it shares with the turn before
   </li>
 );
 

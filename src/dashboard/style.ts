@@ -16,7 +16,7 @@ export const STYLE = `
 body { margin: 0; background: var(--page); color: var(--ink); font: 15px/1.5 system-ui, sans-serif; }
 body > header, main { max-width: 1120px; margin: 0 auto; padding: 14px 20px; }
 main { padding-bottom: 60px; overflow-wrap: break-word; }
-h1 { font-size: 1.5rem; margin: 0; overflow-wrap: anywhere; }
+h1 { font-size: 1.35rem; line-height: 1.3; margin: 0; overflow-wrap: anywhere; }
 h1 a { color: inherit; text-decoration: none; }
 h2 { font-size: 1.1rem; margin: 32px 0 10px; overflow-wrap: anywhere; min-width: 0; }
 .card h2 { font-size: .95rem; margin: 0 0 6px; }
@@ -59,7 +59,7 @@ input[type=number] { flex: none; width: 84px; }
 .tabs a[aria-current] { background: var(--wash); color: var(--accent); }
 .tag { padding: 1px 8px; border-radius: 99px; background: var(--wash); color: var(--accent); font-size: .78rem; font-weight: 600; white-space: nowrap; }
 .tag.warn, .action-degraded, .action-recovered { background: var(--warm); color: var(--warn); }
-.action-none, .action-reused { background: none; color: var(--soft); }
+.action-none, .action-reused { background: var(--page); color: var(--soft); }
 .facts { display: grid; grid-template-columns: max-content minmax(0, 1fr); gap: 4px 20px; margin: 0; }
 .facts dt { color: var(--soft); }
 .facts dd { margin: 0; overflow-wrap: anywhere; }
@@ -103,6 +103,7 @@ tbody th a, .title { font-weight: 600; }
 .prose { overflow-wrap: anywhere; }
 .prose h4 { margin: 10px 0 2px; }
 .prose :is(p, ul, ol, blockquote, pre) { margin: 2px 0; }
+.prose ul { list-style: disc; }
 .prose :is(ul, ol) { padding-left: 22px; }
 .prose > :first-child { margin-top: 0; }
 .prose blockquote { padding-left: 12px; border-left: 2px solid var(--line); }
@@ -116,6 +117,9 @@ tbody th a, .title { font-weight: 600; }
 .prompt > .prefix-end { display: flex; gap: 12px; align-items: center; color: var(--accent); font-weight: 600; scroll-margin-top: 40vh; }
 .prefix-end::before, .prefix-end::after { content: ""; flex: 1; min-width: 12px; border-top: 2px dashed; }
 .bar { display: block; width: 100%; height: 30px; margin: 6px 0 12px; border-radius: 6px; background: var(--page); outline: 1px solid var(--line); }
+.thin { height: 5px; margin-top: -7px; background: none; outline: none; }
+.part-cached { --part: var(--ink); }
+.legend .part-cached::before { height: 4px; }
 .bar rect { fill: var(--part); }
 .legend { display: flex; flex-wrap: wrap; gap: 6px 26px; margin: 0; font-size: .93rem; }
 .legend div { display: flex; gap: 7px; align-items: center; }
@@ -151,7 +155,7 @@ figcaption span { white-space: nowrap; margin-right: 8px; }
   .pair { grid-template-columns: minmax(0, 1fr); }
   .tiles { grid-template-columns: repeat(2, minmax(0, 1fr)); }
   .tiles > :last-child:nth-child(odd) { grid-column: 1 / -1; }
-  h1 { font-size: 1.25rem; }
+  h1 { font-size: 1.15rem; }
   .search, .toolbar > * { flex: 1 1 100%; }
   .on-phone { display: block; }
   .facts { grid-template-columns: minmax(0, 1fr); gap: 0; }

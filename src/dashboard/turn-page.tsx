@@ -9,7 +9,7 @@ import { Frame } from "./frame.js";
 import type { Visit } from "./layout.js";
 import { Abandoned, Messages } from "./messages.js";
 import { pathOf } from "./paths.js";
-import { JsonList, Prompt } from "./prompt.js";
+import { JsonList, Prompt, prefixEndPath } from "./prompt.js";
 import { actionText, degradationText } from "./reasons.js";
 import { WindowBar } from "./window-bar.js";
 
@@ -63,7 +63,7 @@ export function TurnPage({ visit, transcript, turn, before, isLatest, seen, chan
       </div>
       <Figures turn={turn} />
       <div class="stack">
-        {facts && <WindowBar facts={facts} window={turn.window} linked={seen !== undefined} />}
+        {facts && <WindowBar facts={facts} turn={turn} linked={seen !== undefined} />}
         {!seen && <p class="card">{whyNoRecord(turn)}</p>}
         {seen && (
           <div class="pair even">
@@ -73,7 +73,7 @@ export function TurnPage({ visit, transcript, turn, before, isLatest, seen, chan
             </section>
             <section class="card">
               <h2>Prompt cache</h2>
-              <CacheNote seen={seen} changes={changes} turn={turn} />
+              <CacheNote seen={seen} changes={changes} turn={turn} end={prefixEndPath(seen, changes, turnPath, page)} />
             </section>
           </div>
         )}

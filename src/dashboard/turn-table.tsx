@@ -10,7 +10,7 @@ import { pathOf } from "./paths.js";
 import { openingOf } from "./text.js";
 
 export const PAGE_TURNS = 100;
-const PROMPT_CHARS = 90;
+const PROMPT_CHARS = 56;
 /** How far before a request's end the app's own notes may have pushed what it is about. */
 const MOST_NOTES = 8;
 

@@ -50,8 +50,9 @@ export interface Checkpoint {
   /** The length and tokens of the history that it was made from. */
   historyLength: number;
   tokensBefore: EstimatedTokens;
-  /** The same history with this checkpoint. Older and foreign ones do not say. */
+  /** The same history with this checkpoint, and the model's tokens for each of these. Older and foreign ones do not say. */
   tokensAfter?: EstimatedTokens | undefined;
+  ratio?: number | undefined;
   /** Why a digest has no summary: the cause that its last call gave, or why there was none. */
   failure?: string | undefined;
   /** The memory flush gave up. */

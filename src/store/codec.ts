@@ -11,7 +11,7 @@ const CHECKPOINT_KEYS = Object.entries({
   allowance: "allowance", historyLength: "historyLength", tokensBefore: "tokensBefore", flushFailed: "flushFailed",
   fleeting: "fleeting", successor: "successor", createdAt: "createdAt", parts: "parts", core: "core",
   summarisedCore: "summarisedCore", carryRoom: "carryRoom", framesRead: "framesRead", readFor: "readFor",
-  readPrompt: "readPrompt", readAt: "readAt", tokensAfter: "tokensAfter", failure: "failure",
+  readPrompt: "readPrompt", readAt: "readAt", tokensAfter: "tokensAfter", ratio: "ratio", failure: "failure",
 } satisfies Record<Exclude<keyof Checkpoint, "storedHash">, string>);
 
 export function encodeCheckpoint(checkpoint: Checkpoint): string {

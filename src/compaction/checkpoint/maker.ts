@@ -159,6 +159,7 @@ export class CheckpointMaker {
       text,
       tokens: tokens + 4,
       tokensAfter: budget.fixed + tokens + 4 + tokensBetween(request.history, cut),
+      ratio: budget.ratio,
       parts,
       successor: compaction.truncateAfterCompaction ? randomUUID() : undefined,
     };

@@ -37,12 +37,18 @@ export interface Written {
   added: ReadonlyMap<string, string>;
 }
 
-/** Fewer new bytes than this are not worth reading more sources for. */
-const FEW_BYTES = 300;
+/** A record that is larger than this is worth reading the last few messages for, and all that its request drew on. */
+const WORTH_READING = { recent: 300, all: 700 };
+const COPY_BYTES = 30;
+const SHORTEST_PREAMBLE = 200;
 const RECORDS_AT_ONCE = 100;
 
-const ownBytes = (pieces: readonly Piece[]) =>
-  pieces.reduce((sum, piece) => sum + (Buffer.isBuffer(piece) ? piece.length : 0), 0);
+/** What these pieces take that more sources might spare. */
+function wasteIn(pieces: readonly Piece[], sources?: ReadonlyMap<string, Buffer>): number {
+  const waste = (piece: Piece) =>
+    Buffer.isBuffer(piece) ? piece.length : sources?.get(piece[0])?.length === piece[2] ? 0 : COPY_BYTES;
+  return pieces.reduce((sum, piece) => sum + waste(piece), 0);
+}
 
 export class Records {
   readonly #sources: Sources;
@@ -68,18 +74,18 @@ export class Records {
       for await (const named of this.#sources.messages(db, conversation, hashes, () => twice)) addAll([named]);
     };
     // Quotes and what a plugin wrote are in no source, and they are what is new in the view.
-    const isLarge = (body: readonly Piece[]) => ownBytes(body) - ownBytes(view) > FEW_BYTES;
+    const excess = (body: readonly Piece[]) => wasteIn(body, sources) - wasteIn(view);
 
     for (const [hash, json] of added) addAll(spellingsOf(hash, json, false));
     let body = delta(sent.body, base?.body, sources);
-    if (isLarge(body)) {
+    if (excess(body) > WORTH_READING.recent) {
       await addStored(sent.recent);
       body = delta(sent.body, base?.body, sources);
     }
-    if (isLarge(body)) {
+    if (excess(body) > WORTH_READING.all) {
       const preambles = sent
         .preambles()
-        .filter(({ length }) => length > FEW_BYTES)
+        .filter(({ length }) => length >= SHORTEST_PREAMBLE)
         .map(preambleNamed);
       addAll(preambles);
       addAll(await this.#sources.checkpoints(db, conversation, sent.checkpoint ? [sent.checkpoint] : []));
