@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { assistant, filler, seeded, system, toolRound, user } from "../test/support/histories.js";
 
 let seeds = 0;
@@ -109,6 +110,20 @@ export class Client {
     this.#openCall = call;
     return { ms, chunks, action: response.headers["x-pleat-action"] };
   }
+}
+
+/** Runs `work` while a small conversation goes on, and gives its result and that conversation's slowest turn. */
+export async function beside(pleat, work) {
+  const bystander = new Client(pleat, newHistory(1700));
+  await bystander.say("Hello.");
+  let [slowest, over] = [0, false];
+  const going = (async () => {
+    for (let turn = 0; !over; await sleep(10)) slowest = Math.max(slowest, (await bystander.say(`Turn ${turn++}.`)).ms);
+  })();
+  const ms = await work();
+  over = true;
+  await going;
+  return [ms, slowest];
 }
 
 export const median = (values: number[]) => values.toSorted((a, b) => a - b)[values.length >> 1];

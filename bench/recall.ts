@@ -1,6 +1,5 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { assistant, toolRound, user } from "../test/support/histories.js";
-import { Client, median, newHistory, newText, printTable } from "./load.js";
+import { beside, Client, median, newHistory, newText, printTable } from "./load.js";
 import { startPleat } from "./targets.js";
 
 const PLANTED = [user("Go on."), assistant("The greenhouse thermostat stays at nineteen degrees.")];
@@ -14,20 +13,6 @@ const HISTORIES = {
     ...newHistory(600_000).slice(1),
   ],
 };
-
-/** Runs `work` while a small conversation goes on, and gives its result and that conversation's slowest turn. */
-async function beside(pleat, work) {
-  const bystander = new Client(pleat, newHistory(1700));
-  await bystander.say("Hello.");
-  let [slowest, over] = [0, false];
-  const going = (async () => {
-    for (let turn = 0; !over; await sleep(10)) slowest = Math.max(slowest, (await bystander.say(`Turn ${turn++}.`)).ms);
-  })();
-  const ms = await work();
-  over = true;
-  await going;
-  return [ms, slowest];
-}
 
 async function timed(pleat, request, expected: string) {
   const started = performance.now();
