@@ -10,6 +10,9 @@ export const counted = (count: number, thing: string) =>
   `${exact(count)} ${thing}${Math.round(count) === 1 ? "" : "s"}`;
 export const listed = (things: readonly string[]) => AND.format(things);
 
+/** A query that has quotation marks of its own gets no more. */
+export const quoted = (query: string) => (/["“]/.test(query) ? query : `“${query}”`);
+
 /** The messages at the places from `from` to before `to`, as people number them. */
 export const numbers = (from: number, to: number) => (to - from > 1 ? `#${from + 1} to #${to}` : `#${to}`);
 

@@ -59,7 +59,7 @@ export function ListPage({
       <Deleted deleted={deleted} />
       <ListHeading visit={visit} />
       <p class="soft">
-        Fill is how much of the window the latest turn took. Savings are against sending every history whole, net of
+        <span class="wide">Fill is how much of the window the latest turn took.</span> Savings are against sending every history whole, net of
         Pleat's own calls and lost prompt caching.
       </p>
       <div class="card">
@@ -67,7 +67,7 @@ export function ListPage({
           <thead>
             <tr>
               <th scope="col">Conversation</th>
-              <th scope="col">Fill</th>
+              <th scope="col" class="wide">Fill</th>
               <th scope="col" class="number wide">
                 Compactions
               </th>
@@ -89,12 +89,12 @@ export function ListPage({
                   <a href={pathOf(visit, conversation)}>{nameOf(conversation)}</a>
                   <About visit={visit} conversation={conversation} />
                 </th>
-                <td class="unbroken">{latest ? <Fill sent={latest.sent} window={latest.window} /> : "–"}</td>
+                <td class="unbroken wide">{latest ? <Fill sent={latest.sent} window={latest.window} /> : "–"}</td>
                 <td class="number wide">{conversation.generation}</td>
                 <td class="number wide">{latest ? short(tokensNotSent) : "–"}</td>
                 <td class="number">
                   {latest ? percent(share) : "–"}
-                  {dollars !== undefined && <div class="soft">{money(dollars)}</div>}
+                  {dollars !== undefined && dollars !== 0 && <div class="soft">{money(dollars)}</div>}
                 </td>
                 <td class="number wide soft">
                   <Moment at={conversation.updatedAt} />

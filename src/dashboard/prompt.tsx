@@ -93,7 +93,7 @@ const PrefixEnd = () => (
   </li>
 );
 
-export function JsonList({ of }: { of: readonly NamedJson[] }) {
+function JsonList({ of }: { of: readonly NamedJson[] }) {
   return (
     <div class="row named">
       {of.map(({ name, json }) => (

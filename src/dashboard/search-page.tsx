@@ -1,3 +1,4 @@
+import { quoted } from "./figures.js";
 import type { SearchResult } from "../archive/finder.js";
 import type { Conversation } from "../history/conversation.js";
 import { Page, Pager, type Visit } from "./layout.js";
@@ -22,7 +23,7 @@ export function SearchPage({ visit, query, page, named, found, more, incomplete,
       <ListHeading visit={visit} query={query} />
       <div class="row spread heading">
         <h2>
-          {rows.length > 0 ? "Conversations" : "No conversation"} with “{query}”
+          {rows.length > 0 ? "Conversations" : "No conversation"} with {quoted(query)}
         </h2>
         <a href={visit.home}>All conversations</a>
       </div>

@@ -26,7 +26,7 @@ h2 { font-size: 1.1rem; margin: 32px 0 10px; overflow-wrap: anywhere; min-width:
 h3 { font-size: .8rem; margin: 0 0 6px; color: var(--soft); text-transform: uppercase; letter-spacing: .04em; }
 a { color: var(--accent); }
 :focus-visible { outline: 2px solid var(--accent); outline-offset: 2px; }
-pre { margin: 0; white-space: pre-wrap; overflow-wrap: anywhere; font: 13px/1.5 ui-monospace, monospace; }
+pre { margin: 0; white-space: pre-wrap; overflow-wrap: anywhere; tab-size: 2; font: 13px/1.5 ui-monospace, monospace; }
 code { font: .9em ui-monospace, monospace; }
 mark { background: var(--mark); color: inherit; border-radius: 2px; scroll-margin-top: 30vh; }
 time, .unbroken { white-space: nowrap; }
@@ -60,8 +60,8 @@ input[type=number] { flex: none; width: 84px; }
 .tag { padding: 1px 8px; border-radius: 99px; background: var(--wash); color: var(--accent); font-size: .78rem; font-weight: 600; white-space: nowrap; }
 .tag.warn, .action-degraded, .action-recovered { background: var(--warm); color: var(--warn); }
 .action-none, .action-reused { background: var(--page); color: var(--soft); }
-.facts { display: grid; grid-template-columns: max-content minmax(0, 1fr); gap: 4px 20px; margin: 0; }
-.facts dt { color: var(--soft); }
+.facts { display: grid; grid-template-columns: fit-content(40%) minmax(0, 1fr); gap: 4px 20px; align-items: baseline; margin: 0; }
+.facts dt { color: var(--soft); overflow-wrap: anywhere; }
 .facts dd { margin: 0; overflow-wrap: anywhere; }
 .steps { margin-bottom: 12px; }
 .on-phone { display: none; }
@@ -75,7 +75,8 @@ th, td { padding: 9px 8px; text-align: left; }
 thead th { color: var(--soft); font-size: .8rem; font-weight: 600; }
 tbody tr { border-top: 1px solid var(--line); }
 tbody th { font-weight: 400; overflow-wrap: anywhere; }
-tbody th a, .title { font-weight: 600; }
+tbody th a, .title { font-weight: 600; text-decoration: none; }
+:is(tbody th a, .title):hover { text-decoration: underline; }
 .number { text-align: right; white-space: nowrap; }
 .fill { vertical-align: middle; margin-right: 6px; border-radius: 4px; background: var(--line); fill: var(--accent); }
 .steps a { padding: 3px 11px; border: 1px solid var(--line); border-radius: 99px; text-decoration: none; background: var(--card); }
@@ -84,9 +85,10 @@ tbody th a, .title { font-weight: 600; }
 .messages:not(.card) { padding: 0; }
 .messages > li { padding: 9px 0; border-top: 1px solid var(--line); overflow-wrap: anywhere; }
 .messages > li:first-child { border: 0; padding-top: 0; }
-.messages pre { font: inherit; font-size: .93rem; }
+:is(.messages, .system) pre { font: inherit; font-size: .93rem; }
 .messages .code { font: 13px/1.5 ui-monospace, monospace; }
 .user > .speaker b { color: var(--accent); }
+div.system { padding-bottom: 10px; border-bottom: 1px solid var(--line); }
 .speaker { gap: 2px 10px; }
 .excerpt { margin-top: 6px; padding-left: 12px; border-left: 2px solid var(--line); }
 .long:has(> [open]) > pre { display: none; }
@@ -156,7 +158,11 @@ figcaption span { white-space: nowrap; margin-right: 8px; }
   .tiles { grid-template-columns: repeat(2, minmax(0, 1fr)); }
   .tiles > :last-child:nth-child(odd) { grid-column: 1 / -1; }
   h1 { font-size: 1.15rem; }
+  .tiles strong { font-size: 1.15rem; }
   .search, .toolbar > * { flex: 1 1 100%; }
+  .toolbar .search { flex-basis: 0; }
+  .toolbar .search button { display: none; }
+  .heading .button { padding-inline: 8px; font-size: .88rem; }
   .on-phone { display: block; }
   .facts { grid-template-columns: minmax(0, 1fr); gap: 0; }
   .facts dd { margin-bottom: 8px; }
@@ -164,6 +170,5 @@ figcaption span { white-space: nowrap; margin-right: 8px; }
   .wide { display: none; }
   .card { padding: 12px; }
   .low { padding-block: 0; }
-  .fill { display: block; }
 }
 `;

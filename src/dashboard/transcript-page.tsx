@@ -1,6 +1,8 @@
+import { Text } from "./text.js";
+import { storedSystemText } from "../dialects/display.js";
 import { searchMessages } from "../archive/search.js";
 import { branchThrough, type Transcript, type TranscriptMessage } from "../history/transcript.js";
-import { counted, numbers } from "./figures.js";
+import { counted, numbers, quoted } from "./figures.js";
 import { Frame } from "./frame.js";
 import type { Visit } from "./layout.js";
 import { Abandoned, Excerpt, Messages, PAGE_MESSAGES } from "./messages.js";
@@ -47,6 +49,7 @@ export function TranscriptPage({ visit, transcript, from, mark }: Subject & { fr
         )}
     </>
   );
+  const system = storedSystemText(transcript.systemMessages);
   const earlier = start > 0 && branch[Math.max(0, start - PAGE_MESSAGES)];
   return (
     <Frame visit={visit} conversation={conversation} section="Transcript" title="Transcript" query={mark}>
@@ -68,7 +71,13 @@ export function TranscriptPage({ visit, transcript, from, mark }: Subject & { fr
       </div>
       <Unstored transcript={transcript} what="shown" />
       {branch.length > 0 && (
-        <div class="card">
+        <div class="card stack">
+          {start === 0 && system && (
+            <div class="system">
+              <b class="soft">system text, as last sent</b>
+              <Text text={system} />
+            </div>
+          )}
           <Messages branch={branch} from={start} path={path} query={mark} noteOn={noteOn} />
         </div>
       )}
@@ -82,7 +91,7 @@ export function MatchesPage({ visit, transcript, query }: Subject & { query: str
   const active = new Set(branch.map(({ hash }) => hash));
   return (
     <Frame visit={visit} conversation={conversation} section="Transcript" title="Search" query={query}>
-      <h2>{messages.length > 0 ? `${counted(matches.length, "message")} with “${query}”` : "Nothing to search"}</h2>
+      <h2>{messages.length > 0 ? `${counted(matches.length, "message")} with ${quoted(query)}` : "Nothing to search"}</h2>
       <Unstored transcript={transcript} what="searched" />
       {matches.length > 0 && (
         <ol class="card messages">

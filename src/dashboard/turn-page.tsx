@@ -1,3 +1,5 @@
+import { Text } from "./text.js";
+import { promptOf } from "./turn-table.js";
 import type { Changes } from "../archive/changes.js";
 import type { Seen } from "../archive/seen.js";
 import { whyNoRecord } from "../archive/turns.js";
@@ -9,9 +11,11 @@ import { Frame } from "./frame.js";
 import type { Visit } from "./layout.js";
 import { Abandoned, Messages } from "./messages.js";
 import { pathOf } from "./paths.js";
-import { JsonList, Prompt, prefixEndPath } from "./prompt.js";
+import { Prompt, prefixEndPath } from "./prompt.js";
 import { actionText, degradationText } from "./reasons.js";
 import { WindowBar } from "./window-bar.js";
+
+const MOST_SETTINGS = 100;
 
 interface Subject {
   visit: Visit;
@@ -41,6 +45,7 @@ export function TurnPage({ visit, transcript, turn, before, isLatest, seen, chan
           <h2>
             Turn {number} {abandoned && <Abandoned />}
           </h2>
+          {anchor && <div>{promptOf(new Map(messages.map((one) => [one.hash, one])), anchor.end)}</div>}
           <Facts of={[facts?.model, <Moment at={turn.at} seconds />]} />
         </div>
         <nav class="row" aria-label="Turns">
@@ -103,9 +108,16 @@ export function TurnPage({ visit, transcript, turn, before, isLatest, seen, chan
             )}
           </div>
           <h2>The request's other members</h2>
-          <div class="card">
-            <JsonList of={seen.settings} />
-          </div>
+          <dl class="card facts">
+            {seen.settings.slice(0, MOST_SETTINGS).map(({ name, json }) => (
+              <>
+                <dt>{name}</dt>
+                <dd>
+                  <Text text={json} code />
+                </dd>
+              </>
+            ))}
+          </dl>
         </>
       )}
     </Frame>

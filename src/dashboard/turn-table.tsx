@@ -23,7 +23,7 @@ export interface TurnRows {
 }
 
 /** What a request ends with: the person's words, or a tool's result. */
-function promptOf(byHash: ReadonlyMap<string, TranscriptMessage>, end: string): string {
+export function promptOf(byHash: ReadonlyMap<string, TranscriptMessage>, end: string): string {
   let message = byHash.get(end);
   for (let passed = 0; message && passed < MOST_NOTES; passed++) {
     const said =

@@ -1,4 +1,6 @@
 // What a person is shown of a request beside its messages' content, in any dialect.
+import type { StoredJson } from "../history/transcript.js";
+import { dialectNamed } from "./index.js";
 import type { Content } from "../history/message.js";
 import { itemsFrom, members, nextItem, opensList, parseBytes, skipValue } from "../json/bytes.js";
 import { asList, asObject, asText, parseJson } from "../json/values.js";
@@ -44,6 +46,11 @@ function toolOf(bytes: Buffer): NamedJson {
   const tool = asObject(parseBytes(bytes));
   const name = asText(tool.name) || asText(asObject(tool[asText(tool.type)]).name) || asText(tool.type);
   return { name, json: bytes.toString() };
+}
+
+export function storedSystemText(stored: StoredJson | undefined): string {
+  const texts = asList(parseJson(stored?.body ?? "")).map((item) => dialectNamed(stored?.dialect ?? null).content(item)?.text);
+  return texts.filter(Boolean).join("\n\n");
 }
 
 /** The words with which a model declined, which the formats keep apart from its text. */
