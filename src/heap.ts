@@ -5,7 +5,9 @@ import { getHeapStatistics } from "node:v8";
 export const MB = 1024 ** 2;
 /** From this heap on, the caches have their full size, which is this much together. */
 const ROOMY_HEAP = 2660 * MB;
-const FULL_CACHES = 584 * MB;
+const FULL_CACHES = 520 * MB;
+/** The bodies that were last sent come on top. They are Buffers, and take none of the heap. */
+export const SENT_BODIES = 64 * MB;
 /** Pleat at rest: on the heap, and in all, which is mostly the token counter's thread. */
 const IDLE_HEAP = 28 * MB;
 const IDLE_RESIDENT = 230 * MB;
@@ -31,12 +33,16 @@ export function sharesOf(heapBytes: number, allBytes: number) {
   const buildsAtOnce = Math.ceil(usable / HEAP_PER_BUILD);
   const taken = FULL_CACHES * cacheScale + BUILDING * buildsAtOnce;
   const left = (bytes: number) => Math.max(LEAST, Math.floor(bytes - taken));
+  const outside = SENT_BODIES * cacheScale;
   return {
     /** What a cache's size is multiplied by. */
     cacheScale,
     buildsAtOnce,
     /** What requests may take together: of the heap, and with their Buffers, which lie outside it. */
-    requests: { heap: left(heapBytes * FULLEST - IDLE_HEAP), all: left((allBytes - IDLE_RESIDENT) * FULLEST) },
+    requests: {
+      heap: left(heapBytes * FULLEST - IDLE_HEAP),
+      all: left((allBytes - IDLE_RESIDENT) * FULLEST - outside),
+    },
   };
 }
 

@@ -15,10 +15,10 @@ import type { Tables } from "../store/schema.js";
 import { Store } from "../store/store.js";
 import { Eraser } from "./eraser.js";
 import { checkpointNamed, exportOf, type Selection } from "./exports.js";
-import { Finder, type SearchRequest, type SearchResult } from "./finder.js";
 import { storeBranchAt, storeImported } from "./import.js";
 import type { ImportedConversation } from "./import-file.js";
-import { titled } from "./titles.js";
+import { Finder, type SearchRequest, type SearchResult } from "./search/finder.js";
+import { titleFromStore } from "./titles.js";
 import { onActiveBranch } from "./traced.js";
 import { TurnArchive } from "./turns.js";
 
@@ -59,7 +59,7 @@ function describeCheckpoint(checkpoint: Checkpoint) {
 export class Archive {
   readonly turns = new TurnArchive((operation) => this.#run(operation));
   readonly eraser: Eraser;
-  readonly finder: Finder;
+  readonly #finder = new Finder((operation) => this.#run(operation));
 
   constructor(
     private readonly store: Store,
@@ -70,7 +70,6 @@ export class Archive {
     private readonly frames = new FrameReader(),
   ) {
     this.eraser = new Eraser((operation) => this.#run(operation), files, caches);
-    this.finder = new Finder((operation) => this.#run(operation));
   }
 
   /** The key with which credentials are hashed. Every replica has the same one, once its store has opened. */
@@ -89,23 +88,22 @@ export class Archive {
 
   async list(filter: ConversationFilter): Promise<Conversation[]> {
     const [all, pause] = [await this.#run(({ conversations }) => conversations.list(filter)), pacer()];
-    for (const [at, conversation] of all.entries()) [all[at]] = await Promise.all([this.titled(conversation), pause()]);
+    for (const [at, conversation] of all.entries()) {
+      all[at] = await this.#titled(conversation);
+      await pause();
+    }
     return all;
   }
 
   async byKey(key: string): Promise<Conversation | undefined> {
     const found = await this.#run(({ conversations }) => conversations.byKey(key));
-    return found && this.titled(found);
+    return found && this.#titled(found);
   }
 
   async search(request: SearchRequest): Promise<SearchResult> {
-    const result = await this.finder.search(request);
-    for (const row of result.found) row.conversation = await this.titled(row.conversation);
+    const result = await this.#finder.search(request);
+    for (const row of result.found) row.conversation = await this.#titled(row.conversation);
     return result;
-  }
-
-  titled(conversation: Conversation): Promise<Conversation> {
-    return this.#run((store) => titled(store, this.frames, conversation));
   }
 
   /** Whose conversation with this key was erased in the last few days, if one was. */
@@ -173,12 +171,12 @@ export class Archive {
   }
 
   async import(imported: ImportedConversation, tenant: string, id: string): Promise<Conversation> {
-    return this.titled(await this.#run((store) => storeImported(store, imported, tenant, id)));
+    return this.#titled(await this.#run((store) => storeImported(store, imported, tenant, id)));
   }
 
   async branch(source: Conversation, at: string, id: string): Promise<Conversation> {
     const transcript = await this.transcript(source);
-    return this.titled(
+    return this.#titled(
       await this.#run((store) => storeBranchAt(store, transcript, checkpointNamed(transcript, at), id)),
     );
   }
@@ -222,6 +220,11 @@ export class Archive {
 
   copyTo(file: string): Promise<void> {
     return this.store.copyTo(file);
+  }
+
+  async #titled(conversation: Conversation): Promise<Conversation> {
+    if (conversation.title !== null) return conversation;
+    return { ...conversation, title: await this.#run((store) => titleFromStore(store, this.frames, conversation)) };
   }
 
   #run<T>(operation: (store: Store) => Promise<T>): Promise<T> {

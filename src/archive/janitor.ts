@@ -2,7 +2,7 @@ import type { Conversation } from "../history/conversation.js";
 import type { StoreGuard } from "../store/guard.js";
 import type { Store } from "../store/store.js";
 import type { Archive } from "./archive.js";
-import { Indexer } from "./indexer.js";
+import { Indexer } from "./search/indexer.js";
 
 const ROUND_MS = 1000;
 /** How much of a round may go to the search index. */

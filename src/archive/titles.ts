@@ -9,9 +9,8 @@ import { traced } from "./traced.js";
 /** The opening is read up to this size, which leaves out only a message with large attachments. */
 const MOST_BYTES = 2_000_000;
 
-/** With its title, also where it was imported, or has had no turn since formats 1 to 4. */
-export async function titled({ transcripts }: Store, frames: FrameReader, conversation: Conversation) {
-  if (conversation.title !== null) return conversation;
+/** For a conversation whose title no turn has stored: an import, a branch, or one from formats 1 to 4. */
+export async function titleFromStore({ transcripts }: Store, frames: FrameReader, conversation: Conversation) {
   const links = await transcripts.opening(conversation, TITLE_REACH);
   let bytes = 0;
   const hashes = branchTo(links, links.at(-1)?.hash ?? "").flatMap((link) => {
@@ -23,5 +22,5 @@ export async function titled({ transcripts }: Store, frames: FrameReader, conver
     const content = storedContent({ dialect, body });
     return content ? [{ ...content, ...entry, dialect: dialect ?? "", body: "" }] : [];
   });
-  return { ...conversation, title: titleOf(await traced(frames, messages, conversation.seed)) };
+  return titleOf(await traced(frames, messages, conversation.seed));
 }

@@ -3,7 +3,7 @@ import { writeFile } from "node:fs/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Archive, describeConversation } from "../archive/archive.js";
 import { readImportFile } from "../archive/import-file.js";
-import { searchMessages } from "../archive/search.js";
+import { searchMessages } from "../archive/search/matches.js";
 import { InputError, whyUnreadable } from "../errors.js";
 import type { Conversation } from "../history/conversation.js";
 import { oneLine } from "../history/text.js";

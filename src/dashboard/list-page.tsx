@@ -59,15 +59,17 @@ export function ListPage({
       <Deleted deleted={deleted} />
       <ListHeading visit={visit} />
       <p class="soft">
-        <span class="wide">Fill is how much of the window the latest turn took.</span> Savings are against sending every history whole, net of
-        Pleat's own calls and lost prompt caching.
+        <span class="wide">Fill is how much of the window the latest turn took.</span> Savings are against sending every
+        history whole, net of Pleat's own calls and lost prompt caching.
       </p>
       <div class="card">
         <table>
           <thead>
             <tr>
               <th scope="col">Conversation</th>
-              <th scope="col" class="wide">Fill</th>
+              <th scope="col" class="wide">
+                Fill
+              </th>
               <th scope="col" class="number wide">
                 Compactions
               </th>

@@ -1,6 +1,6 @@
 // One message: who speaks, and all that it holds.
 import type { Child } from "hono/jsx";
-import { hitsIn } from "../archive/search.js";
+import { hitsIn } from "../archive/search/matches.js";
 import { type Displayed, itemTypeOf, refusalIn } from "../dialects/display.js";
 import type { Content, ToolCall } from "../history/message.js";
 import { members, skipValue } from "../json/bytes.js";

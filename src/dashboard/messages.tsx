@@ -1,6 +1,6 @@
 // Lists of stored messages.
 import type { Child } from "hono/jsx";
-import type { Match } from "../archive/search.js";
+import type { Match } from "../archive/search/matches.js";
 import { pairResults } from "../history/pairs.js";
 import type { TranscriptMessage } from "../history/transcript.js";
 import { counted } from "./figures.js";

@@ -1,6 +1,6 @@
-import { quoted } from "./figures.js";
-import type { SearchResult } from "../archive/finder.js";
+import type { SearchResult } from "../archive/search/finder.js";
 import type { Conversation } from "../history/conversation.js";
+import { quoted } from "./figures.js";
 import { Page, Pager, type Visit } from "./layout.js";
 import { About, ListHeading } from "./list-page.js";
 import { Excerpt } from "./messages.js";

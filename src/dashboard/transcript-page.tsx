@@ -1,6 +1,5 @@
-import { Text } from "./text.js";
+import { searchMessages } from "../archive/search/matches.js";
 import { storedSystemText } from "../dialects/display.js";
-import { searchMessages } from "../archive/search.js";
 import { branchThrough, type Transcript, type TranscriptMessage } from "../history/transcript.js";
 import { counted, numbers, quoted } from "./figures.js";
 import { Frame } from "./frame.js";
@@ -8,6 +7,7 @@ import type { Visit } from "./layout.js";
 import { Abandoned, Excerpt, Messages, PAGE_MESSAGES } from "./messages.js";
 import { messagePath, pathOf } from "./paths.js";
 import { TRANSCRIPTS_OFF } from "./reasons.js";
+import { Text } from "./text.js";
 
 type Subject = { visit: Visit; transcript: Transcript };
 
@@ -91,7 +91,9 @@ export function MatchesPage({ visit, transcript, query }: Subject & { query: str
   const active = new Set(branch.map(({ hash }) => hash));
   return (
     <Frame visit={visit} conversation={conversation} section="Transcript" title="Search" query={query}>
-      <h2>{messages.length > 0 ? `${counted(matches.length, "message")} with ${quoted(query)}` : "Nothing to search"}</h2>
+      <h2>
+        {messages.length > 0 ? `${counted(matches.length, "message")} with ${quoted(query)}` : "Nothing to search"}
+      </h2>
       <Unstored transcript={transcript} what="searched" />
       {matches.length > 0 && (
         <ol class="card messages">

@@ -1,5 +1,3 @@
-import { Text } from "./text.js";
-import { promptOf } from "./turn-table.js";
 import type { Changes } from "../archive/changes.js";
 import type { Seen } from "../archive/seen.js";
 import { whyNoRecord } from "../archive/turns.js";
@@ -13,6 +11,8 @@ import { Abandoned, Messages } from "./messages.js";
 import { pathOf } from "./paths.js";
 import { Prompt, prefixEndPath } from "./prompt.js";
 import { actionText, degradationText } from "./reasons.js";
+import { Text } from "./text.js";
+import { promptOf } from "./turn-table.js";
 import { WindowBar } from "./window-bar.js";
 
 const MOST_SETTINGS = 100;

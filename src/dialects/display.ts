@@ -1,10 +1,11 @@
 // What a person is shown of a request beside its messages' content, in any dialect.
-import type { StoredJson } from "../history/transcript.js";
-import { dialectNamed } from "./index.js";
+
 import type { Content } from "../history/message.js";
+import type { StoredJson } from "../history/transcript.js";
 import { itemsFrom, members, nextItem, opensList, parseBytes, skipValue } from "../json/bytes.js";
 import { asList, asObject, asText, parseJson } from "../json/values.js";
 import type { Dialect } from "./dialect.js";
+import { dialectNamed } from "./index.js";
 
 /** A message's content, with the JSON of the item that holds it alone. */
 export type Displayed = Content & { body: string };
@@ -49,7 +50,9 @@ function toolOf(bytes: Buffer): NamedJson {
 }
 
 export function storedSystemText(stored: StoredJson | undefined): string {
-  const texts = asList(parseJson(stored?.body ?? "")).map((item) => dialectNamed(stored?.dialect ?? null).content(item)?.text);
+  const texts = asList(parseJson(stored?.body ?? "")).map(
+    (item) => dialectNamed(stored?.dialect ?? null).content(item)?.text,
+  );
   return texts.filter(Boolean).join("\n\n");
 }
 

@@ -1,4 +1,5 @@
 // What the dashboard's routes read off a request.
+
 import type { Context } from "hono";
 import type { Settings } from "../config/settings.js";
 import type { Visit } from "../dashboard/layout.js";
@@ -6,11 +7,10 @@ import { ApiError } from "../errors.js";
 import { sliceText } from "../history/text.js";
 import { DASHBOARD, type Env } from "./context.js";
 import { mountPathOf } from "./mount.js";
+import { LONGEST_QUERY } from "./search.js";
 import type { Viewer } from "./viewers.js";
 
 export type Signed = Env & { Variables: { viewer: Viewer | undefined } };
-
-const LONGEST_QUERY = 200;
 
 export function visitOf(c: Context<Signed>, { features }: Settings): Visit {
   const { name, account } = c.var.viewer ?? {};

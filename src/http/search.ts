@@ -20,7 +20,7 @@ export function searchRoute({ access, archive, settings }: Deps): Handler<Env> {
     if (query === "" || [...query].length > LONGEST_QUERY)
       throw new ApiError(400, "invalid_query", `\`q\` is the text to search for, of 1 to ${LONGEST_QUERY} characters.`);
     const [limit, offset] = [wholeNumber(c, "limit", PAGE, LARGEST_PAGE), wholeNumber(c, "offset", 0, 1e9)];
-    const { found, more, incomplete } = await archive.finder.search({ query, tenant, limit, offset });
+    const { found, more, incomplete } = await archive.search({ query, tenant, limit, offset });
     // What was stored before transcripts were turned off is still found.
     if (!settings.storage.transcripts && found.length === 0 && !more && offset === 0)
       throw new ApiError(409, "transcripts_off", TRANSCRIPTS_OFF);

@@ -45,8 +45,12 @@ function openSqlite(dataDir: string, timeout: number): SqliteDatabase {
     throw error;
   }
   const statements = new LRUCache<string, SqliteStatement>({ max: 200, memoMethod: (text) => file.prepare(text) });
-  // SQLite undoes a commit that finds no room. The rollback that follows would fail, and hide why.
-  const prepare = (text: string) => statements.memo(text === "rollback" && !file.inTransaction ? "select 1" : text);
+  const prepare = (text: string) => {
+    // Every transaction writes. One that has read first cannot wait for another process's lock.
+    if (text === "begin") return statements.memo("begin immediate");
+    // SQLite undoes a commit that finds no room. The rollback that follows would fail, and hide why.
+    return statements.memo(text === "rollback" && !file.inTransaction ? "select 1" : text);
+  };
   return { prepare, close: () => file.close() };
 }
 

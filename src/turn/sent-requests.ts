@@ -1,5 +1,6 @@
 import type { Caches, OwnedCache } from "../caches.js";
 import { isWhole, placesIn } from "../context/view.js";
+import { SENT_BODIES } from "../heap.js";
 import type { Conversation } from "../history/conversation.js";
 import { joinBytes, members, skipValue } from "../json/bytes.js";
 import type { ParsedRequest } from "../request/request.js";
@@ -8,7 +9,6 @@ import type { Turn } from "../request/turn.js";
 import type { Recorded, Sent } from "../store/records/records.js";
 import type { Attempt } from "./send.js";
 
-const CACHE_BYTES = 64 * 1024 * 1024;
 /** The messages that a turn adds are seldom more. */
 const MOST_RECENT = 24;
 
@@ -23,7 +23,7 @@ export class SentRequests {
 
   constructor(caches: Caches) {
     this.#last = caches.create({
-      maxSize: CACHE_BYTES,
+      maxSize: SENT_BODIES,
       sizeCalculation: ({ body, view }) => body.buffer.byteLength + view.length + 500,
     });
   }

@@ -54,12 +54,20 @@ describe.each(SITES)("on %s", (name) => {
     const { page, origins, complaints, text } = browsing;
     const pages = await pagesOf(browsing, MARKUP);
     for (const part of ["summary", "notes", "ledger", "It replaced"])
-      expect(await page.locator("section", { has: page.getByRole("heading", { name: part }) }).innerText()).toContain(MARKUP);
+      expect(await page.locator("section", { has: page.getByRole("heading", { name: part }) }).innerText()).toContain(
+        MARKUP,
+      );
     for (const url of pages) {
       await page.goto(url);
       expect(await text()).toContain("<i>Never</i> forget <img");
-      expect([url, await page.locator("img, script, i, u, #x").count(), await page.locator("h1").count()]).toEqual([url, 0, 1]);
-      const targets = await page.locator("a, form").evaluateAll((all) => all.map((own) => own.getAttribute("href") ?? own.getAttribute("action")));
+      expect([url, await page.locator("img, script, i, u, #x").count(), await page.locator("h1").count()]).toEqual([
+        url,
+        0,
+        1,
+      ]);
+      const targets = await page
+        .locator("a, form")
+        .evaluateAll((all) => all.map((own) => own.getAttribute("href") ?? own.getAttribute("action")));
       const home = new URL(`${pleat.origin}/pleat/ui`).pathname;
       expect(targets.filter((target) => !target.startsWith(home) && !target.startsWith("#"))).toEqual([]);
     }
@@ -76,7 +84,9 @@ describe.each(SITES)("on %s", (name) => {
     await tabTo("tbody a");
     await enter();
     await tabTo(".chart a");
-    expect(await page.locator(".tip:visible").allTextContents()).toEqual([expect.stringMatching(/^Compaction 1\. Turn 2: /)]);
+    expect(await page.locator(".tip:visible").allTextContents()).toEqual([
+      expect.stringMatching(/^Compaction 1\. Turn 2: /),
+    ]);
     await enter();
     expect(await page.title()).toMatch(/^Turn 2 · <i>Never/);
     await tabTo("input[type=search]");
@@ -96,11 +106,16 @@ describe.each(SITES)("on %s", (name) => {
     for (const words of [deep, "请把明天的会议改到周五", ...Array.from({ length: 63 }, (_, n) => `Chat number ${n}`)])
       await pleat.chat([user(words)]);
     const { page, follow, search, text } = await visit(pleat);
-    expect(await page.locator("tbody a").allInnerTexts()).toEqual(Array.from({ length: 50 }, (_, n) => `Chat number ${62 - n}`));
+    expect(await page.locator("tbody a").allInnerTexts()).toEqual(
+      Array.from({ length: 50 }, (_, n) => `Chat number ${62 - n}`),
+    );
     await follow("link", "Older");
     expect(await page.locator("tbody a").count()).toBe(15);
     await page.goto(page.url().replace("page=2", "page=3"));
-    expect([await page.locator("table").count(), await text()]).toEqual([0, expect.stringContaining("There is no page 3")]);
+    expect([await page.locator("table").count(), await text()]).toEqual([
+      0,
+      expect.stringContaining("There is no page 3"),
+    ]);
 
     await follow("link", "All conversations");
     await search("Search conversations", "会议");
@@ -121,7 +136,12 @@ describe.each(SITES)("on %s", (name) => {
     const { upstream, pleat } = await start();
     const long = Array.from({ length: 200 }, (_, n) => `${1_000_000 + n}`).join(" ");
     const file = { type: "file", file: { filename: "Q3 report.pdf", file_id: "file-1" } };
-    const call = toolRound("call_7", "write_file", { text: 'print("é")\nexit()', options: { path: "C:\\app" } }, "Written.");
+    const call = toolRound(
+      "call_7",
+      "write_file",
+      { text: 'print("é")\nexit()', options: { path: "C:\\app" } },
+      "Written.",
+    );
     const opening = [system("Be kind."), user([{ type: "text", text: long }, file]), ...call];
     upstream.script.reply = () => "The first try.";
     await pleat.chat(opening, ONE);
@@ -135,7 +155,14 @@ describe.each(SITES)("on %s", (name) => {
     expect(await text(".long")).toMatch(/^(?:\d{7} )+…\s+All 1,599 characters$/);
     await page.getByText("All 1,599 characters").click();
     expect(await page.locator(".long pre:visible").allInnerTexts()).toEqual([long]);
-    for (const shown of ["Be kind.", "[file: Q3 report.pdf]", 'print("é")\nexit()', '{"path":"C:\\app"}', "result of write_file", "I cannot do that."])
+    for (const shown of [
+      "Be kind.",
+      "[file: Q3 report.pdf]",
+      'print("é")\nexit()',
+      '{"path":"C:\\app"}',
+      "result of write_file",
+      "I cannot do that.",
+    ])
       expect(await text()).toContain(shown);
     await follow("link", "an abandoned branch from here");
     expect(await text(".messages")).toMatch(/abandoned branch\s+the current branch from here\s+The first try\./);
@@ -147,7 +174,10 @@ describe.each(SITES)("on %s", (name) => {
     const pleat = await withData();
     const { page, follow, text } = await visit(pleat);
     await follow("link", "Never");
-    const [download] = await Promise.all([page.waitForEvent("download"), page.getByRole("link", { name: "Export" }).click()]);
+    const [download] = await Promise.all([
+      page.waitForEvent("download"),
+      page.getByRole("link", { name: "Export" }).click(),
+    ]);
     expect(download.suggestedFilename()).toBe("_b_id_x_chat_b_.jsonl");
     expect(readFileSync(await download.path(), "utf8")).toMatch(/^\{"type":"session"/);
     await follow("link", "Delete");

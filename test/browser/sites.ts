@@ -29,7 +29,10 @@ async function alone(options) {
 
 /** Each request goes to the other replica. */
 async function replicated(options, databaseUrl) {
-  const pleats = [await startPleat({ ...options, flags: { databaseUrl } }), await startPleat({ ...options, flags: { databaseUrl } })];
+  const pleats = [
+    await startPleat({ ...options, flags: { databaseUrl } }),
+    await startPleat({ ...options, flags: { databaseUrl } }),
+  ];
   let served = 0;
   const origin = await serve((incoming, outgoing) => {
     const { method, headers, url } = incoming;
@@ -47,7 +50,9 @@ async function mounted({ upstream, window, config = {}, env = {} }) {
   const flags = { upstream: upstream.url, contextWindow: window, dataDir };
   const { app, idle, close } = await assemble(loadSettings({ cwd: dataDir, env, config, flags }), createLog("silent"));
   onTestFinished(close);
-  const origin = await serve(getRequestListener(new Hono().route("/team/llm", mountable(app)).fetch, { overrideGlobalObjects: false }));
+  const origin = await serve(
+    getRequestListener(new Hono().route("/team/llm", mountable(app)).fetch, { overrideGlobalObjects: false }),
+  );
   return { ...clientOf(`${origin}/team/llm`), idle, store: ["--data-dir", dataDir] };
 }
 
@@ -59,7 +64,11 @@ export function useSite(name: string) {
   return async ({ window = 16_000, script = {}, config = (_url) => ({}), env = {} } = {}) => {
     const upstream = await startUpstream({ window, ...script });
     const options = { upstream, window, config: config(upstream.url), env };
-    const site = await (cluster ? replicated(options, cluster.newDatabase()) : name === SITES[0] ? alone(options) : mounted(options));
+    const site = await (cluster
+      ? replicated(options, cluster.newDatabase())
+      : name === SITES[0]
+        ? alone(options)
+        : mounted(options));
     const cli = async (args, input = "") => (await runCli([...args, ...site.store], { input })).stdout;
     return { upstream, pleat: { ...site, cli } };
   };
@@ -68,7 +77,8 @@ export function useSite(name: string) {
 /** Gives a function that opens the dashboard in a fresh profile. */
 export async function useBrowser() {
   const executablePath = programNamed("chromium", "chromium-browser", "google-chrome");
-  const browser = executablePath && (await chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] }));
+  const browser =
+    executablePath && (await chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] }));
   beforeEach(({ skip }) => skip(!browser, "Chromium is not on PATH"));
   afterAll(() => browser?.close());
 

@@ -1,14 +1,16 @@
 // The dashboard shows a checkpoint by the parts that it was made of.
+
 import { cpSync, readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { oversized } from "../support/folding.js";
 import { rig, runCli, startPleat, tempFolder } from "../support/pleat.js";
 import { summaryOf } from "../support/upstream.js";
+import { pageOf } from "./visits.js";
 
 async function sectionsOf(pleat, id, headers = {}) {
-  const [, path] = new RegExp(`href="([^"]+)">${id}<`).exec((await pleat.get("/pleat/ui", headers)).text);
-  const { text } = await pleat.get(path, headers);
-  return Object.fromEntries([...text.matchAll(/<h3>(\w+)<\/h3><pre>([^<]*)/g)].map((match) => match.slice(1)));
+  const { text } = await pleat.get(await pageOf(pleat, id, headers), headers);
+  const sections = [...text.matchAll(/<h3>(\w+)<\/h3>(.*?)<\/section>/gs)];
+  return Object.fromEntries(sections.map(([, name, html]) => [name, html.replace(/<[^>]*>/g, "").trim()]));
 }
 
 test("a summary that has the ledger's headings in it is still the summary, also after export and import", async () => {
@@ -19,8 +21,8 @@ test("a summary that has the ledger's headings in it is still the summary, also 
   await pleat.chat(oversized(), { "x-conversation-id": "one" });
   const sections = await sectionsOf(pleat, "one");
   expect(sections).toEqual({
-    summary,
-    notes: "- A note.",
+    summary: expect.stringMatching(/^Decisions\s+Decided\..*Files, newest first\s+The model made this up\.$/s),
+    notes: "A note.",
     ledger: expect.stringMatching(/^The user.*opening message/),
   });
 

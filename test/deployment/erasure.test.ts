@@ -1,4 +1,5 @@
 // An erasure beside turns, jobs, readers and other processes.
+
 import { execFile } from "node:child_process";
 import { once } from "node:events";
 import { join } from "node:path";
@@ -12,6 +13,7 @@ import { assistant, exchanges, gate, user } from "../support/histories.js";
 import { contentsOf } from "../support/machine.js";
 import { configWith, rig, runCli, startPleat } from "../support/pleat.js";
 import { summaryOf } from "../support/upstream.js";
+import { pageOf } from "./visits.js";
 
 const named = (id, more = {}) => ({ "x-conversation-id": id, ...more });
 const STORED = { "x-pleat-history": "stored" };
@@ -211,8 +213,7 @@ test("the command erases successors too", async () => {
 test.each([false, true])("the dashboard names successors, and erases them on request: %s", async (all) => {
   const { pleat } = await rig();
   const [, ...successors] = await restartThrice(pleat, true);
-  const { text: list } = await pleat.get("/pleat/ui");
-  const [, page] = /href="([^"]+)"[^>]*>(?:<[^>]*>)*chat</.exec(list);
+  const page = await pageOf(pleat, "chat");
   const { text } = await pleat.get(`${page}/delete`);
   expect(text).toContain(successors.join(", "));
   const [, action] = (all ? /formaction="([^"]+)"/ : / action="([^"]+\/delete)"/).exec(text);

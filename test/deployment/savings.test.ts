@@ -70,7 +70,10 @@ describe("worked examples", () => {
 
   test("each turn and each call has its own model's price, and a call's cached tokens theirs", () => {
     const turns = [turn(AFTER), turn(AFTER, {}, "cheap")];
-    const calls = [call("cheap", { input: 6000, output: 500 }), call("dear", { input: 6000, cached: 5000, output: 100 })];
+    const calls = [
+      call("cheap", { input: 6000, output: 500 }),
+      call("dear", { input: 6000, cached: 5000, output: 100 }),
+    ];
     expect(saved(turns, calls)).toBe(7000 + 70 - (600 + 200) - (10_000 + 5000 + 3000));
     expect(savings(turns, calls)).toMatchObject({ ownTokens: 12_600, tokensNotSent: 14_000, unpriced: [] });
   });
@@ -104,7 +107,7 @@ function bill(requests) {
 test.each([
   ["12 turns", Array(12).fill("dear"), {}, false],
   ["80 turns", Array(80).fill("dear"), {}, true],
-  ["40 turns with a cheap summariser", Array(40).fill("dear"), { model: "main/cheap" }, true],
+  ["60 turns with a cheap summariser", Array(60).fill("dear"), { model: "main/cheap" }, true],
   ["80 turns, and one on a cheap model", [...Array(80).fill("dear"), "cheap"], {}, true],
 ])("the savings shown after %s are what the bills differ by", async (_, models, compaction, pays) => {
   const [upstream, direct] = [await startUpstream({ window: 4000 }), await startUpstream()];

@@ -11,3 +11,9 @@ export async function signIn(pleat, key = ADMIN_TOKEN) {
 
 export const signOut = (pleat, cookie) => pleat.request("POST", "/pleat/ui/logout", undefined, { ...NO_KEY, cookie });
 export const statusFor = async (pleat, cookie) => (await pleat.get("/pleat/ui", { ...NO_KEY, cookie })).status;
+
+/** The path of a conversation's page. */
+export async function pageOf(pleat, id: string, headers = {}): Promise<string> {
+  const { text } = await pleat.get(`/pleat/ui?${new URLSearchParams({ q: id })}`, headers);
+  return /class="title" href="([^"]+)"/.exec(text)[1];
+}

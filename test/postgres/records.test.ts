@@ -12,7 +12,8 @@ const cluster = useCluster();
 describe.each(DIALECT_NAMES)("%s", (name) => {
   test("every turn that either replica recorded gives the upstream's bytes, also on a third", async () => {
     const [upstream, flags] = [await startUpstream(scriptFor(name)), { databaseUrl: cluster.newDatabase() }];
-    const start = () => startPleat({ upstream, flags, window: name === "ollama" ? undefined : WINDOW, config: PRUNING });
+    const start = () =>
+      startPleat({ upstream, flags, window: name === "ollama" ? undefined : WINDOW, config: PRUNING });
     const pleats = [await start(), await start()];
     const played = await playGenerated(name, upstream, pleats, 3);
     await expectRecords(await start(), played);
@@ -24,14 +25,25 @@ test("turns at once on two replicas are each recorded, and an erasure leaves not
   const [upstream, databaseUrl] = [await startUpstream({ window: 16_000 }), cluster.newDatabase()];
   const start = () => startPleat({ upstream, window: 16_000, flags: { databaseUrl } });
   const pleats = [await start(), await start()];
-  const ask = (n) => pleats[n % 2].chat({ messages: [system(filler(600)), ...oversized()], seed: n }, { "x-conversation-id": "one" });
+  const ask = (n) =>
+    pleats[n % 2].chat({ messages: [system(filler(600)), ...oversized()], seed: n }, { "x-conversation-id": "one" });
   await ask(0);
   await Promise.all([1, 2, 3, 4, 5].map(ask));
   const requestOf = async (n) => (await pleats[n % 2].get(`/pleat/conversations/one/turns/${n}/request`)).text;
-  expect((await Promise.all([1, 2, 3, 4, 5, 6].map(requestOf))).sort()).toEqual(upstream.turns().map(({ raw }) => `${raw}`).sort());
+  expect((await Promise.all([1, 2, 3, 4, 5, 6].map(requestOf))).sort()).toEqual(
+    upstream
+      .turns()
+      .map(({ raw }) => `${raw}`)
+      .sort(),
+  );
 
   const sql = await sqlOn(databaseUrl);
-  const counts = () => Promise.all(["turns", "calls", "preambles", "preamble_uses"].map(async (table) => (await sql(`select 1 from ${table}`)).length));
+  const counts = () =>
+    Promise.all(
+      ["turns", "calls", "preambles", "preamble_uses"].map(
+        async (table) => (await sql(`select 1 from ${table}`)).length,
+      ),
+    );
   await Promise.all(pleats.map((pleat) => pleat.idle()));
   expect(await counts()).not.toContain(0);
   await pleats[1].request("DELETE", "/pleat/conversations/one");

@@ -118,7 +118,7 @@ test("a deletion on one replica reaches the other's memory files and caches", as
   const history = [user("A zebra."), assistant("Yes."), ...exchanges(70), user("And?")];
   await pleats[0].chat(history, ONE);
   expect(contentsOf(pleats[0].dataDir)).toContain("zebra");
-  expect((await pleats[1].get("/pleat/ui")).text).toContain(">one</a>");
+  expect((await pleats[1].get("/pleat/ui")).text).toContain(">one · ");
 
   await pleats[1].request("DELETE", "/pleat/conversations/one");
   expect(cluster.dump(databaseUrl)).not.toMatch(/zebra/i);

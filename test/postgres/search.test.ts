@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { Indexer } from "../../src/archive/indexer.js";
+import { Indexer } from "../../src/archive/search/indexer.js";
 import { searchContract } from "../search/contract.js";
 import { sqlOn, useCluster } from "./cluster.js";
 

@@ -1,7 +1,7 @@
 // Search across conversations, on whichever database. Turns go to one replica, and searches to another.
 import { expect, onTestFinished, test } from "vitest";
 import { Archive } from "../../src/archive/archive.js";
-import { Indexer } from "../../src/archive/indexer.js";
+import { Indexer } from "../../src/archive/search/indexer.js";
 import { Store } from "../../src/store/store.js";
 import { ADMIN_TOKEN, bearer } from "../deployment/team.js";
 import { eventually, stopClock } from "../support/clock.js";
@@ -82,7 +82,7 @@ export function searchContract(newFlags: () => { databaseUrl?: string }) {
       expect(await ids("quokka", "", admin)).toEqual(["anna", "work", "ann"]);
       expect(await ids("quokka", "&tenant=ann", admin)).toEqual(["ann"]);
       const request = { query: "quokka", account: "name:ann", limit: 9, offset: 0 };
-      const { found } = await new Archive(store).finder.search(request);
+      const { found } = await new Archive(store).search(request);
       expect(found.map(({ conversation }) => conversation.id)).toEqual(["work", "ann"]);
     });
     expect((await searchIn(reader, "quokka", "", bearer("pleat_wrong"))).status).toBe(401);
@@ -95,7 +95,7 @@ export function searchContract(newFlags: () => { databaseUrl?: string }) {
     const holding = store.words.holding.bind(store.words);
     store.words.holding = ([word], ...rest) => holding([word], ...rest);
     const count = async (owners) =>
-      (await new Archive(store).finder.search({ query: "quokka", limit: 9, offset: 0, ...owners })).found.length;
+      (await new Archive(store).search({ query: "quokka", limit: 9, offset: 0, ...owners })).found.length;
     const owners = [{ tenant: "name:ann" }, { tenant: "name:an" }, { account: "name:an" }];
     expect(await Promise.all(owners.map(count))).toEqual([1, 0, 0]);
   });

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { hitsIn, searchMessages } from "../../src/archive/search.js";
+import { hitsIn, searchMessages } from "../../src/archive/search/matches.js";
 import { textContent } from "../../src/history/message.js";
 
 const matchIn = (text, query, more = {}) => searchMessages([{ ...textContent("user", text), ...more }], query)[0];

@@ -1,8 +1,8 @@
 import { cpSync, readFileSync } from "node:fs";
 import { expect, onTestFinished, test } from "vitest";
 import { Archive } from "../../src/archive/archive.js";
-import { Indexer } from "../../src/archive/indexer.js";
-import { termsOfQuery } from "../../src/archive/search-terms.js";
+import { Indexer } from "../../src/archive/search/indexer.js";
+import { termsOfQuery } from "../../src/archive/search/terms.js";
 import { Store } from "../../src/store/store.js";
 import { bearer } from "../deployment/team.js";
 import { openFile } from "../faults/store-faults.js";
@@ -23,7 +23,7 @@ async function storeWith(conversations: Record<string, object[]>) {
     });
   const store = await Store.open({ dataDir }, true);
   onTestFinished(() => store.close());
-  const search = (query) => new Archive(store).finder.search({ query, limit: 9, offset: 0 });
+  const search = (query) => new Archive(store).search({ query, limit: 9, offset: 0 });
   return { dataDir, store, search, file: openFile(dataDir), index: () => new Indexer().work(store, () => true) };
 }
 

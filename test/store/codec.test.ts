@@ -32,7 +32,7 @@ test("a new checkpoint is stored under the released keys, and those added since"
   await pleat.chat(oversized());
   const keysOf = ([{ body }]) => Object.keys(JSON.parse(body)).sort();
   expect(keysOf(rowsOf("checkpoints", pleat.dataDir))).toEqual(
-    [...keysOf(released("checkpoints")), "parts", "core", "summarisedCore", "carryRoom"].sort(),
+    [...keysOf(released("checkpoints")), "parts", "core", "summarisedCore", "carryRoom", "tokensAfter", "ratio"].sort(),
   );
 });
 

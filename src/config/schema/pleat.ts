@@ -90,7 +90,10 @@ export const pleat = section(
       "stop",
     ),
     observeOnly: toggle(false, "Change no request, and report what Pleat would have done."),
-    transcripts: toggle(true, "Store every message, and what each turn sent. Off, only checkpoints and figures are stored."),
+    transcripts: toggle(
+      true,
+      "Store every message, and what each turn sent. Off, only checkpoints and figures are stored.",
+    ),
     retention: durationOrOff.prefault("off").describe("Erase a conversation once it has been idle this long."),
     tenantHeader: headerName
       .toLowerCase()

@@ -1,14 +1,14 @@
-import { MB, scaled } from "../heap.js";
-import type { Conversation } from "../history/conversation.js";
-import { limited, pacer } from "../pace.js";
-import { batches } from "../store/batches.js";
-import type { Store } from "../store/store.js";
-import type { SizedEntry, Words } from "../store/words.js";
-import type { WithStore } from "./eraser.js";
-import { type Match, matchIn } from "./search.js";
-import { Query } from "./search-query.js";
-import { isTooLarge, opened, portions } from "./search-reading.js";
-import { type Owners, termsOfMessage, termsOfOwners, termsOfQuery } from "./search-terms.js";
+import { MB, scaled } from "../../heap.js";
+import type { Conversation } from "../../history/conversation.js";
+import { limited, pacer } from "../../pace.js";
+import { batches } from "../../store/batches.js";
+import type { Store } from "../../store/store.js";
+import type { SizedEntry, Words } from "../../store/words.js";
+import type { WithStore } from "../eraser.js";
+import { type Match, matchIn } from "./matches.js";
+import { Query } from "./query.js";
+import { isTooLarge, opened, portions } from "./reading.js";
+import { type Owners, termsOfMessage, termsOfOwners, termsOfQuery } from "./terms.js";
 
 /** What one search goes through at most: messages that are not indexed yet, candidates, and those of them that it reads. */
 const MOST_PENDING = 5000;

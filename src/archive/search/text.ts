@@ -1,6 +1,6 @@
 // Text as a search reads it.
-import type { Content } from "../history/message.js";
-import { parseJson } from "../json/values.js";
+import type { Content } from "../../history/message.js";
+import { parseJson } from "../../json/values.js";
 
 /** Scripts that have no spaces between words. Korean has, but joins particles to them. */
 export const UNSPACED = String.raw`[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}ー\p{sc=Hangul}\p{sc=Thai}\p{sc=Lao}\p{sc=Khmer}\p{sc=Myanmar}]`;

@@ -1,4 +1,4 @@
-import { insideWord, normalised } from "./search-text.js";
+import { insideWord, normalised } from "./text.js";
 
 /** Single quotes are left out, since they are also apostrophes. */
 const QUOTES = '"“”„‟«»＂「」『』〝〞〟';

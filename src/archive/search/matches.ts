@@ -1,7 +1,7 @@
-import { sliceText } from "../history/text.js";
-import type { TranscriptMessage } from "../history/transcript.js";
-import { Query, type Range } from "./search-query.js";
-import { insideWord, normalised, searchedText } from "./search-text.js";
+import { sliceText } from "../../history/text.js";
+import type { TranscriptMessage } from "../../history/transcript.js";
+import { Query, type Range } from "./query.js";
+import { insideWord, normalised, searchedText } from "./text.js";
 
 const CONTEXT_CHARS = 80;
 /** How much of that is given up for an excerpt to end at white space. */

@@ -1,6 +1,6 @@
 // The terms of the search index. They are stored, so a change here needs a migration that empties the index.
-import { accountOf } from "../tenants.js";
-import { SPACED, UNSPACED } from "./search-text.js";
+import { accountOf } from "../../tenants.js";
+import { SPACED, UNSPACED } from "./text.js";
 
 /** A word is indexed by its openings of these lengths, and looked up by the longest that it has. */
 const OPENINGS = [4, 6, 9];

@@ -1,10 +1,10 @@
 // How much of the stored messages the index and its searches hold in memory at once.
-import { storedContent } from "../dialects/index.js";
-import { MB, scaled } from "../heap.js";
-import type { TranscriptMessage } from "../history/transcript.js";
-import type { StoredMessage } from "../store/transcripts.js";
-import type { SizedEntry } from "../store/words.js";
-import { searchedText } from "./search-text.js";
+import { storedContent } from "../../dialects/index.js";
+import { MB, scaled } from "../../heap.js";
+import type { TranscriptMessage } from "../../history/transcript.js";
+import type { StoredMessage } from "../../store/transcripts.js";
+import type { SizedEntry } from "../../store/words.js";
+import { searchedText } from "./text.js";
 
 /** Of a longer message, only the start is searched. */
 const MOST_CHARS = 250_000;

@@ -1,8 +1,8 @@
 import { setImmediate } from "node:timers/promises";
-import { troubleIn } from "../store/failure.js";
-import type { Store } from "../store/store.js";
-import { isTooLarge, opened, portions } from "./search-reading.js";
-import { termsOfMessage } from "./search-terms.js";
+import { troubleIn } from "../../store/failure.js";
+import type { Store } from "../../store/store.js";
+import { isTooLarge, opened, portions } from "./reading.js";
+import { termsOfMessage } from "./terms.js";
 
 /** One slice, which takes a few milliseconds. */
 const SLICE_MESSAGES = 64;
