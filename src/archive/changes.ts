@@ -1,6 +1,6 @@
 import { fingerprintOf } from "../history/identity.js";
 import type { WindowPart } from "../history/turn-record.js";
-import type { Block, Seen } from "./seen.js";
+import { type Block, isInTail, type Seen } from "./seen.js";
 
 /** How a prompt differs from the one before it. */
 export interface Changes {
@@ -24,49 +24,51 @@ export interface Changes {
 const asSent = ({ part, content }: Block) => `${part} ${fingerprintOf(content)} ${content.reasoning ?? ""}`;
 const asSaid = ({ part, content, original }: Block) => `${part} ${fingerprintOf(original ?? content)}`;
 
-export function changesFrom(before: Seen, now: Seen): Changes {
-  const keys = new Map([...before.blocks, ...now.blocks].map((block) => [block, asSent(block)]));
-  const textOf = ({ blocks, tools }: Seen, part: WindowPart) =>
-    part === "tools"
-      ? JSON.stringify(tools)
-      : blocks.flatMap((block) => (block.part === part ? keys.get(block) : [])).join();
-  const whole = ["system", "tools", "instructions", "checkpoint"] as const;
-  const parts = whole.filter((part) => textOf(before, part) !== textOf(now, part));
-  const names = new Set([...before.settings, ...now.settings].map(({ name }) => name));
-  const [was, is] = [before, now].map(({ settings }) => new Map(settings.map(({ name, json }) => [name, json])));
-  const settings = [...names].filter((name) => was?.get(name) !== is?.get(name));
+/** The parts that are compared as one. */
+const WHOLE_PARTS = ["system", "tools", "instructions", "checkpoint"] as const;
 
-  const differing = now.blocks.findIndex((block, at) => keys.get(block) !== keys.get(before.blocks[at] as Block));
+export function changesFrom(before: Seen, now: Seen): Changes {
+  const [were, are] = [before.blocks.map(asSent), now.blocks.map(asSent)];
+  const textOf = ({ tools }: Seen, sent: string[], part: WindowPart) =>
+    JSON.stringify(part === "tools" ? tools : sent.filter((key) => key.startsWith(part)));
+  const parts = WHOLE_PARTS.filter((part) => textOf(before, were, part) !== textOf(now, are, part));
+  const settings = otherSettings(before, now);
+  const differing = are.findIndex((key, at) => key !== were[at]);
+  const same = differing < 0 ? are.length : differing;
   // Tools come first in a provider's prompt, and each model has a cache of its own.
   const sameStart = !parts.includes("tools") && !settings.includes("model");
-  const samePrefix = !sameStart ? 0 : differing < 0 ? now.blocks.length : differing;
+  const prefix = { sameStart, samePrefix: sameStart ? same : 0, grew: sameStart && same === were.length };
+  return { ...prefix, parts, settings, ...movesAfter(same, before, now) };
+}
 
-  // Messages are paired by their place in the transcript, and else by what they say, as after an earlier edit.
-  const listed = ({ blocks }: Seen) =>
-    blocks
-      .slice(Math.max(0, differing < 0 ? now.blocks.length : differing))
-      .filter(({ part }) => part === "tail" || part === "quotes");
-  const [removed, fresh] = [new Set(listed(before)), new Set(listed(now))];
+function otherSettings(before: Seen, now: Seen): string[] {
+  const byName = ({ settings }: Seen) => new Map(settings.map(({ name, json }) => [name, json]));
+  const [was, is] = [byName(before), byName(now)];
+  return [...new Set([...was.keys(), ...is.keys()])].filter((name) => was.get(name) !== is.get(name));
+}
+
+/** Messages are paired by their place in the transcript, and where the branch is another, by what they say. */
+function movesAfter(same: number, before: Seen, now: Seen): Pick<Changes, "added" | "removed" | "altered"> {
+  const [removed, added] = [
+    new Set(before.blocks.slice(same).filter(isInTail)),
+    new Set(now.blocks.slice(same).filter(isInTail)),
+  ];
   const altered = new Set<Block>();
-  for (const keyOf of [({ original }: Block) => original?.hash, asSaid]) {
-    const earlier = new Map<string | undefined, Block[]>();
-    for (const block of removed) earlier.set(keyOf(block), [...(earlier.get(keyOf(block)) ?? []), block]);
-    for (const block of fresh) {
-      const same = keyOf(block) && earlier.get(keyOf(block))?.shift();
-      if (!same) continue;
-      if (keys.get(same) !== keys.get(block)) altered.add(block);
-      removed.delete(same);
-      fresh.delete(block);
-    }
+  const earlier = new Set(before.history.map(({ hash }) => hash));
+  const inBoth = new Set(now.history.map(({ hash }) => hash).filter((hash) => earlier.has(hash)));
+  const keyOf = (block: Block) =>
+    block.original && inBoth.has(block.original.hash) ? block.original.hash : asSaid(block);
+  const waiting = new Map<string, Block[]>();
+  for (const block of [...removed].reverse()) {
+    const key = keyOf(block);
+    if (!waiting.get(key)?.push(block)) waiting.set(key, [block]);
   }
-  return {
-    sameStart,
-    samePrefix,
-    grew: sameStart && samePrefix >= before.blocks.length,
-    parts,
-    settings,
-    added: fresh,
-    removed: [...removed],
-    altered,
-  };
+  for (const block of added) {
+    const twin = waiting.get(keyOf(block))?.pop();
+    if (!twin) continue;
+    if (asSent(twin) !== asSent(block)) altered.add(block);
+    removed.delete(twin);
+    added.delete(block);
+  }
+  return { added, removed: [...removed], altered };
 }

@@ -25,7 +25,11 @@ export interface Seen {
   /** The request's other members. */
   settings: NamedJson[];
   view: View | undefined;
+  /** The request's messages as the transcript has them. */
+  history: readonly TranscriptMessage[];
 }
+
+export const isInTail = ({ part }: Block) => part === "tail" || part === "quotes";
 
 type Kept = { at: number; shown: Content; original: TranscriptMessage };
 
@@ -36,7 +40,6 @@ const UNPLACED = { fingerprint: "", core: "", ordinal: 0, from: 0, to: 0, piece:
 const added = (part: WindowPart, text: string, role: Content["role"] = "user"): Block[] =>
   text.trim() === "" ? [] : [{ part, content: { ...textContent(role, text), body: "" } }];
 
-/** `history` is the request's messages as the transcript has them. */
 export function seenIn(
   dialect: Dialect,
   body: Buffer,
@@ -66,7 +69,7 @@ export function seenIn(
       { part: pinned ? "instructions" : "tail", content: { ...content, text: own }, original, edit, written },
     ];
   });
-  return { blocks: [...added("system", instructions, "system"), ...blocks], tools, settings, view };
+  return { blocks: [...added("system", instructions, "system"), ...blocks], tools, settings, view, history };
 }
 
 function keptBy(view: View | undefined, history: readonly TranscriptMessage[]): Kept[] {

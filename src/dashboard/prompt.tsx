@@ -1,6 +1,6 @@
 // A prompt as the model got it.
 import type { Changes } from "../archive/changes.js";
-import type { Block, Seen } from "../archive/seen.js";
+import { type Block, isInTail, type Seen } from "../archive/seen.js";
 import type { NamedJson } from "../dialects/display.js";
 import type { Checkpoint } from "../history/checkpoint.js";
 import type { ToolCall } from "../history/message.js";
@@ -23,8 +23,6 @@ interface Subject {
   path: string;
   turnPath: string;
 }
-
-export const isInTail = ({ part }: Block) => part === "tail" || part === "quotes";
 
 /** The `page` of the tail, counted from its end, after what stands before it unless only the tail is wanted. */
 export function Prompt(props: Subject & { page?: number; onlyTail?: boolean }) {

@@ -1,11 +1,13 @@
 // The dashboard's routes for one conversation.
+
 import { type Context, Hono } from "hono";
 import { changesFrom } from "../archive/changes.js";
 import { savingsOf } from "../archive/savings.js";
+import { isInTail } from "../archive/seen.js";
 import { ConversationPage, focusOf } from "../dashboard/conversation-page.js";
 import { DeletePage } from "../dashboard/delete-page.js";
 import { pathOf } from "../dashboard/paths.js";
-import { isInTail, PAGE_BLOCKS } from "../dashboard/prompt.js";
+import { PAGE_BLOCKS } from "../dashboard/prompt.js";
 import { MatchesPage, TranscriptPage } from "../dashboard/transcript-page.js";
 import { TurnPage } from "../dashboard/turn-page.js";
 import { PAGE_TURNS, TurnsPage } from "../dashboard/turn-table.js";

@@ -100,7 +100,7 @@ export const MIGRATIONS: Record<string, Statement[]> = {
     `create table calls (
       conversation text not null references conversations (key) on delete cascade, at double precision not null,
       purpose text not null, model text not null, upstream text not null, cut integer, failure text,
-      input integer not null, cached integer, "cacheWritten" integer, output integer not null)`,
+      input integer, cached integer, "cacheWritten" integer, output integer)`,
     `create index calls_by_conversation on calls (conversation, at)`,
     `create table preambles (key text not null, tenant text not null, body bytea not null, primary key (tenant, key))`,
     `create table preamble_uses (

@@ -178,7 +178,7 @@ describe.each(SITES)("on %s", (name) => {
       agents: { defaults: { compaction: { model: "main/cheap" } } },
     });
     const { pleat } = await start({ window: 4000, config });
-    const { chat } = await longChat(pleat, 35, { model: "dear" });
+    const { chat } = await longChat(pleat, 70, { model: "dear" });
     const { page, follow, text } = await visit(pleat);
     await follow("link", "Message 1.");
     const saved = async () => Number(/Cost saved\s+\$([\d.]+)/.exec(await text(".tiles"))[1]);

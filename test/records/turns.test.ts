@@ -315,8 +315,7 @@ test("a title outlasts a client's sliding, and the command shows it, also of an 
 });
 
 test("embedding calls are stored with their model", async () => {
-  const { start, embedder } = await meaningRig();
-  const pleat = await start();
+  const { pleat, embedder } = await meaningRig();
   await pleat.chat([...folded(), user(QUESTION)], ONE);
   await pleat.idle();
   const embeddings = async () => (await callsIn(pleat)).filter(({ purpose }) => purpose === "embedding");
