@@ -46,6 +46,7 @@ export function delta(target: Buffer, base: Buffer | undefined, others: Readonly
 }
 
 function matchesIn(target: Buffer, first: number, last: number, sources: readonly Source[]): Match[] {
+  if (last - first < BLOCK) return [];
   const longestAt = matchFinder(sources);
   const matches: Match[] = [];
   for (let at = first, found = 0; at + BLOCK <= last && found < MOST_MATCHES; at++) {
