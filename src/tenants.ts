@@ -17,8 +17,12 @@ export const isProvisional = (tenant: string) => tenant.startsWith(provisionalTe
 
 /** A tenant as an operator writes it: as listed, or by its bare name. */
 export function tenantWritten(text: string): string {
-  return /^(?:name:|key:|(?:anonymous|admin)(?:\/|$))/.test(text) ? text : namedTenant(text);
+  const asListed = /^(?:name:|key:|(?:anonymous|admin)(?:\/|$))/.test(text);
+  return asListed ? text.replace(/[ \u0080-\uffff]+/g, encodeURIComponent) : namedTenant(text);
 }
+
+/** A tenant as the command lists it, with its spaces and its letters past ASCII as they are. */
+export const tenantListed = (tenant: string) => tenant.replace(/(?:%20|%[89A-F]\w)+/g, (run) => unescapeQuery(run));
 
 /** A tenant as a person reads it. A scope is stored only as a hash. */
 export function tenantShown(tenant: string): string {

@@ -1,4 +1,5 @@
 import { fingerprintOf } from "../history/identity.js";
+import { countedText } from "../history/message.js";
 import type { WindowPart } from "../history/turn-record.js";
 import { type Block, isInTail, type Seen } from "./seen.js";
 
@@ -21,7 +22,9 @@ export interface Changes {
   altered: ReadonlySet<Block>;
 }
 
-const asSent = ({ part, content }: Block) => `${part} ${fingerprintOf(content)} ${content.reasoning ?? ""}`;
+/** A fingerprint leaves out the reasoning and how arguments are written, and a provider's cache does not. */
+const asSent = ({ part, content }: Block) =>
+  `${part} ${fingerprintOf(content)} ${countedText({ ...content, text: "" })}`;
 const asSaid = ({ part, content, original }: Block) => `${part} ${fingerprintOf(original ?? content)}`;
 
 /** The parts that are compared as one. */
@@ -56,8 +59,8 @@ function movesAfter(same: number, before: Seen, now: Seen): Pick<Changes, "added
   const altered = new Set<Block>();
   const earlier = new Set(before.history.map(({ hash }) => hash));
   const inBoth = new Set(now.history.map(({ hash }) => hash).filter((hash) => earlier.has(hash)));
-  const keyOf = (block: Block) =>
-    block.original && inBoth.has(block.original.hash) ? block.original.hash : asSaid(block);
+  const byPlace = [...added].some(({ original }) => original && inBoth.has(original.hash));
+  const keyOf = (block: Block) => (byPlace && block.original?.hash) || asSaid(block);
   const waiting = new Map<string, Block[]>();
   for (const block of [...removed].reverse()) {
     const key = keyOf(block);

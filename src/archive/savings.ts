@@ -10,8 +10,8 @@ export interface Savings {
   tokensNotSent: number;
   /** What Pleat's own calls have read and written. */
   ownTokens: number;
-  /** Of the cost of prompts. Below 0 while summaries and broken caches have cost more than folding has saved. */
-  share: number;
+  /** Of the cost of prompts, unless they are free. Below 0 while summaries and broken caches have cost more than folding has saved. */
+  share: number | undefined;
   /** Where the price of a turn's model is known. */
   dollars: number | undefined;
   /** The models that `dollars` leaves out for want of a price. */
@@ -28,6 +28,9 @@ export interface Spending {
 /** A call's tokens as it went, and had there been no Pleat. Without `by` it is from before models were recorded. */
 type Line = { by: CalledModel | undefined; actual: Tokens; whole?: Tokens };
 
+/** Providers cache in blocks, of up to about this size. */
+const FEW_TOKENS = 256;
+
 export function savingsOf({ conversation, turns, calls }: Spending, routes: Routes): Savings {
   const { spent } = conversation;
   const own: Line[] = [
@@ -39,7 +42,7 @@ export function savingsOf({ conversation, turns, calls }: Spending, routes: Rout
   ].filter(({ actual }) => actual.read + actual.written > 0);
   const prices = new Prices(routes, conversation.model);
   const lines = [...linesOf(turns), ...own].map((line) => ({ price: prices.of(line.by), ...line }));
-  const known = lines.some(({ whole, price }) => whole && price && price !== FREE);
+  const known = lines.some(({ whole, price }) => whole && price) && lines.some(({ price }) => price && price !== FREE);
   const sum = (side: "actual" | "whole") =>
     lines.reduce((total, { price, [side]: tokens }) => {
       return tokens ? total + costOf(known ? (price ?? FREE) : NOMINAL_PRICE, tokens) : total;
@@ -49,7 +52,7 @@ export function savingsOf({ conversation, turns, calls }: Spending, routes: Rout
     turns: turns.length,
     tokensNotSent: turns.reduce((total, { received, sent }) => total + received - sent, 0),
     ownTokens: own.reduce((total, { actual }) => total + actual.read + actual.written, 0),
-    share: whole > 0 ? (whole - actual) / whole : 0,
+    share: whole > 0 ? (whole - actual) / whole : undefined,
     dollars: known ? whole - actual : undefined,
     unpriced: known ? [...prices.unknown] : [],
   };
@@ -57,23 +60,25 @@ export function savingsOf({ conversation, turns, calls }: Spending, routes: Rout
 
 /** Replies are left out, since they would have cost the same. */
 function linesOf(turns: readonly TurnFigures[]): Line[] {
-  /** Whether the provider's cache serves what it could, as far as it has said. */
+  /** Whether the provider's cache serves the history, as far as it has said. */
   let serving = true;
   return turns.map(({ received, sent, cacheable, cacheableUnchanged, facts }) => {
     // An observed turn's usage is not of the view that its figures are of.
     const usage = facts?.observed ? undefined : facts?.usage;
     const read = usage?.input ?? sent;
     const cached = Math.min(usage?.cached ?? cacheable, read);
-    // Where Pleat changed the prefix, a miss says nothing about the cache, so the turn before is gone by.
-    const keptPrefix = cacheable > 0 && sent - cacheable <= received - cacheableUnchanged;
-    if (keptPrefix) serving = cached >= cacheable / 2;
+    // Some clients have only their system text and tools cached, so only a turn that repeats more than those tells.
+    const fixed = facts ? facts.parts.system + facts.parts.tools : 0;
+    const tells = cacheable > fixed + FEW_TOKENS;
+    if (tells) serving = cached >= (cacheable + fixed) / 2;
     const leftOut = Math.max(received - sent, -read);
-    const wouldServe = keptPrefix ? cached + leftOut : Math.max(cached, cacheableUnchanged);
+    // What the cache missed of this prompt, it would have missed of the whole.
+    const wouldServe = tells ? cacheableUnchanged + cached - cacheable : Math.max(cached, cacheableUnchanged);
     const wholeRead = read + leftOut;
     const wholeCached = Math.max(0, Math.min(serving && leftOut !== 0 ? wouldServe : cached, wholeRead));
-    // A client that pays to have its prompt cached would have paid for all that the cache lacked.
+    // A client that pays to have its history cached would have paid for all that the cache lacked.
     const { cacheWritten = 0 } = usage ?? {};
-    const moreWritten = cacheWritten > 0 ? wholeRead - wholeCached - (read - cached) : 0;
+    const moreWritten = cacheWritten > (read - cached) * 0.9 ? wholeRead - wholeCached - (read - cached) : 0;
     return {
       by: facts,
       actual: { read, cached, cacheWritten, written: 0 },

@@ -34,7 +34,7 @@ export function describeTurn(turn: TurnRecord) {
 
 /** Why a turn's request cannot be had. */
 export function whyNoRecord({ number, facts, recorded }: TurnRecord): string {
-  if (recorded) return `The record of turn ${number} is incomplete: the store lacks a text that it refers to.`;
+  if (recorded) return `The record of turn ${number} is damaged, or refers to a text that the store lacks.`;
   const why = facts ? "pleat.transcripts was off" : "it is from before Pleat kept them";
   return `Turn ${number} has no record of its request, since ${why}.`;
 }
@@ -66,9 +66,9 @@ export class TurnArchive {
     }));
   }
 
-  /** The body as it went upstream. */
-  async request(conversation: Conversation, turn: TurnRecord): Promise<Buffer> {
-    const recorded = await this.#read(conversation, turn);
+  /** The body as it went upstream. `claim` is told its size first, and may refuse it by throwing. */
+  async request(conversation: Conversation, turn: TurnRecord, claim?: (bytes: number) => void): Promise<Buffer> {
+    const recorded = await this.#read(conversation, turn, claim);
     if (!recorded) throw new ApiError(409, "no_record", whyNoRecord(turn));
     return recorded.body;
   }
@@ -92,7 +92,11 @@ export class TurnArchive {
     return seenIn(dialectNamed(dialect), body, view, history);
   }
 
-  async #read(conversation: Conversation, { at, recorded }: TurnRecord) {
-    return recorded ? this.run(({ records }) => records.read(conversation, at)) : undefined;
+  async #read(conversation: Conversation, { at, recorded }: TurnRecord, claim?: (bytes: number) => void) {
+    const admits = (bytes: number) => {
+      claim?.(bytes);
+      return true;
+    };
+    return recorded ? this.run(({ records }) => records.read(conversation, at, admits)) : undefined;
   }
 }

@@ -7,7 +7,7 @@ import { searchMessages } from "../archive/search/matches.js";
 import { InputError, whyUnreadable } from "../errors.js";
 import type { Conversation } from "../history/conversation.js";
 import { oneLine } from "../history/text.js";
-import { ANONYMOUS, tenantWritten } from "../tenants.js";
+import { ANONYMOUS, tenantListed, tenantWritten } from "../tenants.js";
 import type { Options } from "./options.js";
 import { figure, printable, show, table } from "./table.js";
 import { withArchive } from "./with-archive.js";
@@ -30,7 +30,7 @@ async function named(archive: Archive, id: string, options: Given): Promise<Conv
 function theOne<T extends { tenant: string }>(found: T[], id: string, hint = LIST_HINT): T {
   if (found.length > 1)
     throw new InputError(
-      `Several tenants have a conversation "${id}". Name one with --tenant: ${found.map(({ tenant }) => tenant).join(", ")}.`,
+      `Several tenants have a conversation "${id}". Name one with --tenant: ${found.map(({ tenant }) => tenantListed(tenant)).join(", ")}.`,
     );
   if (!found[0]) throw new InputError(`There is no conversation "${id}". ${hint}`);
   return found[0];
@@ -41,7 +41,7 @@ export function list(options: Given): Promise<void> {
     const found = (await archive.list({ tenant: tenantOf(options), limit: options.limit })).map(describeConversation);
     const rows = found.map((c) => [
       c.id,
-      c.tenant,
+      tenantListed(c.tenant),
       c.model,
       minute(c.updatedAt),
       figure(c.messages),
@@ -58,7 +58,7 @@ export function showOne(id: string, options: Given): Promise<void> {
     const conversation = await named(archive, id, options);
     if (options.turn !== undefined) return printRequest(archive, conversation, options.turn);
     const described = await archive.describe(conversation);
-    const { checkpoints, ...facts } = described;
+    const { checkpoints, ...facts } = { ...described, tenant: tenantListed(described.tenant) };
     const rows = checkpoints.map((c) => [
       c.id,
       c.kind,
@@ -141,7 +141,7 @@ export async function importFile(file: string, options: Given): Promise<void> {
     show(
       options,
       describeConversation(made),
-      `Imported ${figure(made.head.length)} messages as "${made.id}", for the tenant ${made.tenant}.${caveat}`,
+      `Imported ${figure(made.head.length)} messages as "${made.id}", for the tenant ${tenantListed(made.tenant)}.${caveat}`,
     );
   });
 }

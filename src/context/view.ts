@@ -102,10 +102,11 @@ export function keptIn({ pinned, tail }: View): number[] {
   return ranges.flatMap(({ from, to }) => Array.from({ length: to - from }, (_, offset) => from + offset));
 }
 
-/** The same with those that it carries something of. */
-export function placesIn(view: View): number[] {
-  const { excerpts = [], attachments = [] } = view.carried ?? {};
-  return [...new Set([...excerpts.map(({ at }) => at), ...attachments, ...keptIn(view)])];
+/** Whether it keeps the message at this place, or carries something of it. */
+export function drawsOn({ pinned, tail, carried }: View, at: number): boolean {
+  const isKept =
+    tail.some((part) => part.kind === "kept" && holds(part, at)) || pinned.some((range) => holds(range, at));
+  return isKept || Boolean(carried?.attachments.includes(at) || carried?.excerpts.some((excerpt) => excerpt.at === at));
 }
 
 /** Whether the view is the history, and nothing else. */

@@ -38,7 +38,7 @@ function linesOf(changes: Changes, turn: TurnRecord, before: TurnRecord): string
     ...parts.map((part) => PARTS[part] ?? checkpoint),
     some(of(removed, "tail"), (messages) => `${messages} left the view.`),
     some(shortened, (messages) => `Pleat cut ${messages} short.`),
-    some(otherwise, (messages) => `${messages} went with other text or reasoning.`),
+    some(otherwise, (messages) => `${messages} went with other text, arguments or reasoning.`),
     some(of(added, "tail"), (messages) => `${messages} came in.`),
     of(removed, "quotes").length > 0 && "Earlier quotes were dropped.",
     of(added, "quotes").length > 0 && "Quotes were recalled.",
@@ -81,7 +81,7 @@ export function CacheNote(props: { seen: Seen; changes: Changes | undefined; tur
     ? ["The model or its tools are new", "at the very start"]
     : changes.grew || !next
       ? [next ? "The prompt only grew" : "The prompt has nothing new", `after ${last}`]
-      : ["The prompt parts from the one before", `at ${next}`];
+      : ["Something that was sent before has changed", `at ${next}`];
   return (
     <ul>
       {changes && (

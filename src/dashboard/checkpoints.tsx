@@ -18,7 +18,11 @@ export function Checkpoints(props: Subject & { turns: readonly TurnRecord[]; cal
   const { transcript, checkpoint, path, turns, calls } = props;
   const { id, kind, cut, tokens, trigger, ratio = 1, failure, flushFailed, createdAt } = checkpoint;
   const { checkpoints, branch } = transcript;
-  const own = calls.filter((call) => call.cut === cut);
+  // Pleat plans each of its own for some window.
+  const isForeign = checkpoint.window === 0;
+  const own = calls.filter(
+    ({ folded, at }) => folded === (checkpoint.storedHash ?? checkpoint.hash) && at <= createdAt,
+  );
   return (
     <>
       <h2 id="checkpoints">Checkpoints</h2>
@@ -37,7 +41,8 @@ export function Checkpoints(props: Subject & { turns: readonly TurnRecord[]; cal
         </dd>
         <dt>When and why</dt>
         <dd>
-          <Moment at={createdAt} seconds />. It was made {TRIGGERS[trigger]}.
+          <Moment at={createdAt} seconds />.{" "}
+          {isForeign ? "It came with an import." : `It was made ${TRIGGERS[trigger]}.`}
         </dd>
         <dt>Size of the view</dt>
         <dd>

@@ -163,7 +163,8 @@ function Figures({ transcript, turns, savings }: Pick<Subject, "turns" | "saving
         {tooLarge > 0 && `, ${tooLarge} too large to send whole`}
       </Tile>
       <Tile name="Cost saved" value={dollars === undefined ? percent(share) : money(dollars)}>
-        {dollars === undefined ? "at usual price ratios" : percent(share)}, net of own calls and lost caching
+        {dollars === undefined ? "at usual price ratios, " : share !== undefined && `${percent(share)}, `}net of own
+        calls and lost caching
         {unpriced.length > 0 && `. No price is known for ${listed(unpriced)}`}
       </Tile>
     </dl>

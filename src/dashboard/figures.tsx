@@ -5,7 +5,8 @@ const AND = new Intl.ListFormat("en-GB");
 
 export const short = (count: number) => SHORT.format(count).replace("-", "−");
 export const exact = (count: number) => Math.round(count).toLocaleString("en");
-export const percent = (share: number) => `${Math.round(share * 100)}%`.replace("-", "−");
+export const percent = (share: number | undefined) =>
+  share === undefined ? "–" : `${Math.round(share * 100)}%`.replace("-", "−");
 export const counted = (count: number, thing: string) =>
   `${exact(count)} ${thing}${Math.round(count) === 1 ? "" : "s"}`;
 export const listed = (things: readonly string[]) => AND.format(things);
@@ -17,7 +18,7 @@ export const quoted = (query: string) => (/["“]/.test(query) ? query : `“${q
 export const numbers = (from: number, to: number) => (to - from > 1 ? `#${from + 1} to #${to}` : `#${to}`);
 
 export function money(dollars: number): string {
-  const amount = Math.abs(dollars).toFixed(Math.abs(dollars) < 0.1 ? 3 : 2);
+  const amount = Math.abs(dollars).toFixed(dollars !== 0 && Math.abs(dollars) < 0.1 ? 3 : 2);
   return `${dollars < 0 && Number(amount) > 0 ? "−" : ""}$${amount}`;
 }
 

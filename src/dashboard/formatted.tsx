@@ -21,18 +21,28 @@ export function Formatted({ text }: { text: string }) {
   return <div class="prose">{raw(markdown.render(text))}</div>;
 }
 
-/** A checkpoint's text in its order: the summary formatted, and what code kept word for word as it stands. */
+/** A checkpoint's text in its order: what a model wrote formatted, and what code kept word for word as it stands. */
 export function CheckpointText({ text, checkpoint }: { text: string; checkpoint: Checkpoint | undefined }) {
-  const part = checkpoint?.parts?.find(([kind]) => kind === "summary");
-  const summary = (part ? checkpoint?.text.slice(part[1], part[2]) : checkpoint?.summary)?.trim();
-  const at = summary ? text.indexOf(summary) : -1;
-  if (!summary || at < 0) return <pre class="code">{text}</pre>;
-  const [before, after] = [text.slice(0, at).trim(), text.slice(at + summary.length).trim()];
+  const { parts, text: stored = "", summary = "" } = checkpoint ?? {};
+  const written = parts?.flatMap(([kind, from, to]) => (kind === "ledger" ? [] : stored.slice(from, to))) ?? [summary];
+  const verbatim = (own: string) => own.trim() && <pre class="code">{own.trim()}</pre>;
+  let done = 0;
+  const sections = written.map((prose) => {
+    const at = prose.trim() === "" ? -1 : text.indexOf(prose, done);
+    if (at < 0) return null;
+    const before = text.slice(done, at);
+    done = at + prose.length;
+    return (
+      <>
+        {verbatim(before)}
+        <Formatted text={prose} />
+      </>
+    );
+  });
   return (
     <div class="stack">
-      {before && <pre class="code">{before}</pre>}
-      <Formatted text={summary} />
-      {after && <pre class="code">{after}</pre>}
+      {sections}
+      {verbatim(text.slice(done))}
     </div>
   );
 }

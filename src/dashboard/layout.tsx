@@ -73,7 +73,7 @@ export function Notice({ visit, title, children }: { visit: Visit; title: string
 export function SearchForm({ action, label, query }: { action: string; label: string; query?: string | undefined }) {
   return (
     <form class="row search" action={action}>
-      <input type="search" name="q" value={query} maxlength={200} aria-label={label} placeholder={label} />
+      <input type="search" name="q" value={query} maxlength={200} aria-label={label} placeholder="Find words" />
       <button type="submit">Search</button>
     </form>
   );

@@ -95,7 +95,7 @@ export function ListPage({
                 <td class="number wide">{conversation.generation}</td>
                 <td class="number wide">{latest ? short(tokensNotSent) : "–"}</td>
                 <td class="number">
-                  {latest ? percent(share) : "–"}
+                  {percent(share)}
                   {dollars !== undefined && dollars !== 0 && <div class="soft">{money(dollars)}</div>}
                 </td>
                 <td class="number wide soft">

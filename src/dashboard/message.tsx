@@ -5,7 +5,7 @@ import { type Displayed, itemTypeOf, refusalIn } from "../dialects/display.js";
 import type { Content, ToolCall } from "../history/message.js";
 import { members, skipValue } from "../json/bytes.js";
 import { isObject, parseJson } from "../json/values.js";
-import { CutText, Marked, Text } from "./text.js";
+import { CutText, Marked } from "./text.js";
 
 /** Past this many, a call's arguments are shown as they came. */
 const MOST_ARGUMENTS = 40;
@@ -79,7 +79,7 @@ export function MessageBody({ message, original, query, isTarget = false }: Subj
       {shown(text, original?.text, role === "tool")}
       {refusal && (
         <div class="refusal">
-          <span class="tag warn">refusal</span> <Text text={refusal} />
+          <span class="tag warn">refusal</span> {shown(refusal, undefined, false)}
         </div>
       )}
       {calls.map((call, at) => {

@@ -1,12 +1,14 @@
 // The codes that are stored, in words.
+
 import type { Checkpoint } from "../history/checkpoint.js";
+import type { TurnFigures } from "../history/turn-record.js";
 
 export const TRIGGERS: Record<Checkpoint["trigger"], string> = {
   ahead: "in the background, as the view neared its limit",
   threshold: "while a turn waited, as the view had reached its limit",
   overflow: "after the upstream had refused a request as too long",
   bytes: "as the history had passed maxActiveTranscriptBytes",
-  manual: "on request, or came with an import",
+  manual: "on request",
   upgrade: "in the background, to replace a digest",
 };
 
@@ -45,10 +47,15 @@ export const degradationText = (cause: string) => DEGRADATIONS[cause] ?? cause;
 
 const ACTIONS: Record<string, string> = {
   none: "nothing was folded",
+  pruned: "nothing was folded, and old tool results were cut short",
   reused: "an earlier fold was used again",
   compacted: "the view moved to a new checkpoint",
   recovered: "the upstream refused it, and then took less",
 };
+
+/** The headers call a turn `none` that was only pruned. */
+export const actionOf = ({ action, sent, received }: TurnFigures) =>
+  action === "none" && sent < received ? "pruned" : action;
 
 export const actionText = (action: string) => ACTIONS[action] ?? "";
 

@@ -10,7 +10,7 @@ import type { Visit } from "./layout.js";
 import { Abandoned, Messages } from "./messages.js";
 import { pathOf } from "./paths.js";
 import { Prompt, prefixEndPath } from "./prompt.js";
-import { actionText, degradationText } from "./reasons.js";
+import { actionOf, actionText, degradationText } from "./reasons.js";
 import { Text } from "./text.js";
 import { promptOf } from "./turn-table.js";
 import { WindowBar } from "./window-bar.js";
@@ -125,7 +125,7 @@ export function TurnPage({ visit, transcript, turn, before, isLatest, seen, chan
 }
 
 function Figures({ turn }: { turn: TurnRecord }) {
-  const { action, sent, received, length, facts } = turn;
+  const [{ sent, received, length, facts }, action] = [turn, actionOf(turn)];
   const { degradations = [], retries = 0, observed, usage } = facts ?? {};
   const would = observed ? "Pleat only observed. It would have said: " : "";
   return (

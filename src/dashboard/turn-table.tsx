@@ -7,6 +7,7 @@ import { Frame } from "./frame.js";
 import { Pager, type Visit } from "./layout.js";
 import { Abandoned } from "./messages.js";
 import { pathOf } from "./paths.js";
+import { actionOf } from "./reasons.js";
 import { openingOf } from "./text.js";
 
 export const PAGE_TURNS = 100;
@@ -59,7 +60,8 @@ export function TurnTable({ transcript: { messages, branch }, turns, anchors, pa
         </tr>
       </thead>
       <tbody>
-        {turns.map(({ number, at, action, received, sent, facts }) => {
+        {turns.map((turn) => {
+          const [{ number, at, received, sent, facts }, action] = [turn, actionOf(turn)];
           const [anchor, cached] = [anchors.get(at), facts?.usage.cached];
           return (
             <tr>

@@ -77,6 +77,8 @@ export interface Conversation {
   spent: { input: ModelTokens; output: ModelTokens };
   pruning: Pruning;
   lastView: ViewMark;
+  /** Of its latest prompt, to tell how much of the next a cache can serve. */
+  outline: string;
   /** Of the stored system messages. */
   systemHash: string;
   /** The privacy fields of its latest request and those that load its model, as JSON, for a compaction that has no request. */
@@ -110,7 +112,7 @@ export function blankConversation(tenant: string, id: string, now = Date.now()):
     firstMessageHash: "", firstRequestLength: 0, head: prefixOf([]), lastRequest: prefixOf([]),
     slide: null, requestCore: null, replyMark: null,
     generation: 0, revision: 0, received: 0, sent: 0, window: 0, spent: { input: 0, output: 0 },
-    pruning: UNPRUNED, lastView: UNCHANGED, systemHash: "", routing: "{}", restartedAs: null, branchedFrom: null,
+    pruning: UNPRUNED, lastView: UNCHANGED, outline: "", systemHash: "", routing: "{}", restartedAs: null, branchedFrom: null,
     lacksText: false, epoch: 0, createdAt: now, updatedAt: now,
   };
 }

@@ -57,8 +57,8 @@ export interface OwnCall extends CalledModel {
   at: number;
   purpose: string;
   usage: Usage;
-  /** Of the compaction that it was for. */
-  cut?: number | undefined;
+  /** The chain hash of the last message that its compaction was to fold. */
+  folded?: string | undefined;
   /** Why it gave nothing, or why its answer was not taken. It quotes no text. */
   failure?: string | undefined;
 }

@@ -96,12 +96,14 @@ export function dashboardRoutes(deps: Deps): Hono<Signed> {
   app.get("*", (c) => c.redirect(visitOf(c, settings).home));
 
   return app.onError((error, c) => {
-    const { status, message } = asApiError(error, deps, log);
+    const [{ status, code, message }, { home }] = [asApiError(error, deps, log), visitOf(c, settings)];
+    const [conversation] = (code !== "conversation_not_found" && /^\/c\/[\w-]+(?=\/)/.exec(placeIn(c))) || [];
     const notice = (
       <Notice visit={visitOf(c, settings)} title={status === 404 ? "Not found" : "That did not work"}>
         <p>{message}</p>
-        <p>
-          <a href={visitOf(c, settings).home}>All conversations</a>
+        <p class="row">
+          {conversation && <a href={home + conversation}>Back to the conversation</a>}
+          <a href={home}>All conversations</a>
         </p>
       </Notice>
     );

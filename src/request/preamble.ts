@@ -4,7 +4,7 @@ import type { Dialect, Fields } from "../dialects/dialect.js";
 import { shortHash } from "../history/identity.js";
 import { sizeOf } from "../history/message.js";
 import * as json from "../json/bytes.js";
-import { asObject, type JsonObject } from "../json/values.js";
+import { asObject } from "../json/values.js";
 import type { TokenCounts } from "./counts.js";
 import { footprintOf, toDecode, toParse } from "./footprint.js";
 import { type Claim, type Footprint, NOTHING, plus } from "./memory.js";
@@ -13,7 +13,7 @@ import { secretsIn } from "./secrets.js";
 
 /** What follows from the bytes before and after the history. It refers to none of them, so it outlives its body. */
 export interface Preamble
-  extends Pick<ParsedRequest, "fields" | "systemTokens" | "toolTokens" | "systemHash" | "secrets"> {
+  extends Pick<ParsedRequest, "fields" | "systemTokens" | "toolTokens" | "systemHash" | "hasSecrets"> {
   /** What a request takes for it. */
   footprint: Footprint;
 }
@@ -43,8 +43,7 @@ export async function readPreamble(
   });
   const shell = Buffer.concat(envelope);
   take({ held: toParse(shell), passing: toDecode(shell) });
-  const members = asObject(json.parseBytes(shell));
-  const fields = readFields(dialect, shell, members);
+  const fields = readFields(dialect, shell);
   if (typeof fields === "string") return fields;
   if (!system.every((content) => content !== undefined)) return "not-a-message";
 
@@ -53,11 +52,13 @@ export async function readPreamble(
   const systemText = [fields.instructions, ...system.map(({ text }) => text)].join("\n").trim();
   const systemTokens = system.reduce((sum, content) => sum + sizeOf(content, 0), await counts.ofText(systemText));
   const toolTokens = await counts.ofText(fields.tools);
-  return { fields, systemTokens, toolTokens, systemHash, secrets: secretsIn(members), footprint };
+  const hasSecrets = !secretsIn(shell, dialect.listKey).next().done;
+  return { fields, systemTokens, toolTokens, systemHash, hasSecrets, footprint };
 }
 
 /** `shell` is the body with an empty list. Parsers disagree about a repeated key, so that is not read. */
-function readFields(dialect: Dialect, shell: Buffer, request: JsonObject): Fields | Unread {
+function readFields(dialect: Dialect, shell: Buffer): Fields | Unread {
+  const request = asObject(json.parseBytes(shell));
   let lists = 0;
   for (const { key } of json.members(shell)) if (key === dialect.listKey) lists++;
   if (lists !== 1) return "repeated-key";

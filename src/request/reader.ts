@@ -90,7 +90,7 @@ export class RequestReader {
     if (this.#moving.learn(tenant, extended.history, extended.seed))
       extended = await this.#extend(tenant, dialect, known, placed, claim);
     const { history, seed, command, uncounted } = extended;
-    const { fields, systemTokens, toolTokens, systemHash, secrets } = preamble;
+    const { fields, systemTokens, toolTokens, systemHash, hasSecrets } = preamble;
     let counting: Promise<CountedHistory> | undefined;
     const count = async () => {
       const counted = await this.#counts.counted(history, uncounted);
@@ -100,7 +100,7 @@ export class RequestReader {
     // biome-ignore format: a list of fields reads better in rows
     return {
       dialect, fields, envelope, items, history, seed, command, systemTokens, toolTokens, overcounted: history,
-      systemMessages, systemHash, secrets,
+      systemMessages, systemHash, hasSecrets,
       whole: history.length === (last ? last.ordinal + 1 : 0) + placed.length,
       counted: () => (counting ??= count()),
     };

@@ -34,8 +34,8 @@ export interface ParsedRequest {
   toolTokens: EstimatedTokens;
   /** Of the system text as it is stored. Empty where there is none. */
   systemHash: string;
-  /** The JSON of the keys that it holds beside its messages, which are never stored. */
-  secrets: readonly string[];
+  /** It holds keys beside its messages, which are never stored. */
+  hasSecrets: boolean;
   /** The history with each message's tokens, once the new ones have been counted. */
   counted(): Promise<CountedHistory>;
   /** The same at once, with each new message's bytes for its tokens, which no count exceeds. */

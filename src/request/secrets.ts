@@ -1,35 +1,39 @@
 // A body may hold keys beside its messages: a gateway's `api_key`, or the token for an MCP server that the provider calls.
-import { isObject } from "../json/values.js";
+import { itemsFrom, members, nextItem, opensList, type Span, skipValue } from "../json/bytes.js";
 
 const SECRET_MEMBER =
-  /^(?:(?:extra_)?headers|authorization)$|(?:api|access)[-_]?key$|(?:secret|token|password|credentials)$/i;
-/** Schemas describe such members, and hold no keys. */
-const SCHEMA_MEMBER = /^(?:parameters|properties|(?:input_|json_)?schema)$/;
-const SHORTEST = 8;
-const MOST_SECRETS = 100;
+  /^(?:(?:extra_)?headers|authorization|authentication|connection_string)$|(?:api|access)[-_]?key$|(?<!(?:eos|bos|pad)_)token$|(?:secret|password|credentials)$/i;
+/** A schema describes such members, and holds no keys. */
+const SCHEMA_MEMBER = /^(?:properties|\$defs|(?:input_|json_)?schema)$/;
+const SHORTEST = '"12345678"'.length;
+const DEEPEST = 8;
 const MASK = Buffer.from('"[redacted]"');
 
-/** The JSON of each such string in a request's members. */
-export function secretsIn(members: unknown): string[] {
-  const found = new Set<string>();
-  const visit = (value: unknown, isSecret: boolean): void => {
-    if (typeof value === "string" && isSecret && value.length >= SHORTEST) found.add(JSON.stringify(value));
-    else if (Array.isArray(value)) for (const item of value) visit(item, isSecret);
-    else if (isObject(value))
-      for (const name in value) if (!SCHEMA_MEMBER.test(name)) visit(value[name], isSecret || SECRET_MEMBER.test(name));
-  };
-  visit(members, false);
-  return [...found].slice(0, MOST_SECRETS);
+/** Where a request has such strings, outside its list of messages. */
+export function* secretsIn(body: Buffer, listKey: string): Generator<Span, undefined> {
+  function* within(from: number, isSecret: boolean, depth: number): Generator<Span> {
+    const value = body.subarray(from);
+    if (value[0] === MASK[0]) {
+      const to = skipValue(body, from);
+      if (isSecret && to - from >= SHORTEST) yield { from, to };
+    } else if (depth < DEEPEST && opensList(value, 0)) {
+      for (const item of itemsFrom(body, nextItem(body, from + 1, true))) yield* within(item.from, isSecret, depth + 1);
+    } else if (depth < DEEPEST) {
+      for (const { key, valueAt } of members(value)) {
+        const skipped = SCHEMA_MEMBER.test(`${key}`) || (depth === 0 && key === listKey);
+        if (!skipped) yield* within(from + valueAt, isSecret || SECRET_MEMBER.test(`${key}`), depth + 1);
+      }
+    }
+  }
+  yield* within(0, false, 0);
 }
 
-export function withoutSecrets(body: Buffer, secrets: readonly string[]): Buffer {
-  return secrets.reduce((bytes, secret) => {
-    const parts: Buffer[] = [];
-    let done = 0;
-    for (let at = bytes.indexOf(secret); at >= 0; at = bytes.indexOf(secret, done)) {
-      parts.push(bytes.subarray(done, at), MASK);
-      done = at + Buffer.byteLength(secret);
-    }
-    return done === 0 ? bytes : Buffer.concat([...parts, bytes.subarray(done)]);
-  }, body);
+export function withoutSecrets(body: Buffer, listKey: string): Buffer {
+  const parts: Buffer[] = [];
+  let done = 0;
+  for (const { from, to } of secretsIn(body, listKey)) {
+    parts.push(body.subarray(done, from), MASK);
+    done = to;
+  }
+  return Buffer.concat([...parts, body.subarray(done)]);
 }

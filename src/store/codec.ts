@@ -45,7 +45,7 @@ export function encodeConversation(c: Partial<Conversation>): Partial<Conversati
     branchedFrom: c.branchedFrom, textless: c.lacksText === undefined ? undefined : Number(c.lacksText),
     prunedAt: c.pruning?.hash, viewChanges: c.lastView?.changes, thinkingFrom: c.lastView?.thinkingFrom,
     slide: c.slide && JSON.stringify([c.slide.tip.hash, c.slide.tip.length, c.slide.kept]), mark: c.replyMark,
-    core: c.requestCore,
+    core: c.requestCore, outline: c.outline,
     routing: c.routing, epoch: c.epoch, createdAt: c.createdAt, updatedAt: c.updatedAt,
   } satisfies Record<keyof ConversationRow, unknown>;
   // Each turn comes here, and a loop takes a fraction of the time of `Object.entries`.
@@ -63,7 +63,7 @@ export function decodeConversation(row: ConversationRow): Conversation {
     received: row.received, sent: row.sent, window: row.window, spent: { input: row.spentInput, output: row.spentOutput },
     pruning: { trimmed: row.trimmed, cleared: row.cleared, hash: row.prunedAt }, systemHash: row.lead,
     lastView: { changes: row.viewChanges, thinkingFrom: row.thinkingFrom },
-    restartedAs: row.restartedAs, requestCore: row.core, title: row.title,
+    restartedAs: row.restartedAs, requestCore: row.core, title: row.title, outline: row.outline,
     branchedFrom: row.branchedFrom, lacksText: row.textless > 0, routing: row.routing, epoch: row.epoch,
     slide: row.slide ? decodeSlide(row.slide) : null, replyMark: row.mark,
     createdAt: row.createdAt, updatedAt: row.updatedAt,

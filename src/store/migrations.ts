@@ -88,6 +88,7 @@ export const MIGRATIONS: Record<string, Statement[]> = {
   ],
   "0005": [
     `alter table conversations add column title text`,
+    `alter table conversations add column outline text not null default ''`,
     ...["model", "upstream", "degraded", "checkpoint", "parts"].map(
       (name) => `alter table turns add column ${name} text`,
     ),
@@ -99,7 +100,7 @@ export const MIGRATIONS: Record<string, Statement[]> = {
     `create index turns_by_conversation on turns (conversation, at)`,
     `create table calls (
       conversation text not null references conversations (key) on delete cascade, at double precision not null,
-      purpose text not null, model text not null, upstream text not null, cut integer, failure text,
+      purpose text not null, model text not null, upstream text not null, folded text, failure text,
       input integer, cached integer, "cacheWritten" integer, output integer)`,
     `create index calls_by_conversation on calls (conversation, at)`,
     `create table preambles (key text not null, tenant text not null, body bytea not null, primary key (tenant, key))`,

@@ -9,6 +9,7 @@ import { compiled } from "./compiled.js";
 import { lastErasure } from "./erasures.js";
 import { Placement } from "./placement.js";
 import type { Recorded, Records, Sent } from "./records/records.js";
+import { messageNamed } from "./records/sources.js";
 import type { ConversationRow, Database, Entry, StoredContent } from "./schema.js";
 import type { Transact } from "./transactions.js";
 import type { Turns } from "./turns.js";
@@ -33,19 +34,22 @@ export interface Recording {
   /** The leading system messages, where they changed. */
   systemMessages?: string | undefined;
   items?: readonly { id: string; hash: string }[];
-  turn?: TurnFigures | undefined;
+  /** Gives the turn's figures, once it is known how much of the chain was stored before. */
+  turn?: ((stored: number) => TurnFigures) | undefined;
   /** The turn's request. Absent where transcripts are off. */
   sent?: Sent | undefined;
 }
 
 /** The transcript has `dropped` more messages than the chain, after its first `front`. */
 type Grafted = { dropped?: number; front?: number };
+type Placed = Recording & Grafted & { figures?: TurnFigures | undefined };
 
 /** Where the next step starts, or else the request that was recorded, if one was. */
 type Progress = number | Recorded | undefined;
 
 /** A long history is written in steps, so that other requests get the connection in between. */
 const STEP = 500;
+const LARGEST_BASE = 4;
 
 /** Writes conversations. */
 export class Recorder {
@@ -92,11 +96,12 @@ export class Recorder {
     const stored = whole ? 0 : await this.placement.storedLength(conversation, chain);
     const diverges = !whole && (conversation.slide || stored < conversation.head.length);
     const overlap = slidable && diverges ? await this.placement.overlap(conversation, slidable, stored) : undefined;
-    const recording = overlap ? grafted(given, stored, overlap) : given;
+    const recording = { figures: given.turn?.(stored), ...(overlap ? grafted(given, stored, overlap) : given) };
+    const added = new Map<string, Buffer>();
     let progress: Progress = overlap?.end ?? stored;
     for (;;) {
       const start: number = progress;
-      progress = await this.transact(conversation.tenant, "adding", (db) => this.#step(db, recording, start));
+      progress = await this.transact(conversation.tenant, "adding", (db) => this.#step(db, recording, start, added));
       if (typeof progress !== "number") return progress;
       await setImmediate();
     }
@@ -106,10 +111,13 @@ export class Recorder {
   async #withBase(recording: Recording): Promise<Recording> {
     const { conversation, sent } = recording;
     if (!sent || sent.base || conversation.firstMessageHash === "") return recording;
-    return { ...recording, sent: { ...sent, base: await this.records.read(conversation) } };
+    // No memory was claimed for one that is far larger than this request.
+    const base = await this.records.read(conversation, undefined, (bytes) => bytes <= sent.body.length * LARGEST_BASE);
+    return { ...recording, sent: { ...sent, base } };
   }
 
-  async #step(db: Database, recording: Recording, start: number): Promise<Progress> {
+  /** `added` gathers the messages that the steps have stored, as far as the request draws on them. */
+  async #step(db: Database, recording: Recording, start: number, added: Map<string, Buffer>): Promise<Progress> {
     const { conversation, changes, chain, textOf } = recording;
     const { key, epoch } = conversation;
     const wasStored = conversation.firstMessageHash !== "";
@@ -135,16 +143,16 @@ export class Recorder {
       from = 0;
     }
     const to = Math.min(chain.length, from + STEP);
-    const added = to > from ? await this.#addMessages(db, recording, from, to) : new Map();
+    if (to > from) for (const named of await this.#addMessages(db, recording, from, to)) added.set(...named);
     if (!last || to < chain.length) return to;
     await this.#addExtras(db, recording);
     return this.#addTurn(db, recording, added);
   }
 
-  /** Gives the JSON that it has stored, by each message's hash. */
+  /** Gives those that it has stored, and that the request draws on. */
   async #addMessages(
     db: Database,
-    { conversation: { key, tenant }, chain, textOf, dropped = 0 }: Recording & Grafted,
+    { conversation: { key, tenant }, chain, textOf, sent, dropped = 0 }: Recording & Grafted,
     from: number,
     to: number,
   ) {
@@ -162,7 +170,11 @@ export class Recorder {
     const { rows } = await this.#addEntries(db, ...entries);
     const added = rows.flatMap(({ hash }) => contents.get(hash) ?? []);
     if (added.length > 0) await this.#addContents(db, ...added);
-    return new Map(rows.flatMap(({ hash }) => (contents.has(hash) ? [[hash, contents.get(hash)?.body ?? ""]] : [])));
+    const isNew = new Set(rows.map(({ hash }) => hash));
+    return entries.flatMap(({ hash }, offset) => {
+      const json = isNew.has(hash) && sent?.drawsOn(from + offset) && contents.get(hash)?.body;
+      return json ? [messageNamed(hash, json)] : [];
+    });
   }
 
   async #addExtras(db: Database, { conversation: { key, tenant }, dialect, systemMessages, items }: Recording) {
@@ -187,8 +199,8 @@ export class Recorder {
     }
   }
 
-  async #addTurn(db: Database, recording: Recording & Grafted, added: ReadonlyMap<string, string>) {
-    const { conversation, chain, dialect, turn, sent, front } = recording;
+  async #addTurn(db: Database, recording: Placed, added: ReadonlyMap<string, Buffer>) {
+    const { conversation, chain, dialect, figures: turn, sent, front } = recording;
     if (!turn) return undefined;
     const reply = chain.length > turn.length ? chain.at(-1)?.hash : undefined;
     const anchor = { end: chain[turn.length - 1]?.hash ?? "", reply, front };

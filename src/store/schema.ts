@@ -2,7 +2,7 @@ import type { Kysely } from "kysely";
 
 /** `codec.ts` says which field of a conversation each column holds. */
 export type ConversationRow = Record<"key" | "tenant" | "id" | "dialect" | "model" | "seed" | "lead", string> &
-  Record<"root" | "head" | "asked" | "prunedAt" | "viewChanges" | "routing", string> &
+  Record<"root" | "head" | "asked" | "prunedAt" | "viewChanges" | "routing" | "outline", string> &
   Record<"thinkingFrom", number> &
   Record<"opening" | "length" | "askedLength" | "generation" | "revision" | "received" | "sent" | "window", number> &
   Record<"spentInput" | "spentOutput" | "trimmed" | "cleared" | "textless" | "createdAt" | "updatedAt", number> &
@@ -63,7 +63,7 @@ export interface Tables {
     UsageColumns & { record: Buffer | null };
   /** Pleat's own calls to models. */
   calls: Record<"conversation" | "purpose" | "model" | "upstream", string> &
-    UsageColumns & { at: number; cut: number | null; failure: string | null };
+    UsageColumns & { at: number; folded: string | null; failure: string | null };
   /** System text and tools that records copy from, once per tenant, and the conversations that hold each. */
   preambles: { tenant: string; key: string; body: Buffer };
   preamble_uses: { tenant: string; key: string; conversation: string };

@@ -70,19 +70,19 @@ function factsIn(row: TurnRow): TurnFacts | undefined {
   };
 }
 
-export function encodeCall({ at, purpose, model, upstream, cut, failure, usage }: OwnCall): CallRow {
-  const facts = { at, purpose, model: storedName(model), upstream, cut: cut ?? null, failure: failure ?? null };
+export function encodeCall({ at, purpose, model, upstream, folded, failure, usage }: OwnCall): CallRow {
+  const facts = { at, purpose, model: storedName(model), upstream, folded: folded ?? null, failure: failure ?? null };
   return { ...facts, ...encodeUsage(usage) };
 }
 
 export function decodeCall(row: CallRow): OwnCall {
-  const { at, purpose, model, upstream, cut, failure } = row;
+  const { at, purpose, model, upstream, folded, failure } = row;
   return {
     at,
     purpose,
     model,
     upstream,
-    cut: cut ?? undefined,
+    folded: folded ?? undefined,
     failure: failure ?? undefined,
     usage: decodeUsage(row),
   };

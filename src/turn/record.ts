@@ -14,6 +14,7 @@ import { systemItemsOf, wholeItem } from "../request/request.js";
 import type { Turn } from "../request/turn.js";
 import type { StoreGuard } from "../store/guard.js";
 import type { Link, Recording } from "../store/recorder.js";
+import { cacheableOf, outlineOf } from "./cacheable.js";
 import { figuresOf } from "./figures.js";
 import { storeOnlyCopy } from "./only-copy.js";
 import type { Report } from "./report.js";
@@ -59,7 +60,9 @@ export class TurnRecorder {
     if (turn.isSideCall) return this.#write(turn, { chain: links, items, changes: {} }, reply);
     const { generation, received, sent, window } = report;
     const figures = { generation, received, sent, window };
+    const outline = outlineOf(turn.request, prepared.view);
     const changes = {
+      outline,
       pruning: prepared.pruning,
       lastView: markOf(turn.request, prepared.view),
       ...placeOf(turn, links),
@@ -67,7 +70,10 @@ export class TurnRecorder {
     };
     // A stored checkpoint is found, exported and erased through the hashes that the client's history has.
     const slidable = prepared.checkpoint && !prepared.checkpoint.fleeting ? undefined : history;
-    const row = figuresOf(turn, attempt, report, usage);
+    const row = (stored: number) => ({
+      ...figuresOf(turn, attempt, report, usage),
+      ...cacheableOf(turn.conversation, outline, prepared, report, stored),
+    });
     const request = this.transcripts ? this.#sent.describe(turn, attempt) : undefined;
     return this.#write(turn, { chain: links, slidable, items, changes, turn: row, sent: request }, reply);
   }
@@ -82,13 +88,13 @@ export class TurnRecorder {
 
   async #write(turn: Turn, entries: Entries, reply: readonly ReplyMessage[] = []): Promise<boolean> {
     const { call } = turn;
-    const [recording, startedAt] = [this.#recordingOf(turn, entries, reply), Date.now()];
+    const recording = this.#recordingOf(turn, entries, reply);
     // Originals change nothing in the conversation, and the turn's own write makes up for them.
     const isOnlyCopy = call.stored && Object.keys(entries.changes).length > 0;
     const written = await (isOnlyCopy
       ? storeOnlyCopy(this.guard, recording, call.signal)
       : this.guard.attempt((store) => store.recorder.record(recording)));
-    if (written?.value) this.#sent.remember(turn, written.value, startedAt);
+    if (written?.value) this.#sent.remember(turn, written.value);
     return written !== undefined;
   }
 

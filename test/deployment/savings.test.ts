@@ -18,9 +18,9 @@ const configFor = (baseUrl, compaction = {}) => ({
 });
 
 describe("worked examples", () => {
-  const turn = ([received, sent, cacheable, cacheableUnchanged], usage = {}, model = "dear") => ({
+  const turn = ([received, sent, cacheable, cacheableUnchanged], usage = {}, model = "dear", system = 0) => ({
     ...{ received, sent, cacheable, cacheableUnchanged },
-    facts: { model, upstream: "main", usage },
+    facts: { model, upstream: "main", usage, parts: { system, tools: 0 } },
   });
   const call = (model, usage) => ({ model, upstream: "main", usage });
   function savings(turns, calls = [], spent = { input: 0, output: 0 }) {
@@ -81,6 +81,17 @@ describe("worked examples", () => {
   test("a free summariser costs nothing, and one with no price is named", () => {
     const calls = ["free", "unheard-of"].map((model) => call(model, { input: 6000, output: 500 }));
     expect([saved([turn(AFTER)], calls), savings([turn(AFTER)], calls).unpriced]).toEqual([7000, ["unheard-of"]]);
+  });
+
+  test("a paid summariser behind a free model is a loss", () => {
+    const given = [[turn(AFTER, {}, "free")], [call("dear", { input: 6000, output: 500 })]];
+    expect([saved(...given), savings(...given).share]).toEqual([-75_000, undefined]);
+  });
+
+  test("a client that has only its system text cached would have paid in full for its history", () => {
+    expect(saved([turn([135_000, 35_000, 34_000, 134_000], { input: 35_000, cached: 20_000 }, "dear", 20_000)])).toBe(
+      100_000 * 10,
+    );
   });
 
   test("with no price for any turn there is only a share", () => {

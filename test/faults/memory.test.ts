@@ -75,7 +75,7 @@ test("what is admitted is also folded and clipped, though it has millions of lin
       expect((await pleat.chat([...history, ...more])).status).toBe(200);
 });
 
-test("a conversation too large for the heap to show gets a 413, and the command exports it", async () => {
+test("a conversation too large for the heap to show gets a 413, but gives each request, and the command exports it", async () => {
   const { pleat } = await underSmallHeap();
   const headers = { "x-conversation-id": "large" };
   const picture = (at) => ({
@@ -91,9 +91,32 @@ test("a conversation too large for the heap to show gets a 413, and the command 
   const [page] = /\/pleat\/ui\/c\/[\w-]+/.exec((await pleat.get("/pleat/ui")).text);
   for (const path of ["/pleat/conversations/large/transcript", page, `${page}/transcript`, `${page}/export`])
     expect(await pleat.get(path)).toMatchObject({ status: 413, text: expect.stringContaining("conversations export") });
+  expect((await pleat.get("/pleat/conversations/large/turns/12/request")).json.messages).toEqual(photo(21));
   const file = join(tempFolder(), "large.jsonl");
   await runCli(["conversations", "export", "large", "--data-dir", pleat.dataDir, "--output", file]);
   expect(statSync(file).size).toBeGreaterThan(36_000_000);
+});
+
+test("small turns at once after a restart do not each read their conversation's large last request back", async () => {
+  const { upstream, pleat: first } = await underSmallHeap();
+  const picture = (at) => ({
+    type: "image_url",
+    image_url: { url: `data:image/png;base64,${`A${at}`.repeat(500_000)}` },
+  });
+  const named = (id) => ({ "x-conversation-id": `photos-${id}` });
+  for (let id = 10; id < 20; id++)
+    await first.chat(
+      many(7, (at) => user([{ type: "text", text: "Here’s one." }, picture(id * 10 + at)])),
+      named(id),
+    );
+  await first.stop("SIGTERM");
+  const pleat = await spawnPleat({
+    upstream,
+    dataDir: first.dataDir,
+    env: { NODE_OPTIONS: "--max-old-space-size=96" },
+  });
+  const answers = await Promise.all(many(10, (id) => pleat.chat([...HI, assistant("Yes?"), ...HI], named(id + 10))));
+  expect(answers.map(({ status }) => status)).toEqual(Array(10).fill(200));
 });
 
 test("a client that leaves while it waits for a summary gives its bytes back", async () => {

@@ -1,4 +1,5 @@
 // What records add to the store.
+import { randomBytes } from "node:crypto";
 import { join } from "node:path";
 import Sqlite from "better-sqlite3";
 import { expect, test } from "vitest";
@@ -55,17 +56,50 @@ test("so does one with cache marks that move, through a restart before every tur
   expect(sizesIn(first).largest).toBeLessThan(1024);
 });
 
-test("and a client that writes Chinese as escapes, with spaces between its values", async () => {
-  const chinese = (seed) =>
-    filler(400, seed).replace(/\w/g, (letter) => String.fromCharCode(0x4e00 + letter.charCodeAt(0)));
-  const { pleat } = await rig({ script: { reply: ({ ordinal }) => chinese(ordinal + 100) } });
+const coded =
+  (pattern, change = (hex) => hex) =>
+  (json) =>
+    json.replace(
+      pattern,
+      (own) =>
+        `\\u${change(
+          own
+            .charCodeAt(own.length - 1)
+            .toString(16)
+            .padStart(4, "0"),
+        )}`,
+    );
+
+test.each([
+  ["Python", asciiOnly],
+  ["Go", coded(/[<>&]/g)],
+  [".NET", coded(/[<>&'+\u0080-\uffff]|\\"/g, (hex) => hex.toUpperCase())],
+  ["PHP", (json) => asciiOnly(json).replaceAll("/", "\\/")],
+])("and a client that sends replies back in the escapes of %s", async (_, spell) => {
+  const chinese = (word) => word.replace(/\w/g, (letter) => String.fromCharCode(0x4e00 + letter.charCodeAt(0)));
+  const markup = (seed) =>
+    filler(900, seed).replace(/(\w+) (\w+) /g, (_, tag, word) => `<${tag} id="a">${chinese(word)}</${tag}>\n`);
+  const { upstream, pleat } = await rig({ script: { reply: ({ ordinal }) => markup(ordinal + 100) } });
   const messages = [];
-  for (let turn = 0; turn < 6; turn++) {
-    messages.push(user(chinese(turn)));
-    const body = asciiOnly(JSON.stringify({ model: "m", messages }, null, 1));
-    messages.push(assistant((await sendIn("chat", pleat, body)).said));
+  for (let turn = 0; turn < 5; turn++) {
+    messages.push(user(markup(turn)));
+    const body = spell(JSON.stringify({ model: "m", messages }, null, 1));
+    messages.push(assistant((await sendIn("chat", pleat, body, { "x-conversation-id": "one" })).said));
   }
   expect(sizesIn(pleat).largest).toBeLessThan(1024);
+  expect((await pleat.get("/pleat/conversations/one/turns/5/request")).text).toBe(upstream.seen());
+});
+
+test("a first request of many messages, and a return to a branch with a large image, store none of them twice", async () => {
+  const { pleat } = await rig({ window: 1_000_000 });
+  const image = {
+    type: "image_url",
+    image_url: { url: `data:image/png;base64,${randomBytes(1_000_000).toString("base64")}` },
+  };
+  const history = [...exchanges(400, 100), user([image])];
+  for (const messages of [history, [...exchanges(1, 100), user("Another branch.")], history])
+    await pleat.chat(messages, { "x-conversation-id": "one" });
+  expect(sizesIn(pleat).largest).toBeLessThan(history.length * 30);
 });
 
 test("a pruned tool loop takes under 1 KB a turn", async () => {

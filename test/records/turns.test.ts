@@ -171,23 +171,40 @@ test("a compressed request, stored history, parallel turns and an observed turn 
   expect(await turnsOf(observer.pleat)).toMatchObject([{ observed: true, checkpoint: null, parts: { checkpoint: 0 } }]);
 });
 
-test("keys beside the messages are not stored, and a schema that names one is", async () => {
+test("keys beside the messages are not stored however they are spelt, and all else is", async () => {
   const { upstream, pleat } = await rig();
   const tools = [
-    {
-      type: "mcp",
-      server_label: filler(100),
-      authorization: "mcp-token-1234",
-      headers: { "x-key": "header-key-1234" },
-    },
+    { type: "mcp", server_label: filler(300), authorization: "mcp-token-1234", headers: { "x-title": "assistant" } },
     {
       type: "function",
       function: { name: "f", parameters: { properties: { api_key: { description: "A key of yours." } } } },
     },
   ];
-  await pleat.chat({ messages: [user("Hi.")], api_key: "gateway-key-1234", tools }, ONE);
-  expect((await requestOf(pleat, 1)).text).toBe(upstream.seen().replace(/[\w-]+-1234/g, "[redacted]"));
-  expect(contentsOf(pleat.dataDir)).not.toContain("-1234");
+  const data_sources = [{ parameters: { authentication: { type: "key", key: "azure-key-1234" } } }];
+  const messages = [user("Hi."), { ...assistant("Yes?"), api_key: "part of a message" }, user("assistant")];
+  const body = JSON.stringify({ api_key: "gateway=key-1234", messages, tools, data_sources, eos_token: "<|im_end|>" });
+  await pleat.request("POST", "/v1/chat/completions", body.replace("=", "\\u003d"), ONE);
+  const masked = upstream
+    .seen()
+    .replace(/[\w\\-]+-1234/g, "[redacted]")
+    .replace('"x-title":"assistant"', '"x-title":"[redacted]"');
+  expect((await requestOf(pleat, 1)).text).toBe(masked);
+  expect(contentsOf(pleat.dataDir)).not.toMatch(/(?:key|token)-1234/);
+});
+
+test.each([
+  ["damaged", "update turns set record = substr(record, 1, length(record) - 1)", true],
+  ["lost in a failover", "delete from turns", false],
+])("after a record was %s, later turns are stored and recorded", async (_, harm, restarts) => {
+  const { upstream, pleat: first } = await rig();
+  const messages = [];
+  await first.conversation({ headers: ONE, messages }).say(filler(300));
+  new Sqlite(join(first.dataDir, "pleat.db")).exec(harm).close();
+  const pleat = restarts ? await startPleat({ upstream, dataDir: first.dataDir }) : first;
+  expect((await pleat.conversation({ headers: ONE, messages }).say("Go on.")).action).toBe("none");
+  const turns = await turnsOf(pleat);
+  expect((await requestOf(pleat, turns.length)).text).toBe(upstream.seen());
+  expect((await requestOf(pleat, 1)).status).toBe(restarts ? 409 : 200);
 });
 
 test("with transcripts off a turn has its figures, and no request, system text or title", async () => {
@@ -281,6 +298,7 @@ test("turns of format 1 say that they have no record, their conversation has a t
 test.each([
   ["plain words", [user("  Plan my\ntrip to Oslo. ")], "Plan my trip to Oslo."],
   ["a long text, cut between words", [user("Remember ".repeat(20))], `${"Remember ".repeat(8).trim()}…`],
+  ["what follows a tagged block", [user("<files>\n/app\n</files>\nFix it.")], "Fix it."],
   ["Chinese", [user("会".repeat(100))], `${"会".repeat(80)}…`],
   [
     "what follows an app's own notes",
@@ -309,8 +327,12 @@ test("a title outlasts a client's sliding, and the command shows it, also of an 
   for (const from of [0, 2]) await pleat.chat(history.slice(from, from + 11), ONE);
   const cli = async (args, input) =>
     (await runCli(["conversations", ...args, "--data-dir", pleat.dataDir], { input })).stdout;
-  await cli(["import", "-", "--id", "two"], JSON.stringify([user("Imported words."), assistant("OK.")]));
+  await cli(
+    ["import", "-", "--id", "two", "--tenant", "Bob Müller"],
+    JSON.stringify([user("Imported words."), assistant("OK.")]),
+  );
   expect(await cli(["list"])).toMatch(/TITLE\ntwo .* Imported words\.\none .* Question 0\./);
+  expect(await cli(["list", "--tenant", "name:Bob Müller"])).toMatch(/\ntwo +name:Bob Müller /);
   expect(await cli(["show", "one"])).toMatch(/^title +Question 0\./m);
 });
 

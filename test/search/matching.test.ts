@@ -2,7 +2,8 @@ import { expect, test } from "vitest";
 import { hitsIn, searchMessages } from "../../src/archive/search/matches.js";
 import { textContent } from "../../src/history/message.js";
 
-const matchIn = (text, query, more = {}) => searchMessages([{ ...textContent("user", text), ...more }], query)[0];
+const matchIn = (text, query, more = {}) =>
+  searchMessages([{ ...textContent("user", text), body: "{}", ...more }], query)[0];
 const marked = (text, query) => hitsIn(text, query).map(({ from, to }) => text.slice(from, to));
 const PROSE = "Then the other one came to the door of the house. ".repeat(18);
 
@@ -54,6 +55,14 @@ test("an excerpt starts and ends between words", () => {
     const { before, after } = matchIn(`${side}${shift}heron${shift}${gap}${side}`, "heron");
     expect([before, after]).toEqual([expect.stringMatching(/^…,?1234567/), expect.stringMatching(/1234567,?…$/)]);
   }
+});
+
+test("a refusal and a file's name are searched", () => {
+  const more = { body: '{"refusal":"I cannot help."}', media: [{ kind: "file", name: "report-Q3.pdf" }] };
+  expect(["cannot help", "report-Q3"].map((query) => matchIn("", query, more).hit)).toEqual([
+    "cannot help",
+    "report-Q3",
+  ]);
 });
 
 test("a call's arguments are searched without their JSON escapes, unless they are plain text", () => {

@@ -116,8 +116,8 @@ export function storeContract(newPlace: () => Promise<object>) {
       cacheable: 1,
       cacheableUnchanged: 2,
     };
-    await record(store, "t", "c", ["a"], { turn });
-    const conversation = await record(store, "t", "c", ["a", "b"], { turn });
+    await record(store, "t", "c", ["a"], { turn: () => turn });
+    const conversation = await record(store, "t", "c", ["a", "b"], { turn: () => turn });
     const call = {
       at: 1,
       purpose: "summary",

@@ -32,5 +32,5 @@ export function opened(stored: StoredMessage): { text: string; message: () => Tr
   const content = storedContent(stored);
   if (!content || dialect === null || body === null) return undefined;
   const message = () => ({ ...content, dialect, body, hash, parent, position, createdAt });
-  return { text: searchedText(content, MOST_CHARS), message };
+  return { text: searchedText({ body, ...content }, MOST_CHARS), message };
 }

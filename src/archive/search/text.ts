@@ -1,5 +1,5 @@
 // Text as a search reads it.
-import type { Content } from "../../history/message.js";
+import { type Displayed, refusalIn } from "../../dialects/display.js";
 import { parseJson } from "../../json/values.js";
 
 /** Scripts that have no spaces between words. Korean has, but joins particles to them. */
@@ -43,9 +43,11 @@ export function normalised(original: string): { text: string; offsetOf: (at: num
   return { text, offsetOf };
 }
 
-/** The first `most` characters of a message's text, calls and reasoning, in normal form. */
-export function searchedText({ text, calls, reasoning }: Content, most?: number): string {
-  const pieces = [text, ...calls.flatMap((call) => [call.name, unescaped(call.arguments)]), reasoning];
+/** The first `most` characters of a message's text, calls, reasoning, refusal and file names, in normal form. */
+export function searchedText(message: Displayed, most?: number): string {
+  const { text, calls, reasoning, media } = message;
+  const called = calls.flatMap((call) => [call.name, unescaped(call.arguments)]);
+  const pieces = [text, ...called, reasoning, refusalIn(message), ...media.map(({ name }) => name)];
   return normalised(pieces.filter(Boolean).join("\n").slice(0, most)).text;
 }
 

@@ -223,7 +223,7 @@ export class Compactor {
       backoff.set({ failures, turnsToSkip });
       return made !== undefined;
     } finally {
-      const calls = context.calls.map((call) => ({ ...call, cut: request.cut }));
+      const calls = context.calls.map((call) => ({ ...call, folded: history[request.cut - 1]?.hash }));
       if (calls.length > 0) await guard.attempt(({ turns }) => turns.addCalls(conversation, calls));
       await release();
     }

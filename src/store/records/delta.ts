@@ -6,7 +6,7 @@ export const BASE = "";
 export type Copy = readonly [source: string, from: number, length: number];
 export type Piece = Buffer | Copy;
 
-/** Sources are looked up by blocks of this many bytes, so every match twice as long is found. */
+/** Sources are looked up by blocks of this many bytes, so a match twice as long is found. */
 const BLOCK = 32;
 /** A longer source is sampled more thinly. */
 const MOST_BLOCKS = 1 << 15;
@@ -14,6 +14,8 @@ const MOST_BLOCKS = 1 << 15;
 const MOST_TRIES = 24;
 const MOST_MATCHES = 50_000;
 const MOST_REPLACED = 2048;
+/** For this long after a match, every place is tried. */
+const PATIENT_BYTES = 2048;
 /** Up to here a loop is quicker than a call to `compare`. */
 const SHORT_RUN = 64;
 
@@ -22,6 +24,7 @@ type Source = { name: string; bytes: Buffer; from: number; to: number };
 type Match = { start: number; end: number; source: string; from: number };
 
 export const lengthOf = (piece: Piece) => (Buffer.isBuffer(piece) ? piece.length : piece[2]);
+export const totalOf = (pieces: readonly Piece[]) => pieces.reduce((sum, piece) => sum + lengthOf(piece), 0);
 
 /** The pieces that give `target` when they are joined. Those that are Buffers are in no source. */
 export function delta(target: Buffer, base: Buffer | undefined, others: ReadonlyMap<string, Buffer> = new Map()) {
@@ -49,7 +52,9 @@ function matchesIn(target: Buffer, first: number, last: number, sources: readonl
   if (last - first < BLOCK) return [];
   const longestAt = matchFinder(sources);
   const matches: Match[] = [];
-  for (let at = first, found = 0; at + BLOCK <= last && found < MOST_MATCHES; at++) {
+  // Steps grow while nothing matches. They are odd, so that one lands on a block, from which a match reaches back.
+  const stepAt = (at: number) => 1 + 2 * Math.max(0, Math.floor((at - (matches.at(-1)?.end ?? first)) / PATIENT_BYTES));
+  for (let at = first, found = 0; at + BLOCK <= last && found < MOST_MATCHES; at += stepAt(at)) {
     const longest = longestAt(target, at, last);
     if (!longest) continue;
     const { source, offset, length } = longest;
@@ -66,7 +71,7 @@ function matchesIn(target: Buffer, first: number, last: number, sources: readonl
 
 /** Gives a function that finds the longest run in a source of the bytes from some place up to `last`, if it has a block. */
 function matchFinder(sources: readonly Source[]) {
-  const strideOf = ({ from, to }: Source) => Math.max(BLOCK, Math.ceil((to - from) / MOST_BLOCKS));
+  const strideOf = ({ from, to }: Source) => Math.max(BLOCK, 2 ** Math.ceil(Math.log2((to - from) / MOST_BLOCKS)));
   const most = sources.reduce((sum, source) => sum + Math.ceil((source.to - source.from) / strideOf(source)), 1);
   const bits = Math.ceil(Math.log2(most * 2));
   const slotOf = (bytes: Buffer, at: number) => {

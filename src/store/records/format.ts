@@ -22,16 +22,8 @@ export interface StoredRecord extends Anchor {
   body: readonly Piece[];
 }
 
-/** A source's name is one of these letters, and then the key of a stored text. */
+/** A source's name is one of these letters and the key of a stored text. A `respelt` one ends in `:` and a spelling. */
 export const SOURCES = { message: "m", respelt: "r", checkpoint: "c", preamble: "p" } as const;
-
-/** A message as a client sends it back that writes the characters past ASCII the other way: as escapes, or without. */
-export function respelt(json: string): string {
-  const hex = (character: string) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
-  const escaped = json.replace(/[\u0080-\uffff]/g, hex);
-  if (escaped !== json) return escaped;
-  return json.replace(/\\u(?!00[0-7])([0-9a-f]{4})/gi, (_, code) => String.fromCharCode(Number.parseInt(code, 16)));
-}
 
 export const checkpointBytes = (text: string) => encode(text);
 
@@ -47,7 +39,16 @@ export function encodeRecord(record: StoredRecord): Buffer {
   return plain.length <= SHORT ? plain : Buffer.concat([DEFLATED, deflateRawSync(plain)]);
 }
 
-export function decodeRecord(stored: Buffer): StoredRecord {
+/** Gives none for a damaged one, which must not keep later turns from being stored. */
+export function decodeRecord(stored: Buffer): StoredRecord | undefined {
+  try {
+    return parsed(stored);
+  } catch {
+    return undefined;
+  }
+}
+
+function parsed(stored: Buffer): StoredRecord {
   const plain = stored[0] === DEFLATED[0] ? inflateRawSync(stored.subarray(1)) : stored;
   let at = plain.indexOf("\n") + 1;
   const line: Omit<StoredRecord, "view" | "body"> & Record<"view" | "body", (number | Copy)[]> = JSON.parse(
@@ -56,6 +57,7 @@ export function decodeRecord(stored: Buffer): StoredRecord {
   const pieceOf = (listed: number | Copy): Piece => {
     if (typeof listed !== "number") return listed;
     at += listed;
+    if (at > plain.length) throw new RangeError("The record ends too early.");
     return plain.subarray(at - listed, at);
   };
   return { ...line, view: line.view.map(pieceOf), body: line.body.map(pieceOf) };

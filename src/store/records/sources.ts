@@ -1,41 +1,44 @@
 // The stored texts that records copy from. Each stays for as long as the conversation does.
+
 import { hash } from "node:crypto";
+import { sql } from "kysely";
 import type { Conversation } from "../../history/conversation.js";
 import { batches } from "../batches.js";
 import { decodeCheckpoint } from "../codec.js";
 import { compiled } from "../compiled.js";
 import type { Database } from "../schema.js";
-import { checkpointBytes, respelt, SOURCES } from "./format.js";
+import { checkpointBytes, SOURCES } from "./format.js";
+import { respelt, type Spelling } from "./spelling.js";
 
 export type Named = [name: string, bytes: Buffer];
 
-/** Few enough that large ones need little of the heap, and that each count's query is built only once. */
-const MESSAGES_AT_ONCE = 24;
+/** Messages are read in batches, but for a larger one, which is read alone and has no other spelling. */
+const MESSAGES_AT_ONCE = 50;
+const LARGE_BYTES = 100_000;
 
 export const preambleNamed = (bytes: Buffer): Named => [
   SOURCES.preamble + hash("sha256", bytes, "base64url").slice(0, 22),
   bytes,
 ];
 
-/** A stored message under its name, and `twice` also in its other spelling where it has one. */
-export function spellingsOf(hash: string, json: string, twice: boolean): Named[] {
-  const other = twice ? respelt(json) : json;
-  const own: Named = [SOURCES.message + hash, Buffer.from(json)];
-  return other === json ? [own] : [own, [SOURCES.respelt + hash, Buffer.from(other)]];
-}
+export const messageNamed = (hash: string, json: string): Named => [SOURCES.message + hash, Buffer.from(json)];
 
-const keysIn = (names: readonly string[], ...kinds: string[]) => [
-  ...new Set(names.flatMap((name) => (kinds.includes(name.charAt(0)) ? name.slice(1) : []))),
+const respeltNamed = (hash: string, spelling: Spelling, json: string): Named => [
+  `${SOURCES.respelt}${hash}:${spelling}`,
+  Buffer.from(json),
 ];
 
+const keysIn = (names: readonly string[], kind: string) =>
+  names.flatMap((name) => (name.startsWith(kind) ? name.slice(1) : []));
+
 export class Sources {
-  readonly #messages = compiled((...wanted: { key: string; hash: string }[]) =>
+  readonly #messages = compiled((...wanted: { key: string; hash: string; most: number }[]) =>
     this.db
       .selectFrom("entries")
       .innerJoin("contents", (join) =>
         join.onRef("contents.key", "=", "entries.content").onRef("contents.tenant", "=", "entries.tenant"),
       )
-      .select(["hash", "body"])
+      .select(["hash", sql<string | null>`case when octet_length(body) <= ${wanted[0]?.most} then body end`.as("json")])
       .where(
         "hash",
         "in",
@@ -46,12 +49,24 @@ export class Sources {
 
   constructor(private readonly db: Database) {}
 
-  /** Those of the messages that are stored with their text. */
-  async *messages(db: Database, { key }: Conversation, hashes: readonly string[], twice: (hash: string) => boolean) {
+  /** Those of the messages that are stored with their text, each also in the `spellings` that change it. */
+  async *messages(
+    db: Database,
+    { key }: Conversation,
+    hashes: readonly string[],
+    spellings: (hash: string) => Spelling[],
+  ) {
+    const read = async (some: readonly string[], most: number) =>
+      (await this.#messages(db, ...some.map((hash) => ({ key, hash, most })))).rows;
     for (let from = 0; from < hashes.length; from += MESSAGES_AT_ONCE) {
-      const wanted = hashes.slice(from, from + MESSAGES_AT_ONCE).map((hash) => ({ key, hash }));
-      for (const { hash, body } of (await this.#messages(db, ...wanted)).rows)
-        yield* spellingsOf(hash, body, twice(hash));
+      for (const { hash, json } of await read(hashes.slice(from, from + MESSAGES_AT_ONCE), LARGE_BYTES)) {
+        const whole = json ?? (await read([hash], 2 ** 31 - 1))[0]?.json;
+        if (whole) yield messageNamed(hash, whole);
+        for (const spelling of spellings(hash)) {
+          const other = json && respelt(json, spelling);
+          if (other && other !== json) yield respeltNamed(hash, spelling, other);
+        }
+      }
     }
   }
 
@@ -88,8 +103,10 @@ export class Sources {
   /** Those of the sources with these names that there are. */
   async *named(conversation: Conversation, names: readonly string[]): AsyncGenerator<Named> {
     const { db } = this;
-    const twice = new Set(keysIn(names, SOURCES.respelt));
-    yield* this.messages(db, conversation, keysIn(names, SOURCES.message, SOURCES.respelt), (one) => twice.has(one));
+    const spellings = new Map(keysIn(names, SOURCES.message).map((hash) => [hash, [] as Spelling[]]));
+    for (const [hash = "", spelling = ""] of keysIn(names, SOURCES.respelt).map((key) => key.split(":")))
+      spellings.set(hash, [...(spellings.get(hash) ?? []), spelling]);
+    yield* this.messages(db, conversation, [...spellings.keys()], (hash) => spellings.get(hash) ?? []);
     for (const ids of batches(keysIn(names, SOURCES.checkpoint))) yield* await this.checkpoints(db, conversation, ids);
     for (const key of keysIn(names, SOURCES.preamble)) {
       const stored = db.selectFrom("preambles").select("body").where("tenant", "=", conversation.tenant);
