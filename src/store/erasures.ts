@@ -42,6 +42,15 @@ export class Erasures {
    */
   erase({ key, tenant, id }: Conversation, restartedAs?: string): Promise<StoredErasure> {
     return this.transact(tenant, "erasing", async (db) => {
+      const uses = db.selectFrom("preamble_uses").select("key");
+      const othersUses = uses.where("tenant", "=", tenant).where("conversation", "<>", key);
+      // First, since its uses go with its row.
+      await db
+        .deleteFrom("preambles")
+        .where("tenant", "=", tenant)
+        .where("key", "in", uses.where("conversation", "=", key))
+        .where(({ not, exists }) => not(exists(othersUses.where("key", "=", sql.ref<string>("preambles.key")))))
+        .execute();
       const row = await db.deleteFrom("conversations").where("key", "=", key).returning("epoch").executeTakeFirst();
       const own = db.selectFrom("entries").where("conversation", "=", key);
       const heldElsewhere = (column: "hash" | "content", held: "checkpoints.hash" | "contents.key") =>
@@ -69,13 +78,6 @@ export class Erasures {
       for (const table of ["entries", "leads", "items", "turns", "imports"] as const) {
         await db.deleteFrom(table).where("conversation", "=", key).execute();
       }
-      // The conversation's own uses have gone with its row.
-      const uses = db.selectFrom("preamble_uses").select("key").where("tenant", "=", tenant);
-      await db
-        .deleteFrom("preambles")
-        .where("tenant", "=", tenant)
-        .where(({ not, exists }) => not(exists(uses.where("key", "=", sql.ref<string>("preambles.key")))))
-        .execute();
       const checkpoints = removed.map((checkpoint) => checkpoint.id);
       const erasure = await this.#announce(db, tenant, { key, epoch: row?.epoch ?? 0 }, checkpoints);
       const forward =

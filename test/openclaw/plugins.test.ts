@@ -149,7 +149,11 @@ describe("a context engine", () => {
     expect(engine.compact).not.toHaveBeenCalled();
 
     const history = [system("Be brief."), ...exchanges(90), { ...user("Last."), trace: 7 }];
-    expect((await pleat.chat(history)).action).toBe("recovered");
+    const { action, id } = await pleat.chat(history);
+    expect(action).toBe("recovered");
+    const turns = `/pleat/conversations/${id}/turns`;
+    const { turn } = (await pleat.get(turns)).json.data.at(-1);
+    expect((await pleat.get(`${turns}/${turn}/request`)).text).toBe(upstream.seen());
     expect(engine.compact.mock.calls).toMatchObject([
       [{ force: true, compactionTarget: "budget", tokenBudget: expect.any(Number) }],
     ]);

@@ -1,8 +1,12 @@
 import { describe, expect, test } from "vitest";
+import { conversationKey } from "../../src/history/conversation.js";
+import { chain, fingerprintOf } from "../../src/history/identity.js";
+import { textContent } from "../../src/history/message.js";
+import { MIGRATIONS, MIGRATIONS_TABLE } from "../../src/store/migrations.js";
 import { expectRecords, labelsIn, PRUNING, playGenerated, scriptFor, WINDOW } from "../records/property.js";
 import { DIALECT_NAMES } from "../support/dialects.js";
 import { oversized } from "../support/folding.js";
-import { filler, system } from "../support/histories.js";
+import { assistant, filler, system, user } from "../support/histories.js";
 import { startPleat } from "../support/pleat.js";
 import { startUpstream } from "../support/upstream.js";
 import { sqlOn, useCluster } from "./cluster.js";
@@ -48,4 +52,27 @@ test("turns at once on two replicas are each recorded, and an erasure leaves not
   expect(await counts()).not.toContain(0);
   await pleats[1].request("DELETE", "/pleat/conversations/one");
   expect(await counts()).toEqual([0, 0, 0, 0]);
+});
+
+test("a database of format 4 opens with its turn unrecorded and its messages searchable, and the next turn is recorded", async () => {
+  const [upstream, databaseUrl] = [await startUpstream(), cluster.newDatabase()];
+  const sql = await sqlOn(databaseUrl);
+  await sql(MIGRATIONS_TABLE);
+  for (const [name, statements] of Object.entries(MIGRATIONS).slice(0, 4))
+    await sql([...statements, `insert into kysely_migration values ('${name}', '')`].join(";"));
+  const [key, hash] = [conversationKey("anonymous", "old"), chain("", fingerprintOf(textContent("user", "Quokkas?")))];
+  await sql(`insert into conversations values ('${key}', 'anonymous', 'old', 'chat', 'm', '', '${hash}', 1, '${hash}', 1,
+      '${hash}', 1, 0, 0, 9, 9, 4000, 0, 0, 0, 0, '', null, null, 0, 1, 1);
+    insert into entries values ('${key}', 'anonymous', '${hash}', null, 0, 'c', 1);
+    insert into contents values ('anonymous', 'c', 'chat', '${JSON.stringify(user("Quokkas?"))}');
+    insert into turns values ('${key}', 1, 'none', 1, 0, 9, 9, 4000, 0, 0)`);
+
+  const [pleat, headers] = [await startPleat({ upstream, flags: { databaseUrl } }), { authorization: undefined }];
+  expect((await pleat.get("/pleat/search?q=quokkas", headers)).json.data).toMatchObject([
+    { id: "old", title: "Quokkas?" },
+  ]);
+  await pleat.chat([user("Quokkas?"), assistant("Yes."), user("More.")], { ...headers, "x-conversation-id": "old" });
+  const get = (path) => pleat.get(`/pleat/conversations/old/turns${path}`, headers);
+  expect((await get("")).json.data).toMatchObject([{ recorded: false, tokensSent: 9 }, { recorded: true }]);
+  expect([(await get("/1/request")).status, (await get("/2/request")).text]).toEqual([409, upstream.seen()]);
 });

@@ -13,7 +13,7 @@ import { oversized } from "../support/folding.js";
 import { assistant, exchanges, filler, system, user } from "../support/histories.js";
 import { contentsOf } from "../support/machine.js";
 import { configWith, rig, runCli, startPleat, tempFolder } from "../support/pleat.js";
-import { sendJson } from "../support/upstream.js";
+import { sendJson, summaryOf } from "../support/upstream.js";
 
 const ONE = { "x-conversation-id": "one" };
 const turnsOf = async (pleat, id = "one", headers = {}) =>
@@ -245,7 +245,8 @@ test("erasing one conversation takes its records, and leaves whole those of anot
 });
 
 test("a turn that used another conversation's summary from the cache keeps its record when that goes with its owner", async () => {
-  const { upstream, pleat } = await rig({ window: 4000 });
+  const script = { summary: () => summaryOf(`They listed ${filler(250, 99)}`) };
+  const { upstream, pleat } = await rig({ window: 8000, script });
   const chat = pleat.conversation({ headers: ONE, messages: [system("Be brief.")] });
   for (let turn = 0; (await chat.say(filler(300, turn))).action === "none"; turn++) await pleat.idle();
   await pleat.chat(chat.messages.slice(0, -1), { "x-conversation-id": "two" });
