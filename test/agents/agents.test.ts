@@ -79,6 +79,13 @@ describe.each(APPS.map((app) => [app.name, app]))("%s", (_name, app) => {
     ]);
   });
 
+  test("has each turn recorded as the upstream got it, in under 1 KB on average", () => {
+    const { count, unlike, meanBytes } = session.records;
+    expect([count >= session.turns.length, unlike]).toEqual([true, 0]);
+    // The rest of its row takes 150 bytes.
+    expect(meanBytes).toBeLessThan(850);
+  });
+
   if (app.tools?.delegate) {
     test("gives a subagent a conversation of its own, with nothing of its parent's", () => {
       const idOf = ({ exchange }) => exchange.response.headers["x-conversation-id"];

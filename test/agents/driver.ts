@@ -1,7 +1,10 @@
 // Runs an app through the task: app -> `pleat run` -> scripted model.
 // With CAPTURES=FOLDER, it writes there what each app sent and what the model got.
+
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import Sqlite from "better-sqlite3";
+import { Archive } from "../../src/archive/archive.js";
 import { TOOLS_PATH } from "../../src/clients/inside/ticket.js";
 import { toolCall } from "../support/histories.js";
 import { blocksOf } from "../support/messages-prompt.js";
@@ -72,6 +75,22 @@ function scriptedModel(app) {
   return model;
 }
 
+/** How many turns are recorded, how many of those are no request that the upstream got, and their mean size. */
+async function recordsIn(dataDir: string, upstream) {
+  const received = new Set(upstream.turns().map(({ raw }) => raw.toString()));
+  const bodies = await Archive.use({ dataDir, frames: [] }, async (archive) => {
+    const all = [];
+    for (const conversation of await archive.list({}))
+      for (const turn of await archive.turns.list(conversation))
+        all.push(await archive.turns.request(conversation, turn));
+    return all;
+  });
+  const file = new Sqlite(join(dataDir, "pleat.db"), { readonly: true });
+  const meanBytes = file.prepare("select avg(length(record)) from turns").pluck().get();
+  file.close();
+  return { count: bodies.length, unlike: bodies.filter((body) => !received.has(body.toString())).length, meanBytes };
+}
+
 /** Gives a record for each step of the task: what the app sent, what the model got, and what was in force by then. */
 export async function drive(app) {
   const model = scriptedModel(app);
@@ -109,5 +128,6 @@ export async function drive(app) {
       .map(({ response }) => response),
     code: read("billing/money.py") + read("billing/report.py"),
     faults: upstream.faults(),
+    records: await recordsIn(user.dataDir, upstream),
   };
 }

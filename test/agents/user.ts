@@ -34,6 +34,7 @@ export function userOf(app, setUp) {
 
   return {
     cwd,
+    dataDir: join(home, ".pleat"),
     exchanges: () => readFileSync(recording, "utf8").split("\n").slice(0, -1).map(JSON.parse),
     /** The user's files that differ from how they were, and those that Pleat has left behind. */
     traces: () => [
