@@ -7,7 +7,7 @@ const LONGEST_TITLE = 80;
 /** Enough to see all of a credential that starts within the title. */
 const MASKED_CHARS = 2000;
 /** An app's block in front of the words, where Pleat does not know it for a frame. */
-const TAGGED_LINES = /^<([\w-]+)>.*?<\/\1>\s*\n(?=\S)/s;
+const TAGGED_LINES = /^<([\w-]+)>\r?\n.*?<\/\1>\s*\n(?=\S)/s;
 /** The person's first words are looked for in this many messages. */
 export const TITLE_REACH = MOST_EXAMPLES + 8;
 

@@ -300,6 +300,7 @@ test.each([
   ["plain words", [user("  Plan my\ntrip to Oslo. ")], "Plan my trip to Oslo."],
   ["a long text, cut between words", [user("Remember ".repeat(20))], `${"Remember ".repeat(8).trim()}…`],
   ["what follows a tagged block", [user("<files>\n/app\n</files>\nFix it.")], "Fix it."],
+  ["a tag within a line too", [user("<b>Fix</b> it.")], "<b>Fix</b> it."],
   ["Chinese", [user("会".repeat(100))], `${"会".repeat(80)}…`],
   [
     "what follows an app's own notes",
