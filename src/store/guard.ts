@@ -12,11 +12,13 @@ type Outcome<T> = { value: T } | { trouble: Trouble | undefined };
 /** For how long an operation is tried again, and whether after any trouble or only a lock. */
 interface Patience {
   ms: number;
+  /** On SQLite the time starts anew whenever another process commits, up to this much in all. */
+  queuedMs?: number;
   anyTrouble?: true;
   signal?: AbortSignal;
 }
 
-const ATTEMPT: Patience = { ms: 1000 };
+const ATTEMPT: Patience = { ms: 1000, queuedMs: 5000 };
 const REQUIRE: Patience = { ms: 5000 };
 const INSIST: Patience = { ms: 10_000, anyTrouble: true };
 /** How long turns leave a SQLite file alone after they have waited for its lock in vain. */
@@ -102,8 +104,7 @@ export class StoreGuard {
 
   async #try<T>(operation: Operation<T>, patience: Patience): Promise<Outcome<T>> {
     if (this.store.unopened) return this.#failed(this.store.unopened);
-    const started = Date.now();
-    let deadline: number | undefined;
+    const hasTime = this.#countdown(patience);
     for (let pause = 5; ; pause = Math.min(pause * 2, 100)) {
       try {
         return { value: await operation(this.store) };
@@ -111,10 +112,8 @@ export class StoreGuard {
         // The operation refused its request, and the store itself is well.
         if (error instanceof ApiError) throw error;
         const trouble = troubleIn(error);
-        // PostgreSQL has waited before it fails. SQLite has not, however long the operation has run.
-        deadline ??= (this.store.shared ? started : Date.now()) + patience.ms;
         const mayPass = trouble === "locked" || (trouble && patience.anyTrouble);
-        const again = mayPass && Date.now() < deadline && !this.store.closed;
+        const again = mayPass && (await hasTime()) && !this.store.closed;
         if (again) await sleep(pause);
         if (again && !patience.signal?.aborted) continue;
         // SQLite has one lock for everyone. What is locked in PostgreSQL concerns few.
@@ -122,6 +121,21 @@ export class StoreGuard {
         return this.#failed(error);
       }
     }
+  }
+
+  /** Gives a function to ask after each failure whether there is time for another try. */
+  #countdown({ ms, queuedMs = ms }: Patience): () => Promise<boolean> {
+    const started = Date.now();
+    // PostgreSQL has waited before it fails. SQLite has not, however long the operation has run.
+    if (this.store.shared) return async () => Date.now() < started + ms;
+    let firstFailure: number | undefined;
+    let moved: { version: number | undefined; at: number } | undefined;
+    return async () => {
+      const [version, now] = [await this.store.dataVersion().catch(() => undefined), Date.now()];
+      firstFailure ??= now;
+      if (!moved || moved.version !== version) moved = { version, at: now };
+      return now < Math.min(moved.at + ms, firstFailure + queuedMs);
+    };
   }
 
   async #catchUpLater(key: string): Promise<void> {

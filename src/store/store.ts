@@ -115,6 +115,11 @@ export class Store {
     }
   }
 
+  /** A number that changes whenever another process commits to a SQLite store. */
+  async dataVersion(): Promise<number | undefined> {
+    return (await sql<{ data_version: number }>`pragma data_version`.execute(this.db)).rows[0]?.data_version;
+  }
+
   /** A consistent copy of a SQLite store, whoever is writing to it. */
   async copyTo(file: string): Promise<void> {
     await sql`vacuum into ${file}`.execute(this.db);

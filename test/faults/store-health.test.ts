@@ -52,6 +52,25 @@ test("/readyz names a locked store, which can still be read", async () => {
   expect(await healthOf(pleat)).toEqual({ status: "ok", store: "ok" });
 });
 
+test.each([
+  ["waits its turn while other processes commit", { commits: true, heldMs: 4000 }, "none"],
+  ["waits only so long for them", { commits: true, heldMs: 8000 }, "degraded"],
+  ["does not wait as long for one that commits nothing", { commits: false, heldMs: 4000 }, "degraded"],
+])("a turn %s", async (_, { commits, heldMs }, action) => {
+  const { pleat } = await rig();
+  const [file, advance, { record }] = [openFile(pleat.dataDir).lock(), stopClock(), Recorder.prototype];
+  const freeAt = Date.now() + heldMs;
+  const tries = vi.spyOn(Recorder.prototype, "record").mockImplementation(function (recording) {
+    advance(400);
+    if (Date.now() >= freeAt) file.unlock();
+    else if (commits) file.exec("replace into meta values ('probe', random()); commit").lock();
+    return record.call(this, recording);
+  });
+  onTestFinished(() => tries.mockRestore());
+  expect((await pleat.chat([user("Hi.")])).action).toBe(action);
+  expect(file.column("select count(*) from turns")).toEqual([action === "none" ? 1 : 0]);
+});
+
 test.skipIf(!programNamed("prlimit"))("/readyz names a full store, also one with room for a small write", async () => {
   const pleat = await spawnPleat({ upstream: await startUpstream() });
   const limit = (bytes) => execFileSync("prlimit", ["--pid", `${pleat.pid}`, `--fsize=${bytes}:`]);

@@ -49,7 +49,7 @@ export function delta(target: Buffer, base: Buffer | undefined, others: Readonly
 }
 
 function matchesIn(target: Buffer, first: number, last: number, sources: readonly Source[]): Match[] {
-  if (last - first < BLOCK) return [];
+  if (last - first < BLOCK || sources.every(({ from, to }) => to - from < BLOCK)) return [];
   const longestAt = matchFinder(sources);
   const matches: Match[] = [];
   // Steps grow while nothing matches. They are odd, so that one lands on a block, from which a match reaches back.

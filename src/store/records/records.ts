@@ -9,7 +9,7 @@ import type { Database } from "../schema.js";
 import { Assembly } from "./assembly.js";
 import { BASE, delta, lengthOf, type Piece, totalOf } from "./delta.js";
 import { type Anchor, decodeRecord, encodeRecord, SOURCES } from "./format.js";
-import { type Named, preambleNamed, Sources } from "./sources.js";
+import { preambleNamed, Sources } from "./sources.js";
 import { type Spelling, spellingOf } from "./spelling.js";
 
 /** A recorded request. `view` is JSON, and empty where the history went as it came. */
@@ -78,15 +78,18 @@ export class Records {
     let body = delta(sent.body, base?.body, sources);
     // Quotes and what a plugin wrote are in no source, and they are what is new in the view.
     const excess = () => wasteIn(body, sources) - wasteIn(view);
-    const tryWith = async (places: readonly number[], others: readonly Named[] = []) => {
+    const readMessages = async (places: readonly number[]) => {
       const [hashes, spellings] = [places.flatMap((at) => chain[at]?.hash ?? []), spellingsIn(sent.body, body)];
-      for (const named of others) sources.set(...named);
       for await (const named of this.#sources.messages(db, conversation, hashes, () => spellings))
         sources.set(...named);
-      body = delta(sent.body, base?.body, sources);
     };
 
-    if (excess() > WORTH_READING.recent) await tryWith(sent.recent);
+    if (excess() > WORTH_READING.recent) {
+      await readMessages(sent.recent);
+      // Looking for what is in no source is slow, and the lock is held. So they are tried only if they may be enough.
+      const mayBeEnough = excess() - totalOf([...sources.values()]) <= WORTH_READING.all;
+      if (mayBeEnough) body = delta(sent.body, base?.body, sources);
+    }
     if (excess() > WORTH_READING.all) {
       const preambles = sent
         .preambles()
@@ -96,7 +99,9 @@ export class Records {
       const unread = [...chain.keys()].filter(
         (at) => sent.drawsOn(at) && !added.has(SOURCES.message + chain[at]?.hash),
       );
-      await tryWith([...new Set([...unread, ...sent.recent])], [...preambles, ...checkpoints]);
+      for (const named of [...preambles, ...checkpoints]) sources.set(...named);
+      await readMessages([...new Set([...unread, ...sent.recent])]);
+      body = delta(sent.body, base?.body, sources);
       const used = new Set(body.map((piece) => piece[0]));
       // In one order, so that two writers never wait for each other's rows.
       for (const named of preambles.sort(([a], [b]) => (a < b ? -1 : 1)))
