@@ -1,6 +1,6 @@
 import type { Caches } from "../caches.js";
 import type { Settings } from "../config/settings.js";
-import { storedContent } from "../dialects/index.js";
+import { transcriptMessage } from "../dialects/index.js";
 import type { Checkpoint } from "../history/checkpoint.js";
 import type { Conversation, Prefix } from "../history/conversation.js";
 import { FrameReader } from "../history/frames.js";
@@ -113,7 +113,7 @@ export class Archive {
 
   async describe(conversation: Conversation) {
     const made = await this.#run(({ checkpoints }) => checkpoints.of(conversation));
-    const { length: turns } = await this.turns.list(conversation);
+    const turns = await this.turns.count(conversation);
     return { ...describeConversation(conversation), turns, checkpoints: made.map(describeCheckpoint) };
   }
 
@@ -139,13 +139,10 @@ export class Archive {
   /** Of every branch, or only those with these `hashes`. Empty where transcripts are off. */
   async messages(conversation: Conversation, hashes?: readonly string[]): Promise<TranscriptMessage[]> {
     const messages: TranscriptMessage[] = [];
-    await paced(
-      await this.#run(({ transcripts }) => transcripts.messages(conversation, hashes)),
-      ({ dialect, body, ...entry }) => {
-        const content = storedContent({ dialect, body });
-        if (content && dialect !== null && body !== null) messages.push({ ...content, ...entry, dialect, body });
-      },
-    );
+    await paced(await this.#run(({ transcripts }) => transcripts.messages(conversation, hashes)), (stored) => {
+      const message = transcriptMessage(stored);
+      if (message) messages.push(message);
+    });
     return messages;
   }
 

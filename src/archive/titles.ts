@@ -1,4 +1,4 @@
-import { storedContent } from "../dialects/index.js";
+import { transcriptMessage } from "../dialects/index.js";
 import type { Conversation } from "../history/conversation.js";
 import type { FrameReader } from "../history/frames.js";
 import { TITLE_REACH, titleOf } from "../history/title.js";
@@ -18,9 +18,6 @@ export async function titleFromStore({ transcripts }: Store, frames: FrameReader
     return bytes <= MOST_BYTES ? link.hash : [];
   });
   const rows = hashes.length > 0 ? await transcripts.messages(conversation, hashes) : [];
-  const messages = rows.flatMap(({ dialect, body, ...entry }) => {
-    const content = storedContent({ dialect, body });
-    return content ? [{ ...content, ...entry, dialect: dialect ?? "", body: "" }] : [];
-  });
+  const messages = rows.flatMap((stored) => transcriptMessage(stored) ?? []);
   return titleOf(await traced(frames, messages, conversation.seed));
 }

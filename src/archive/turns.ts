@@ -48,13 +48,17 @@ export class TurnArchive {
     return this.run(({ turns }) => turns.of(conversation, page));
   }
 
+  count(conversation: Conversation): Promise<number> {
+    return this.run(({ turns }) => turns.count(conversation));
+  }
+
   /** `number` is as someone has typed it. */
   async numbered(conversation: Conversation, number: string): Promise<TurnRecord> {
     const isNumber = /^[1-9]\d{0,8}$/.test(number);
     const [turn] = isNumber ? await this.list(conversation, { offset: Number(number) - 1, limit: 1 }) : [];
     if (turn) return turn;
-    const { length } = await this.list(conversation);
-    const has = length === 0 ? "It has had none." : `Its turns are numbered from 1 to ${length}.`;
+    const count = await this.count(conversation);
+    const has = count === 0 ? "It has had none." : `Its turns are numbered from 1 to ${count}.`;
     throw new ApiError(404, "turn_not_found", `This conversation has no such turn. ${has}`);
   }
 

@@ -4,7 +4,7 @@ import { hitsIn } from "../archive/search/matches.js";
 import { type Displayed, itemTypeOf, refusalIn } from "../dialects/display.js";
 import type { Content, ToolCall } from "../history/message.js";
 import { members, skipValue } from "../json/bytes.js";
-import { isObject, parseJson } from "../json/values.js";
+import { isObject, parseJson, unescaped } from "../json/values.js";
 import { CutText, Marked } from "./text.js";
 
 /** Past this many, a call's arguments are shown as they came. */
@@ -25,19 +25,14 @@ function argumentsOf({ arguments: text }: ToolCall): [name: string, value: strin
   if (!isObject(parsed) || Object.keys(parsed).length > MOST_ARGUMENTS) return [["", text]];
   const bytes = Buffer.from(text);
   try {
-    return [...members(bytes)].map(({ key, valueAt }) => [
-      String(key),
-      unescaped(bytes.toString("utf8", valueAt, skipValue(bytes, valueAt))),
-    ]);
+    return [...members(bytes)].map(({ key, valueAt }) => {
+      const value = unescaped(bytes.toString("utf8", valueAt, skipValue(bytes, valueAt)));
+      return [String(key), value.startsWith('"') ? value.slice(1, -1) : value];
+    });
   } catch {
     // It nests deeper than the scanner goes.
     return [["", text]];
   }
-}
-
-function unescaped(json: string): string {
-  if (json.startsWith('"')) return String(parseJson(json));
-  return json.replace(/\\(?:u[\da-f]{4}|.)/gi, (escaped) => String(parseJson(`"${escaped}"`)));
 }
 
 export function Speaker(props: { message: Content; call?: ToolCall | undefined; children?: Child }) {

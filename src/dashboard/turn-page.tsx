@@ -2,7 +2,7 @@ import type { Changes } from "../archive/changes.js";
 import type { Seen } from "../archive/seen.js";
 import { whyNoRecord } from "../archive/turns.js";
 import { branchTo, type Transcript } from "../history/transcript.js";
-import type { TurnRecord } from "../history/turn-record.js";
+import { type Anchor, isAbandoned, type TurnRecord } from "../history/turn-record.js";
 import { CacheNote, ChangeList } from "./changes.js";
 import { counted, exact, Facts, listed, Moment, Tile } from "./figures.js";
 import { Frame } from "./frame.js";
@@ -25,8 +25,7 @@ interface Subject {
   isLatest: boolean;
   seen: Seen | undefined;
   changes: Changes | undefined;
-  /** Where its request and its reply end in the transcript. */
-  anchor: { end: string; reply?: string | undefined } | undefined;
+  anchor: Anchor | undefined;
   page: number;
 }
 
@@ -37,7 +36,7 @@ export function TurnPage({ visit, transcript, turn, before, isLatest, seen, chan
   const turnPath = `${path}/turns/${number}`;
   const checkpoint = checkpoints.find(({ id }) => id === facts?.checkpoint);
   const answered = branchTo(messages, anchor?.reply ?? "");
-  const abandoned = anchor && !branch.some(({ hash }) => hash === (anchor.reply ?? anchor.end));
+  const abandoned = anchor && isAbandoned(anchor, new Set(branch.map(({ hash }) => hash)));
   return (
     <Frame visit={visit} conversation={conversation} section="Turns" title={`Turn ${number}`}>
       <div class="row spread heading">

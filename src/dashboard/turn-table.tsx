@@ -1,7 +1,7 @@
 import { isFromPerson, wordsOf } from "../history/origins.js";
 import { oneLine } from "../history/text.js";
 import type { Transcript, TranscriptMessage } from "../history/transcript.js";
-import type { TurnRecord } from "../history/turn-record.js";
+import { type Anchor, isAbandoned, type TurnRecord } from "../history/turn-record.js";
 import { exact, Moment } from "./figures.js";
 import { Frame } from "./frame.js";
 import { Pager, type Visit } from "./layout.js";
@@ -19,8 +19,8 @@ export interface TurnRows {
   transcript: Transcript;
   /** Newest first. */
   turns: readonly TurnRecord[];
-  /** By each turn's time, where its request and its reply end in the transcript. */
-  anchors: ReadonlyMap<number, { end: string; reply?: string | undefined }>;
+  /** By each turn's time. */
+  anchors: ReadonlyMap<number, Anchor>;
 }
 
 /** What a request ends with: the person's words, or a tool's result. */
@@ -67,7 +67,7 @@ export function TurnTable({ transcript: { messages, branch }, turns, anchors, pa
             <tr>
               <th scope="row">
                 <a href={`${path}/turns/${number}`}>Turn {number}</a>{" "}
-                {anchor && !active.has(anchor.reply ?? anchor.end) && <Abandoned />}{" "}
+                {anchor && isAbandoned(anchor, active) && <Abandoned />}{" "}
                 {anchor ? promptOf(byHash, anchor.end) : <span class="soft">no record</span>}
               </th>
               <td>

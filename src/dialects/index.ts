@@ -1,7 +1,7 @@
 import type { Api } from "../../providers/apis.js";
 import type { Content } from "../history/message.js";
 import { callNamer } from "../history/pairs.js";
-import type { StoredJson } from "../history/transcript.js";
+import type { StoredJson, TranscriptMessage, TreePlace } from "../history/transcript.js";
 import { encode, joinBytes, listBytes, withMembers } from "../json/bytes.js";
 import { parseJson } from "../json/values.js";
 import { hasLongNumber } from "./arguments.js";
@@ -27,6 +27,13 @@ export function storedContent({ dialect, body }: Stored): Content | undefined {
   return body === null
     ? undefined
     : dialectNamed(dialect).content(parseJson(body), hasLongNumber(body) ? Buffer.from(body) : undefined);
+}
+
+/** The same with its JSON and its place. */
+export function transcriptMessage(stored: Stored & TreePlace & { createdAt: number }): TranscriptMessage | undefined {
+  const [{ dialect, body, hash, parent, position, createdAt }, content] = [stored, storedContent(stored)];
+  if (!content || dialect === null || body === null) return undefined;
+  return { ...content, dialect, body, hash, parent, position, createdAt };
 }
 
 /** Stored messages as items of `dialect`, not yet `packed`. What only another dialect can carry is left out. */

@@ -52,6 +52,19 @@ export interface TurnRecord extends TurnFigures {
   recorded: boolean;
 }
 
+/** Where the transcript has a request's messages. Records store it under these names. */
+export interface Anchor {
+  /** The hash under which the last of them is stored. */
+  end: string;
+  /** The same for its reply, where it got one. */
+  reply?: string | undefined;
+  /** Where its client has dropped messages: how many it kept in front of those. */
+  front?: number | undefined;
+}
+
+/** Whether a turn ends on none of the messages whose hashes are `active`. */
+export const isAbandoned = ({ end, reply }: Anchor, active: ReadonlySet<string>) => !active.has(reply ?? end);
+
 /** A call of Pleat's own. Of a summary or memory call, Pleat counts the `input` and `output` that are not reported. */
 export interface OwnCall extends CalledModel {
   at: number;

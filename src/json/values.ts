@@ -18,3 +18,11 @@ export function parseJson(text: string): unknown {
     return undefined;
   }
 }
+
+const JSON_ESCAPES = /(?:\\u[\da-fA-F]{4}|\\.){1,1000}/g;
+
+/** JSON for a person to read, each escape as its character. In a text that is no JSON, a backslash is itself. */
+export function unescaped(json: string): string {
+  if (!json.includes("\\") || parseJson(json) === undefined) return json;
+  return json.replace(JSON_ESCAPES, (escapes) => JSON.parse(`"${escapes}"`));
+}

@@ -8,7 +8,7 @@ import { chat } from "../dialects/chat/index.js";
 import type { Reply } from "../dialects/dialect.js";
 import { causeOf, InputError } from "../errors.js";
 import { oneLine } from "../history/text.js";
-import { asCount, asObject, asText, parseJson } from "../json/values.js";
+import { asObject, asText, parseJson } from "../json/values.js";
 import { Models } from "../models/models.js";
 import { count } from "../tokens/counter.js";
 import { UpstreamClient } from "../upstream/client.js";
@@ -75,7 +75,7 @@ export class Answerer {
     const outcome = await this.#send(messages);
     if ("failure" in outcome) return outcome;
 
-    const { items, usage, cutOff } = outcome.reply;
+    const { items, usage, cutOff } = outcome;
     const { answer: reply } = splitThinking(items.map((item) => chat.content(item)?.text ?? "").join(""));
     if (reply === "")
       return { failure: cutOff ? "the model used up its output cap before it answered" : "the reply has no text" };
@@ -83,10 +83,9 @@ export class Answerer {
       return {
         failure: `the server read only ${usage.input} of about ${tokensOf(prompt)} tokens. Lower --context-window`,
       };
-    const details = asObject(asObject(asObject(parseJson(outcome.text)).usage).prompt_tokens_details);
     const tokens = {
       read: usage.input ?? tokensOf(prompt),
-      cached: asCount(details.cached_tokens) ?? 0,
+      cached: usage.cached ?? 0,
       written: usage.output ?? (await count([reply]))[0] ?? 0,
     };
     this.journal.keep(messages, { reply, cutOff, tokens });
@@ -98,11 +97,11 @@ export class Answerer {
     return this.#client.close();
   }
 
-  async #send(messages: string): Promise<{ reply: Reply; text: string } | Failed> {
+  async #send(messages: string): Promise<Reply | Failed> {
     for (let [tries, cap] = [0, this.sizes.cap]; ; ) {
       const response = await this.#post(messages, cap).catch(causeOf);
       const broken = typeof response === "string";
-      if (!broken && response.reply) return { reply: response.reply, text: response.text };
+      if (!broken && response.reply) return response.reply;
       const failure = broken ? `no answer (${response})` : refusalOf(response);
       if (!broken && response.status === 400 && this.#adapt(response.text)) continue;
       if (++tries === MOST_TRIES) return { failure };

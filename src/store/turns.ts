@@ -44,6 +44,11 @@ export class Turns {
     return rows.map((row, at) => ({ number: offset + at + 1, recorded: row.recordBytes !== null, ...decodeTurn(row) }));
   }
 
+  async count({ key }: Conversation): Promise<number> {
+    const own = this.db.selectFrom("turns").where("conversation", "=", key);
+    return Number((await own.select(this.db.fn.countAll().as("count")).executeTakeFirstOrThrow()).count);
+  }
+
   /** They are left out where the conversation has been erased since it was read, or is not stored yet. */
   addCalls({ key, tenant, epoch }: Conversation, calls: readonly OwnCall[]): Promise<void> {
     return this.transact(tenant, "adding", async (db) => {

@@ -123,7 +123,7 @@ class Search {
       if (!read || !this.#query.isIn(read.text) || !accepts(read.text)) continue;
       this.#matched.add(stored.conversation);
       if (this.#more) return;
-      const match = this.#matched.size > this.request.offset && matchIn(read.message(), read.text, this.#query);
+      const match = this.#matched.size > this.request.offset && matchIn(read.message, read.text, this.#query);
       if (match) this.#page.push({ key: stored.conversation, match });
     }
   }

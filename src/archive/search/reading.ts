@@ -1,5 +1,5 @@
 // How much of the stored messages the index and its searches hold in memory at once.
-import { storedContent } from "../../dialects/index.js";
+import { transcriptMessage } from "../../dialects/index.js";
 import { MB, scaled } from "../../heap.js";
 import type { TranscriptMessage } from "../../history/transcript.js";
 import type { StoredMessage } from "../../store/transcripts.js";
@@ -26,11 +26,8 @@ export function* portions(entries: readonly SizedEntry[], most: number, bytes: n
   if (portion.length > 0) yield portion;
 }
 
-/** The text that is searched, and a way to the whole message, which few of those that are read need. */
-export function opened(stored: StoredMessage): { text: string; message: () => TranscriptMessage } | undefined {
-  const { dialect, body, hash, parent, position, createdAt } = stored;
-  const content = storedContent(stored);
-  if (!content || dialect === null || body === null) return undefined;
-  const message = () => ({ ...content, dialect, body, hash, parent, position, createdAt });
-  return { text: searchedText({ body, ...content }, MOST_CHARS), message };
+/** A message, and the text of it that is searched. */
+export function opened(stored: StoredMessage): { message: TranscriptMessage; text: string } | undefined {
+  const message = transcriptMessage(stored);
+  return message && { message, text: searchedText(message, MOST_CHARS) };
 }

@@ -1,6 +1,6 @@
 // Text as a search reads it.
 import { type Displayed, refusalIn } from "../../dialects/display.js";
-import { parseJson } from "../../json/values.js";
+import { unescaped } from "../../json/values.js";
 
 /** Scripts that have no spaces between words. Korean has, but joins particles to them. */
 export const UNSPACED = String.raw`[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}ー\p{sc=Hangul}\p{sc=Thai}\p{sc=Lao}\p{sc=Khmer}\p{sc=Myanmar}]`;
@@ -12,7 +12,6 @@ const INSIDE_WORD = new RegExp(`(?<=${SPACED})${SPACED}`, "vy");
 const MANY_MARKS = /\p{M}{31}/u;
 /** A character with its marks or Korean jamo, or one that may have another form by itself. */
 const CLUSTER = /.[\p{M}\u1160-\u11ff]{1,30}|[^\0-\u02ff]/gsu;
-const JSON_ESCAPES = /(?:\\u[\da-fA-F]{4}|\\.){1,1000}/g;
 
 export function insideWord(text: string, at: number): boolean {
   INSIDE_WORD.lastIndex = at;
@@ -49,10 +48,4 @@ export function searchedText(message: Displayed, most?: number): string {
   const called = calls.flatMap((call) => [call.name, unescaped(call.arguments)]);
   const pieces = [text, ...called, reasoning, refusalIn(message), ...media.map(({ name }) => name)];
   return normalised(pieces.filter(Boolean).join("\n").slice(0, most)).text;
-}
-
-/** Some tools take plain text, in which a backslash is itself. */
-function unescaped(json: string): string {
-  if (!json.includes("\\") || parseJson(json) === undefined) return json;
-  return json.replace(JSON_ESCAPES, (escapes) => JSON.parse(`"${escapes}"`));
 }

@@ -1,17 +1,8 @@
 // A turn's record as it is stored. Released records are read for good, so nothing here may change its meaning.
 import { deflateRawSync, inflateRawSync } from "node:zlib";
+import type { Anchor } from "../../history/turn-record.js";
 import { encode } from "../../json/bytes.js";
 import type { Copy, Piece } from "./delta.js";
-
-/** Where the transcript has a request's messages. */
-export interface Anchor {
-  /** The hash under which the last of them is stored. */
-  end: string;
-  /** The same for its reply, where it got one. */
-  reply?: string | undefined;
-  /** Where its client has dropped messages: how many it kept in front of those. */
-  front?: number | undefined;
-}
 
 export interface StoredRecord extends Anchor {
   dialect: string;

@@ -2,13 +2,14 @@
 // bytes, so it gives the same request whatever a later release would make of the same history.
 
 import type { Conversation } from "../../history/conversation.js";
+import type { Anchor } from "../../history/turn-record.js";
 import { pacer } from "../../pace.js";
 import { batches } from "../batches.js";
 import { compiled } from "../compiled.js";
 import type { Database } from "../schema.js";
 import { Assembly } from "./assembly.js";
 import { BASE, delta, lengthOf, type Piece, totalOf } from "./delta.js";
-import { type Anchor, decodeRecord, encodeRecord, SOURCES } from "./format.js";
+import { decodeRecord, encodeRecord, SOURCES } from "./format.js";
 import { preambleNamed, Sources } from "./sources.js";
 import { type Spelling, spellingOf } from "./spelling.js";
 
