@@ -42,12 +42,8 @@ test("turns at once on two replicas are each recorded, and an erasure leaves not
   );
 
   const sql = await sqlOn(databaseUrl);
-  const counts = () =>
-    Promise.all(
-      ["turns", "calls", "preambles", "preamble_uses"].map(
-        async (table) => (await sql(`select 1 from ${table}`)).length,
-      ),
-    );
+  const queries = ["turns", "calls", "preambles", "preamble_uses"].map((table) => `select count(*)::int from ${table}`);
+  const counts = async () => (await sql(queries.join(" union all "))).map(({ count }) => count);
   await Promise.all(pleats.map((pleat) => pleat.idle()));
   expect(await counts()).not.toContain(0);
   await pleats[1].request("DELETE", "/pleat/conversations/one");
